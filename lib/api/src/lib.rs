@@ -1,0 +1,1 @@
+//! Resource types, and the names of labels and annotations.

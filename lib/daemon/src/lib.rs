@@ -1,0 +1,1 @@
+//! What every Bothy daemon needs: logs, metrics, backoff, shutdown.

@@ -1,0 +1,1 @@
+//! Credentials, connections to the control plane, and their health.

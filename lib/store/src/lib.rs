@@ -1,0 +1,1 @@
+//! Durable, sealed collections on sled.

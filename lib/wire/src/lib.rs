@@ -1,0 +1,1 @@
+//! Splits and joins Kubernetes lists and watch frames without decoding their objects.
