@@ -1,1 +1,45 @@
-//! Real clusters to test against, the end-to-end tests, the demo and the benchmarks.
+//! Real clusters to test against, and the means to break the link to them.
+//!
+//! ```text
+//! let cluster = Cluster::shared().await;
+//! let namespace = cluster.namespace().await;
+//! let link = Link::to(cluster);
+//! let agent = Agent::builder().node("edge", &link.url(), &cluster.kubeconfig(&User::admin())).start().await;
+//! link.cut();
+//! let pods = agent.api().get(&format!("/api/v1/namespaces/{namespace}/pods")).await;
+//! ```
+//!
+//! Whatever fails panics with its cause; the `try_` forms are for failures that a test expects.
+//! Processes and files go when their handle is dropped, or at the latest when this process ends, however it ends.
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod agent;
+mod api;
+mod background;
+mod cluster;
+mod etcd;
+mod gate;
+mod kubectl;
+mod link;
+mod pki;
+mod port;
+mod process;
+pub mod programs;
+mod proxy;
+mod reply;
+mod scratch;
+mod wait;
+
+pub use agent::{Agent, AgentBuilder};
+pub use api::{Api, JSON, PROTOBUF, Request};
+pub use cluster::{Cluster, ClusterBuilder};
+pub use etcd::Backup;
+pub use gate::{long, needs_root, skip};
+pub use kubectl::Kubectl;
+pub use link::{Link, Traffic};
+pub use pki::User;
+pub use port::Port;
+pub use proxy::{ConnectProxy, Tunnel};
+pub use reply::{Reply, Stream, Watch};
+pub use scratch::{repository, temp_dir, unique};
+pub use wait::{Outcome, PATIENCE, eventually, eventually_within, in_time};

@@ -1,0 +1,109 @@
+//! The harness does what the other tests rely on.
+
+use std::time::{Duration, Instant};
+
+use bothy_tests::{Api, Cluster, Link, User, eventually};
+use serde_json::json;
+use tokio::time::timeout;
+
+/// Long enough for an answer to have come, were one coming. A slow machine can only make these checks pass.
+const SILENCE: Duration = Duration::from_millis(500);
+
+async fn version_of(api: &Api, path: &str) -> String {
+    api.get(path).await["metadata"]["resourceVersion"].as_str().unwrap().into()
+}
+
+#[tokio::test]
+async fn users_have_their_names_and_groups() {
+    let cluster = Cluster::shared().await;
+    let kubeconfig = cluster.kubeconfig(&User::new("someone", &["a", "b"]));
+    let kubectl = bothy_tests::Kubectl::with_kubeconfig(&kubeconfig);
+    let groups = kubectl.run(&["auth", "whoami", "-o=jsonpath={.status.userInfo.groups}"]).await;
+    assert_eq!(groups, r#"["a","b","system:authenticated"]"#);
+    assert_eq!(cluster.api(&User::node("edge")).status("/api/v1/secrets").await, 403);
+    eventually("the audit log", async || {
+        cluster.audit().iter().any(|event| event["user"]["username"] == "someone")
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_link_can_be_cut_refused_and_healed() {
+    let cluster = Cluster::shared().await;
+    let path = format!("/api/v1/namespaces/{}/configmaps", cluster.namespace().await);
+    let link = Link::ipv6_to(cluster);
+    let api = cluster.admin().at(&link.url());
+    let mut watch = api.watch(&path).await;
+
+    link.cut();
+    cluster.admin().create(&path, json!({"metadata": {"name": "held"}})).await;
+    assert!(timeout(SILENCE, watch.next()).await.is_err());
+    assert!(timeout(SILENCE, api.get("/version")).await.is_err());
+    link.heal();
+    assert_eq!(watch.next().await["object"]["metadata"]["name"], "held");
+
+    link.cut();
+    link.heal_for_new_connections();
+    api.create(&path, json!({"metadata": {"name": "lost"}})).await;
+    assert!(timeout(SILENCE, watch.next()).await.is_err());
+    eventually("only the watch to be open", async || link.traffic().open == 1).await;
+
+    link.refuse();
+    assert!(watch.try_next().await.is_err());
+    assert!(api.try_get("/version").await.is_err());
+    link.heal();
+    api.get("/version").await;
+}
+
+#[tokio::test]
+async fn a_link_can_be_stalled_delayed_and_throttled() {
+    let cluster = Cluster::shared().await;
+    let path = format!("/api/v1/namespaces/{}/configmaps", cluster.namespace().await);
+    cluster
+        .admin()
+        .create(&path, json!({"metadata": {"name": "big"}, "data": {"text": "x".repeat(100_000)}}))
+        .await;
+    let link = Link::to(cluster);
+    let api = cluster.admin().at(&link.url());
+
+    link.stall_after(20_000);
+    let stalled = api.request("GET", &path).stream().await;
+    eventually("the stall", async || link.traffic().down == 20_000).await;
+    api.get("/version").await;
+    link.heal();
+    assert!(stalled.finish().await.unwrap().body.len() > 100_000);
+
+    for (round_trip, rate) in [(Duration::from_millis(200), None), (Duration::ZERO, Some(200_000))]
+    {
+        link.delay(round_trip);
+        link.throttle(rate);
+        let start = Instant::now();
+        api.get(&path).await;
+        assert!(start.elapsed() > Duration::from_millis(450));
+    }
+}
+
+#[tokio::test]
+async fn compaction_expires_cursors_and_a_restore_goes_back_in_time() {
+    for builder in [Cluster::builder(), Cluster::builder().without_watch_cache()] {
+        let cluster = builder.start().await;
+        let (api, path) = (cluster.admin(), "/api/v1/namespaces/default/configmaps");
+        api.create(path, json!({"metadata": {"name": "early"}})).await;
+        let backup = cluster.backup();
+        api.create(path, json!({"metadata": {"name": "late"}})).await;
+
+        let version = version_of(&api, path).await;
+        cluster.compact().await;
+        let event = api.watch(&format!("{path}?resourceVersion={version}")).await.next().await;
+        assert_eq!(event["object"]["code"], 410, "{event}");
+
+        cluster.restore(&backup).await;
+        assert_eq!(api.status(&format!("{path}/early")).await, 200);
+        assert_eq!(api.status(&format!("{path}/late")).await, 404);
+
+        cluster.pause_etcd();
+        assert!(timeout(SILENCE, api.get(&format!("{path}/early"))).await.is_err());
+        cluster.resume_etcd();
+        api.get(&format!("{path}/early")).await;
+    }
+}

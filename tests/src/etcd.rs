@@ -1,0 +1,81 @@
+//! The etcd under a cluster.
+
+use std::path::{Path, PathBuf};
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::process::Process;
+use crate::{Api, Port, programs, scratch, temp_dir};
+
+/// A copy of etcd's data, from [`Cluster::backup`](crate::Cluster::backup).
+pub struct Backup(TempDir);
+
+pub(crate) struct Etcd {
+    pub process: Process,
+    data: PathBuf,
+    client: Port,
+    _peer: Port,
+}
+
+impl Etcd {
+    pub fn new(dir: &Path) -> Self {
+        let (client, peer, data) = (Port::free(), Port::free(), dir.join("etcd"));
+        let mut command = scratch::command(programs::find("etcd"));
+        command.arg("--data-dir").arg(&data).args([
+            format!("--listen-client-urls=http://{}", client.address()),
+            format!("--advertise-client-urls=http://{}", client.address()),
+            format!("--listen-peer-urls=http://{}", peer.address()),
+        ]);
+        // A lone member still waits out an election at each start.
+        command.args(["--heartbeat-interval=20", "--election-timeout=200"]);
+        Self { process: Process::new("etcd", command, dir), data, client, _peer: peer }
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.client.address())
+    }
+
+    pub async fn start(&self) {
+        self.process.spawn();
+        let api = Api::plain(&self.url());
+        self.process.until(async || api.try_get("/health").await).await;
+    }
+
+    pub async fn compact(&self) {
+        let api = Api::plain(&self.url());
+        // A watch from version N starts at N + 1, so it takes two more revisions to leave every cursor behind.
+        let mut put = Value::Null;
+        for _ in 0..2 {
+            put = api.create("/v3/kv/put", json!({"key": "dGljaw=="})).await;
+        }
+        api.create(
+            "/v3/kv/compaction",
+            json!({"revision": put["header"]["revision"], "physical": true}),
+        )
+        .await;
+    }
+
+    pub fn backup(&self) -> Backup {
+        let backup = Backup(temp_dir());
+        self.process.signal(Signal::SIGSTOP);
+        copy(&self.data, &backup.0.path().join("etcd"));
+        self.process.signal(Signal::SIGCONT);
+        backup
+    }
+
+    pub async fn restore(&self, backup: &Backup) {
+        self.process.kill();
+        std::fs::remove_dir_all(&self.data).unwrap();
+        copy(&backup.0.path().join("etcd"), &self.data);
+        self.start().await;
+    }
+}
+
+fn copy(from: &Path, to: &Path) {
+    assert!(
+        scratch::command("cp").arg("-a").args([from, to]).status().unwrap().success(),
+        "copying etcd's data"
+    );
+}

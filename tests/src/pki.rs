@@ -1,0 +1,134 @@
+//! A cluster's certificate authority and its users.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType,
+    ExtendedKeyUsagePurpose, IsCa, KeyPair,
+};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, RootCertStore};
+
+/// Whom a client certificate names.
+#[derive(Clone, Debug)]
+pub struct User {
+    name: String,
+    groups: Vec<String>,
+}
+
+impl User {
+    /// Any user, in at most two groups.
+    pub fn new(name: &str, groups: &[&str]) -> Self {
+        assert!(groups.len() <= 2, "rcgen can put at most two groups in a certificate");
+        Self { name: name.into(), groups: groups.iter().map(|&group| group.into()).collect() }
+    }
+
+    /// Allowed everything.
+    pub fn admin() -> Self {
+        Self::new("admin", &["system:masters"])
+    }
+
+    /// A kubelet's identity.
+    pub fn node(name: &str) -> Self {
+        Self::new(&format!("system:node:{name}"), &["system:nodes"])
+    }
+}
+
+/// Both in PEM.
+pub(crate) struct Credential {
+    pub certificate: String,
+    pub key: String,
+}
+
+pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+impl Authority {
+    pub fn new() -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(DnType::CommonName, "test cluster");
+        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
+    }
+
+    pub fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    pub fn server(&self, names: &[&str]) -> Credential {
+        let params =
+            CertificateParams::new(names.iter().map(|&name| name.into()).collect::<Vec<_>>())
+                .unwrap();
+        self.sign(params, ExtendedKeyUsagePurpose::ServerAuth)
+    }
+
+    pub fn client(&self, user: &User) -> Credential {
+        let mut params = CertificateParams::default();
+        params.distinguished_name = DistinguishedName::new();
+        // rcgen keeps one value for each key, but has two keys for "organization".
+        let organization = [DnType::OrganizationName, DnType::CustomDnType(vec![2, 5, 4, 10])];
+        for (key, group) in organization.into_iter().zip(&user.groups) {
+            params.distinguished_name.push(key, group.as_str());
+        }
+        params.distinguished_name.push(DnType::CommonName, user.name.as_str());
+        self.sign(params, ExtendedKeyUsagePurpose::ClientAuth)
+    }
+
+    fn sign(&self, mut params: CertificateParams, usage: ExtendedKeyUsagePurpose) -> Credential {
+        params.extended_key_usages = vec![usage];
+        let key = KeyPair::generate().unwrap();
+        Credential {
+            certificate: params.signed_by(&key, &self.0).unwrap().pem(),
+            key: key.serialize_pem(),
+        }
+    }
+
+    pub fn tls(&self, user: Option<&User>) -> Arc<ClientConfig> {
+        let mut roots = RootCertStore::empty();
+        roots.add(self.0.der().clone()).unwrap();
+        #[expect(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, which loopback does not need"
+        )]
+        let provider = rustls::crypto::ring::default_provider();
+        let builder = ClientConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions();
+        let builder = builder.unwrap().with_root_certificates(roots);
+        let Some(user) = user else { return builder.with_no_client_auth().into() };
+        let Credential { certificate, key } = self.client(user);
+        let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()];
+        builder
+            .with_client_auth_cert(chain, PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap())
+            .unwrap()
+            .into()
+    }
+
+    pub fn kubeconfig(&self, user: &User, url: &str) -> String {
+        let credential = self.client(user);
+        let [ca, certificate, key] =
+            [self.pem(), credential.certificate, credential.key].map(|pem| STANDARD.encode(pem));
+        format!(
+            "apiVersion: v1
+kind: Config
+clusters:
+- name: test
+  cluster:
+    server: \"{url}\"
+    certificate-authority-data: {ca}
+users:
+- name: test
+  user:
+    client-certificate-data: {certificate}
+    client-key-data: {key}
+contexts:
+- name: test
+  context:
+    cluster: test
+    user: test
+current-context: test
+"
+        )
+    }
+}

@@ -1,0 +1,59 @@
+//! Where the Kubernetes programs and the agent are.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use crate::repository;
+
+/// The path of `etcd`, `kube-apiserver`, `kubectl`, `kubelet` or `kube-proxy`.
+pub fn find(name: &str) -> PathBuf {
+    let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
+    let cache = env::home_dir().map(|home| home.join(".cache/bothy/kubernetes-1.34.3/bin"));
+    let path = env::var_os("PATH").unwrap_or_default();
+    let mut candidates =
+        assets.into_iter().chain(cache).chain(env::split_paths(&path)).map(|dir| dir.join(name));
+    candidates
+        .find(|file| file.is_file())
+        .unwrap_or_else(|| panic!("{name} is not in KUBEBUILDER_ASSETS or on PATH"))
+}
+
+/// `BOTHY_AGENT`, or else a debug build of the present source.
+pub fn agent() -> &'static Path {
+    static AGENT: LazyLock<PathBuf> = LazyLock::new(|| match env::var_os("BOTHY_AGENT") {
+        Some(path) => std::fs::canonicalize(&path)
+            .unwrap_or_else(|error| panic!("BOTHY_AGENT={path:?}: {error}")),
+        None => build_agent(),
+    });
+    &AGENT
+}
+
+/// `cargo test` does not build another package's programs.
+fn build_agent() -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    // Naming a test selects the features that `cargo test --workspace` did, so its dependencies are reused.
+    cargo.args(["build", "--quiet", "--workspace", "--bin=bothy-agent", "--test=e2e"]);
+    cargo
+        .arg("--message-format=json-render-diagnostics")
+        .current_dir(repository())
+        .stderr(Stdio::inherit());
+    // Cargo sets these for a test, and build scripts that watch them would run again.
+    for (name, _) in env::vars_os() {
+        if name.to_str().is_some_and(|name| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        }) {
+            cargo.env_remove(name);
+        }
+    }
+    let output = cargo.output().expect("running cargo");
+    assert!(output.status.success(), "bothy-agent does not build");
+    serde_json::Deserializer::from_slice(&output.stdout)
+        .into_iter::<Value>()
+        .flatten()
+        .filter(|message| message["target"]["name"] == "bothy-agent")
+        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .expect("cargo did not say where bothy-agent is")
+}
