@@ -1,1 +1,34 @@
-//! What every Bothy daemon needs: logs, metrics, backoff, shutdown.
+//! What every Bothy daemon needs: logs, a guarded HTTP listener, metrics, backoff and shutdown.
+
+mod backoff;
+pub mod logging;
+pub mod memory;
+pub mod server;
+pub mod shutdown;
+
+use std::{
+    error::Error,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+pub use backoff::Backoff;
+
+/// An error of any type.
+pub type BoxError = Box<dyn Error + Send + Sync>;
+
+/// Locks `mutex` even if a task panicked while holding it, so that one failure stays one failure.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// An error and its causes on one line, without the causes that it already quotes.
+pub fn describe(error: &(dyn Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
