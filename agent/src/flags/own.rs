@@ -1,0 +1,61 @@
+//! The flags that the agent acts on.
+
+use super::flag::{
+    Kind::{self, Bool, Commas, Duration, Int, Path, Text},
+    Own, Role,
+};
+
+pub const TABLE: &[(Role, &[Own])] =
+    &[(Role::Node, NODE), (Role::Member, MEMBER), (Role::Either, EITHER)];
+
+#[rustfmt::skip]
+const NODE: &[Own] = &[
+    flag("node-name", Text, "NAME", "", "The name of this Node. Required."),
+    flag("node-kubeconfig", Path, "FILE", "", "The node's credentials. Required."),
+    flag("server-addr", Commas, "URL,...", "", "The API servers, in place of the kubeconfig's own."),
+    flag("lb-mode", Text, "rr|priority", "rr", "Use any server that works, or the first one that does."),
+    flag("working-mode", Text, "edge|cloud", "edge", "An edge node keeps a store for outages; a cloud node keeps none."),
+    flag("bind-proxy-address", Text, "IP", "127.0.0.1", "The loopback address of the proxy port."),
+    flag("proxy-port", Int, "PORT", "10261", "The port for kubelet and kube-proxy."),
+    flag("bind-address", Text, "IP", "127.0.0.1", "The address of the admin port."),
+    flag("serve-port", Int, "PORT", "10267", "The admin port: /v1/healthz, /v1/readyz, /metrics and /pods."),
+    flag("cache-size-limit", Text, "QUANTITY", "128Mi", "The size budget of the cache."),
+    flag("gc-frequency", Int, "MINUTES", "120", "How often the cache is cleared of what is no longer used."),
+    flag("min-request-timeout", Duration, "DURATION", "30m", "The least time for which a watch without a timeout stays open."),
+];
+
+#[rustfmt::skip]
+const MEMBER: &[Own] = &[
+    flag("cluster-name", Text, "NAME", "", "The member's name in the control plane. Required."),
+    flag("karmada-kubeconfig", Path, "FILE", "", "The credentials for the control plane. Required."),
+    flag("karmada-context", Text, "NAME", "", "A context of that file, in place of its current one."),
+    flag("kubeconfig", Path, "FILE", "", "The credentials for the member, in place of the pod's ServiceAccount."),
+    flag("concurrent-work-syncs", Int, "COUNT", "5", "How many Works are applied at a time."),
+    flag("metrics-bind-address", Text, "[IP]:PORT", ":8080", "Where /metrics is served; 0 for nowhere."),
+    flag("health-probe-bind-address", Text, "[IP]:PORT", ":10357", "Where /healthz and /readyz are served; 0 for nowhere."),
+];
+
+#[rustfmt::skip]
+const EITHER: &[Own] = &[
+    flag("root-dir", Path, "DIR", "/var/lib/bothy", "Holds all state."),
+    flag("cache-key-file", Path, "FILE", "", "The key that seals the stores, in place of cache.key in --root-dir."),
+    flag("heartbeat-interval-seconds", Int, "SECONDS", "10", "The quiet after which the link is probed."),
+    flag("heartbeat-timeout-seconds", Int, "SECONDS", "2", "The silence after a probe that puts the link in doubt."),
+    flag("heartbeat-failed-retry", Int, "COUNT", "3", "The timeouts in a row after which the link is down."),
+    flag("heartbeat-healthy-threshold", Int, "COUNT", "2", "The answered probes after which it is up again."),
+    flag("v", Int, "LEVEL", "0", "Verbosity: 4 adds every request, 6 the libraries' messages."),
+    flag("logging-format", Text, "text|json", "text", "The form of the log, which goes to standard error."),
+    flag("config", Path, "FILE", "", "The same settings as YAML, keyed by flag name. The command line wins."),
+    flag("version", Bool, "", "", "Print the version."),
+    flag("help", Bool, "", "", "Print this help."),
+];
+
+const fn flag(
+    name: &'static str,
+    kind: Kind,
+    placeholder: &'static str,
+    default: &'static str,
+    help: &'static str,
+) -> Own {
+    Own { name, kind, placeholder, default, help }
+}

@@ -1,0 +1,276 @@
+//! Turns the flags given into settings that are known to be in range and to fit together.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use bothy_daemon::logging::Format;
+use bothy_link::{Balance, Heartbeat, Server};
+
+use super::{
+    Error,
+    flag::{Role, Treatment},
+    given::{Entry, Given},
+    values,
+};
+
+#[derive(Debug)]
+pub struct Settings {
+    pub node: Option<Node>,
+    pub member: Option<Member>,
+    pub common: Common,
+    pub verbosity: u8,
+    pub log_format: Format,
+    /// At most one for each flag that has no effect, to be logged once logging has started.
+    pub warnings: Vec<String>,
+}
+
+/// What both roles use.
+#[derive(Debug)]
+pub struct Common {
+    pub root_dir: PathBuf,
+    pub key_file: PathBuf,
+    pub heartbeat: Heartbeat,
+}
+
+#[derive(Debug)]
+pub struct Node {
+    pub name: String,
+    pub kubeconfig: PathBuf,
+    /// Empty for the kubeconfig's own.
+    pub servers: Vec<Server>,
+    pub balance: Balance,
+    pub keeps_store: bool,
+    pub proxy: Listener,
+    pub admin: Listener,
+    pub cache_limit: u64,
+    pub gc_every: Duration,
+    pub min_request_timeout: Duration,
+}
+
+#[derive(Debug)]
+pub struct Member {
+    pub cluster_name: String,
+    pub control_plane_kubeconfig: PathBuf,
+    pub control_plane_context: Option<String>,
+    /// None for the pod's ServiceAccount.
+    pub kubeconfig: Option<PathBuf>,
+    pub workers: usize,
+    pub metrics: Option<Listener>,
+    pub probes: Option<Listener>,
+}
+
+/// An address to listen on, and the flag that moves it.
+#[derive(Clone, Copy, Debug)]
+pub struct Listener {
+    pub address: SocketAddr,
+    pub flag: &'static str,
+}
+
+impl Settings {
+    pub(super) fn new(given: &Given) -> Result<Self, Error> {
+        let (node, member) = (switch(given, Role::Node), switch(given, Role::Member));
+        let idle = match (node, member) {
+            (Some(_), None) => Some(Role::Member),
+            (None, Some(_)) => Some(Role::Node),
+            _ => None,
+        };
+        let warnings = given.entries().filter_map(|entry| judge(entry, idle).transpose());
+        let mut settings = Self {
+            warnings: warnings.collect::<Result<_, _>>()?,
+            common: Common::new(given)?,
+            verbosity: given.number("v", 0..=u8::MAX)?,
+            log_format: given.get("logging-format", |format| match format {
+                "text" => Ok(Format::Text),
+                "json" => Ok(Format::Json),
+                _ => Err("expected text or json".into()),
+            })?,
+            node: node.map(|switch| Node::new(given, switch)).transpose()?,
+            member: member.map(|switch| Member::new(given, switch)).transpose()?,
+        };
+        match (&settings.node, &settings.member) {
+            (None, None) => {
+                return Err(Error(
+                    "no role: give --node-name and --node-kubeconfig, \
+                     or --cluster-name and --karmada-kubeconfig; see --help"
+                        .into(),
+                ));
+            }
+            (Some(Node { keeps_store: false, .. }), None) => {
+                let unused = ["root-dir", "cache-key-file"].map(|name| given.entry(name));
+                settings.warnings.extend(unused.into_iter().flatten().map(|entry| {
+                    format!("{} has no effect: a cloud node keeps no store", entry.label())
+                }));
+            }
+            _ => {}
+        }
+        settings.check_listeners()?;
+        Ok(settings)
+    }
+
+    fn check_listeners(&self) -> Result<(), Error> {
+        let node = self.node.iter().flat_map(|node| [node.proxy, node.admin]);
+        let member = self.member.iter().flat_map(|member| [member.metrics, member.probes]);
+        let listeners: Vec<_> = node.chain(member.flatten()).collect();
+        for (i, one) in listeners.iter().enumerate() {
+            for other in &listeners[..i] {
+                let (port, a, b) = (one.address.port(), one.address.ip(), other.address.ip());
+                let overlap = a == b || a.is_unspecified() || b.is_unspecified();
+                if overlap && port == other.address.port() {
+                    let (first, second) = (other.flag, one.flag);
+                    return Err(Error(format!("--{first} and --{second} both use port {port}")));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A flag that switches `role` on, if any was given.
+fn switch(given: &Given, role: Role) -> Option<&Entry> {
+    given.entries().find(|Entry { flag, value, .. }| {
+        flag.role == role && matches!(flag.treatment, Treatment::Used(_)) && !value.is_empty()
+    })
+}
+
+/// The warning or the refusal that a flag earns. `idle` is the role that is off, if only one is.
+fn judge(entry: &Entry, idle: Option<Role>) -> Result<Option<String>, Error> {
+    let (label, role) = (entry.label(), entry.flag.role);
+    Ok(match entry.flag.treatment {
+        // YurtHub's --leader-elect, which only served its coordinator, is harmless in this way.
+        _ if idle == Some(role) => Some(format!("{label} has no effect: {} is off", role.name())),
+        Treatment::Used(_) => {
+            entry.replaced.then(|| format!("{label} is given more than once: only the last counts"))
+        }
+        Treatment::Refused(peers, harmless) if !harmless(&entry.value) => {
+            let (reason, instead) = (peers.reason, peers.instead);
+            return Err(Error(format!("{label} is refused: {reason}; {instead}")));
+        }
+        Treatment::Inert(peers) | Treatment::Refused(peers, _) => {
+            Some(format!("{label} has no effect: {}", peers.reason))
+        }
+    })
+}
+
+fn required<'a>(given: &'a Given, name: &str, switch: &Entry) -> Result<&'a str, Error> {
+    given.text(name).ok_or_else(|| {
+        let (label, role) = (switch.label(), switch.flag.role.name());
+        Error(format!("--{name} is required, since {label} switches on {role}"))
+    })
+}
+
+impl Common {
+    fn new(given: &Given) -> Result<Self, Error> {
+        let root_dir = given.get("root-dir", |dir| match dir {
+            "" => Err("expected a directory".into()),
+            dir => Ok(PathBuf::from(dir)),
+        })?;
+        let seconds = |name, most| given.number(name, 1..=most).map(Duration::from_secs);
+        Ok(Self {
+            key_file: given.path("cache-key-file").unwrap_or_else(|| root_dir.join("cache.key")),
+            root_dir,
+            heartbeat: Heartbeat {
+                interval: seconds("heartbeat-interval-seconds", 3600)?,
+                timeout: seconds("heartbeat-timeout-seconds", 600)?,
+                failed_retry: given.number("heartbeat-failed-retry", 1..=100)?,
+                healthy_threshold: given.number("heartbeat-healthy-threshold", 1..=100)?,
+            },
+        })
+    }
+}
+
+impl Node {
+    fn new(given: &Given, switch: &Entry) -> Result<Self, Error> {
+        const YEAR_IN_MINUTES: u64 = 365 * 24 * 60;
+        let listener = |ip, flag| -> Result<_, Error> {
+            Ok(Listener { address: SocketAddr::new(ip, given.number(flag, 1..=u16::MAX)?), flag })
+        };
+        Ok(Self {
+            keeps_store: given.get("working-mode", keeps_store)?,
+            servers: given.get("server-addr", servers)?,
+            balance: given.get("lb-mode", |mode| match mode {
+                // YurtHub's help gives the long spelling.
+                "rr" | "round-robin" => Ok(Balance::RoundRobin),
+                "priority" => Ok(Balance::Priority),
+                _ => Err("expected rr or priority".into()),
+            })?,
+            proxy: listener(given.get("bind-proxy-address", loopback)?, "proxy-port")?,
+            admin: listener(given.get("bind-address", values::ip)?, "serve-port")?,
+            cache_limit: given.get("cache-size-limit", |text| match values::bytes(text)? {
+                bytes if (1 << 10..=1 << 40).contains(&bytes) => Ok(bytes.unsigned_abs()),
+                _ => Err("it must be from 1Ki to 1Ti".into()),
+            })?,
+            gc_every: Duration::from_mins(given.number("gc-frequency", 1..=YEAR_IN_MINUTES)?),
+            min_request_timeout: given.get("min-request-timeout", |text| {
+                let allowed = Duration::from_secs(1)..=Duration::from_hours(24);
+                let timeout = u64::try_from(values::nanoseconds(text)?).map(Duration::from_nanos);
+                let timeout = timeout.ok().filter(|timeout| allowed.contains(timeout));
+                timeout.ok_or_else(|| "it must be from 1s to 24h".into())
+            })?,
+            name: required(given, "node-name", switch)
+                .and_then(|_| given.get("node-name", node_name))?,
+            kubeconfig: required(given, "node-kubeconfig", switch)?.into(),
+        })
+    }
+}
+
+impl Member {
+    fn new(given: &Given, switch: &Entry) -> Result<Self, Error> {
+        let listener = |flag| -> Result<_, Error> {
+            Ok(given.get(flag, values::listener)?.map(|address| Listener { address, flag }))
+        };
+        Ok(Self {
+            workers: given.number("concurrent-work-syncs", 1..=1000)?,
+            metrics: listener("metrics-bind-address")?,
+            probes: listener("health-probe-bind-address")?,
+            cluster_name: required(given, "cluster-name", switch)
+                .and_then(|_| given.get("cluster-name", cluster_name))?,
+            control_plane_kubeconfig: required(given, "karmada-kubeconfig", switch)?.into(),
+            control_plane_context: given.text("karmada-context").map(String::from),
+            kubeconfig: given.path("kubeconfig"),
+        })
+    }
+}
+
+fn keeps_store(mode: &str) -> Result<bool, String> {
+    match mode {
+        "edge" => Ok(true),
+        "cloud" => Ok(false),
+        "local" => Err("the agent does not balance a tenant's API servers; \
+            use edge or cloud, or keep YurtHub for its local mode"
+            .into()),
+        _ => Err("expected edge or cloud".into()),
+    }
+}
+
+fn servers(list: &str) -> Result<Vec<Server>, String> {
+    let mut servers = Vec::new();
+    for address in values::items(list) {
+        let server = address.parse::<Server>().map_err(|error| error.to_string())?;
+        if !servers.contains(&server) {
+            servers.push(server);
+        }
+    }
+    Ok(servers)
+}
+
+fn loopback(text: &str) -> Result<std::net::IpAddr, String> {
+    Some(values::ip(text)?).filter(|ip| ip.is_loopback()).ok_or_else(|| {
+        "whoever reaches the proxy port acts as the node; use a loopback address such as 127.0.0.1"
+            .into()
+    })
+}
+
+fn node_name(name: &str) -> Result<String, String> {
+    if name.len() <= 253 && name.split('.').all(values::is_label) {
+        return Ok(name.into());
+    }
+    Err("expected at most 253 lower-case letters, digits, dashes and dots, as in edge-1.example"
+        .into())
+}
+
+/// Karmada's limit, which leaves room for the prefix of the execution namespace.
+fn cluster_name(name: &str) -> Result<String, String> {
+    if name.len() <= 48 && values::is_label(name) {
+        return Ok(name.into());
+    }
+    Err("expected at most 48 lower-case letters, digits and dashes, as in member-1".into())
+}
