@@ -9,16 +9,18 @@ use serde_json::Value;
 
 use crate::repository;
 
-/// The path of `etcd`, `kube-apiserver`, `kubectl`, `kubelet` or `kube-proxy`.
+/// The path of a program in `KUBEBUILDER_ASSETS` or on `PATH`.
 pub fn find(name: &str) -> PathBuf {
+    try_find(name).unwrap_or_else(|| {
+        panic!("{name} is not in KUBEBUILDER_ASSETS or on PATH; tests/run installs it")
+    })
+}
+
+pub(crate) fn try_find(name: &str) -> Option<PathBuf> {
     let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
-    let cache = env::home_dir().map(|home| home.join(".cache/bothy/kubernetes-1.34.3/bin"));
     let path = env::var_os("PATH").unwrap_or_default();
-    let mut candidates =
-        assets.into_iter().chain(cache).chain(env::split_paths(&path)).map(|dir| dir.join(name));
-    candidates
-        .find(|file| file.is_file())
-        .unwrap_or_else(|| panic!("{name} is not in KUBEBUILDER_ASSETS or on PATH"))
+    let dirs = assets.into_iter().chain(env::split_paths(&path));
+    dirs.map(|dir| dir.join(name)).find(|file| file.is_file())
 }
 
 /// `BOTHY_AGENT`, or else a debug build of the present source.

@@ -1,0 +1,17 @@
+# shellcheck shell=bash
+# The start of tests/run, tests/demo and tests/bench: from the top of the tree, with a control plane's programs on PATH.
+
+say() { echo "==> $*" >&2; }
+
+target_dir() { cargo metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/'; }
+
+# These may be relative to where the caller stands.
+[[ -z ${BOTHY_AGENT-} ]] || BOTHY_AGENT=$(realpath "$BOTHY_AGENT")
+[[ -z ${KUBEBUILDER_ASSETS-} ]] || KUBEBUILDER_ASSETS=$(realpath "$KUBEBUILDER_ASSETS")
+cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
+
+PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+for tool in cargo cc; do
+  command -v "$tool" >/dev/null || { echo "error: $tool is not on PATH; Rust and a C compiler are needed" >&2; exit 1; }
+done
+PATH=$(tests/setup/kubernetes etcd kube-apiserver kubectl)
