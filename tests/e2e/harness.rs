@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use bothy_tests::{Api, Cluster, Link, User, eventually};
+use bothy_tests::{Api, Cluster, Link, Site, User, WebPod, eventually};
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -106,4 +106,26 @@ async fn compaction_expires_cursors_and_a_restore_goes_back_in_time() {
         cluster.resume_etcd();
         api.get(&format!("{path}/early")).await;
     }
+}
+
+/// Without this, the tests of the agent on a node could pass with a cut that cuts nothing.
+#[tokio::test]
+async fn a_node_with_no_agent_loses_its_pods_in_an_offline_reboot() {
+    let Some(site) = Site::or_skip().await else { return };
+    let node = site.node("bare").without_agent().start().await;
+    let pod = WebPod::create(&node, "web", 8000).await;
+    let life = pod.serving_through_service().await;
+
+    node.cut();
+    let server = site.cluster().address().port();
+    let silence = node.fetch("10.200.0.1", server, "/").await.unwrap_err();
+    assert!(silence.is::<tokio::time::error::Elapsed>(), "{silence:#}");
+    assert_eq!(pod.serving().await, life);
+    node.reboot().await;
+    node.missed().await;
+    assert!(pod.read("life").await.is_err());
+
+    node.heal();
+    node.ready().await;
+    assert_ne!(pod.serving_through_service().await, life);
 }

@@ -13,6 +13,7 @@ use tokio::sync::OnceCell;
 use crate::etcd::{Backup, Etcd};
 use crate::pki::Authority;
 use crate::process::{Process, read_log};
+use crate::site::GATEWAY;
 use crate::{Api, Kubectl, Port, User, programs, scratch, temp_dir, unique};
 
 const NO_WATCH_CACHE: &str = "--watch-cache=false";
@@ -44,7 +45,8 @@ impl ClusterBuilder {
     /// Returns once the API server is ready.
     pub async fn start(self) -> Cluster {
         let (dir, port, authority) = (temp_dir(), Port::free(), Authority::new());
-        let server = authority.server(&["127.0.0.1", "::1", "localhost", "kubernetes.default.svc"]);
+        let names = ["127.0.0.1", "::1", "localhost", "kubernetes.default.svc", GATEWAY];
+        let server = authority.server(&names);
         let admin = authority.client(&User::admin());
         let tokens = KeyPair::generate().unwrap();
         for (name, text) in [

@@ -28,6 +28,7 @@ pub mod programs;
 mod proxy;
 mod reply;
 mod scratch;
+mod site;
 mod wait;
 
 pub use agent::{Agent, AgentBuilder};
@@ -42,4 +43,5 @@ pub use port::Port;
 pub use proxy::{ConnectProxy, Tunnel};
 pub use reply::{Reply, Stream, Watch};
 pub use scratch::{repository, temp_dir, unique};
+pub use site::{Node, NodeBuilder, Site, WebPod};
 pub use wait::{Outcome, PATIENCE, eventually, eventually_within, in_time};

@@ -1,0 +1,193 @@
+//! A real kubelet and kube-proxy behind the agent.
+
+mod streams;
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use bothy_tests::{Api, Node, Site, WebPod, eventually, eventually_within, long};
+use serde_json::{Value, json};
+
+/// From power on to a pod that answers, with the link down.
+const BOOT_BUDGET: Duration = Duration::from_secs(10);
+
+/// The hub may be a second behind on disk, and nothing outside it shows when it has caught up.
+async fn let_the_hub_commit() {
+    tokio::time::sleep(Duration::from_secs(2)).await;
+}
+
+/// The pod that the API server says a token belongs to.
+async fn owner(node: &Node<'_>, token: &str) -> Result<String> {
+    let reviews = "/apis/authentication.k8s.io/v1/tokenreviews";
+    let review = node.cluster().admin().create(reviews, json!({"spec": {"token": token}})).await;
+    let name = &review["status"]["user"]["extra"]["authentication.kubernetes.io/pod-name"][0];
+    ensure!(review["status"]["authenticated"] == true, "{}", review["status"]["error"]);
+    Ok(name.as_str().unwrap().into())
+}
+
+/// The names that the admin port's `/pods` gives.
+async fn pods_on_admin_port(node: &Node<'_>) -> BTreeSet<String> {
+    let list = node.inside(Api::plain("http://127.0.0.1:10267").get("/pods")).await;
+    assert_eq!(list["kind"], "PodList");
+    let name = |pod: &Value| {
+        assert_eq!(pod["spec"]["nodeName"], node.name());
+        pod["metadata"]["name"].as_str().unwrap().to_owned()
+    };
+    list["items"].as_array().unwrap().iter().map(name).collect()
+}
+
+/// A busy machine can only slow a boot down, so one within the budget is proof.
+async fn reboot_within_budget(node: &Node<'_>, pod: &WebPod<'_>) {
+    let mut times = Vec::new();
+    while times.last().is_none_or(|time| *time > BOOT_BUDGET) {
+        assert!(times.len() < 6, "the pod never came back within {BOOT_BUDGET:?}: {times:?}");
+        node.power_off().await;
+        let start = Instant::now();
+        node.power_on().await;
+        pod.serving().await;
+        times.push(start.elapsed());
+    }
+    println!("from power on to the pod's answer: {times:?}");
+}
+
+async fn ride_out_an_offline_reboot(node: &Node<'_>) {
+    let web = WebPod::create(node, "web", 8000).await;
+    let fixed = WebPod::create_on_host_network(node, "fixed", 8001).await;
+    let first_life = web.serving_through_service().await;
+    fixed.serving_through_service().await;
+    let uid = web.ready().await["metadata"]["uid"].clone();
+    let token = web.read("account/token").await.unwrap();
+    let both = BTreeSet::from(["fixed".to_owned(), "web".to_owned()]);
+    assert_eq!(pods_on_admin_port(node).await, both);
+    let_the_hub_commit().await;
+
+    node.cut();
+    reboot_within_budget(node, &web).await;
+    let life = web.serving().await;
+    assert_ne!(life, first_life);
+    assert_eq!(web.read("config/text").await.unwrap(), "web config");
+    assert_eq!(web.read("secret/text").await.unwrap(), "web secret");
+    assert_eq!(web.read("account/ca.crt").await.unwrap(), node.cluster().ca());
+    assert_eq!(web.read("account/token").await.unwrap(), token);
+    // kube-proxy has rebuilt its rules from the cache.
+    fixed.serving_through_service().await;
+    assert_eq!(pods_on_admin_port(node).await, both);
+
+    node.missed().await;
+    node.heal();
+    node.ready().await;
+    // The Service leads to the pod's new address once its status has gone up and its EndpointSlice has come down.
+    assert_eq!(web.serving_through_service().await, life, "the pod was restarted");
+    let pod = web.ready().await;
+    assert_eq!(pod["metadata"]["uid"], uid);
+    assert_eq!(web.serving().await, life, "the pod was restarted");
+
+    let log = node.log("kube-proxy");
+    let refusal = log.lines().find(|line| line.contains("is forbidden"));
+    assert_eq!(refusal, None, "deploy/rbac/node.yaml lacks a right");
+    let (api, events) = (node.cluster().admin(), "/api/v1/events?fieldSelector=source=kube-proxy");
+    eventually("kube-proxy's event", async || api.get(events).await["items"] != json!([])).await;
+}
+
+#[tokio::test]
+async fn pods_run_again_after_an_offline_reboot() {
+    let Some(site) = Site::or_skip().await else { return };
+    ride_out_an_offline_reboot(&site.node("edge").start().await).await;
+}
+
+#[tokio::test]
+async fn pods_run_again_after_an_offline_reboot_of_a_kubelet_that_streams_its_lists() {
+    let Some(site) = Site::or_skip().await else { return };
+    let node = site.node("edge").kubelet_gate("WatchListClient").start().await;
+    ride_out_an_offline_reboot(&node).await;
+    // Refused a streaming list, kubelet would have fallen back to a plain one.
+    let log = node.log("kubelet");
+    assert!(log.contains("exiting *v1.Pod Watch because received the bookmark"));
+    assert!(!log.contains("falling back to the standard LIST"));
+}
+
+#[tokio::test]
+async fn changes_made_during_an_outage_arrive_and_outlast_the_next() {
+    let Some(site) = Site::or_skip().await else { return };
+    let (node, api) = (site.node("edge").start().await, site.cluster().admin());
+    let kept = WebPod::create(&node, "kept", 8000).await;
+    let deleted = WebPod::create(&node, "deleted", 8001).await;
+    let life = kept.serving().await;
+    deleted.serving().await;
+
+    node.cut();
+    api.delete(&format!("{}?gracePeriodSeconds=0", deleted.path())).await;
+    let config = "/api/v1/namespaces/default/configmaps/kept";
+    api.patch(config, json!({"data": {"text": "edited"}})).await;
+    node.missed().await;
+    // The hub cannot resume its watches, and has to find the difference.
+    site.cluster().compact().await;
+    assert_eq!(kept.read("config/text").await.unwrap(), "kept config");
+    deleted.serving().await;
+
+    node.heal();
+    let edited = async || kept.read("config/text").await.is_ok_and(|text| text == "edited");
+    eventually("the edit to reach the pod", edited).await;
+    eventually("the deleted pod to stop", async || deleted.read("life").await.is_err()).await;
+    assert_eq!(kept.serving().await, life);
+    let_the_hub_commit().await;
+
+    node.cut();
+    node.power_off().await;
+    let earlier = node.log("kubelet").len();
+    node.power_on().await;
+    assert_ne!(kept.serving().await, life);
+    assert_eq!(kept.read("config/text").await.unwrap(), "edited");
+    assert_eq!(pods_on_admin_port(&node).await, BTreeSet::from(["kept".to_owned()]));
+    let log = node.log("kubelet");
+    let given: Vec<_> = log[earlier..].lines().filter(|it| it.contains("SyncLoop ADD")).collect();
+    assert!(given.iter().any(|line| line.contains("default/kept")), "{given:?}");
+    assert!(!given.iter().any(|line| line.contains("default/deleted")), "{given:?}");
+    assert!(deleted.read("life").await.is_err());
+}
+
+#[tokio::test]
+async fn each_pod_has_its_own_token_offline_and_a_valid_one_afterwards() {
+    let Some(site) = Site::or_skip().await else { return };
+    let node = site.node("edge").start().await;
+    let mut pods = Vec::new();
+    for port in 8000..8003 {
+        pods.push(WebPod::create(&node, &format!("web-{port}"), port).await);
+    }
+    let mut tokens = Vec::new();
+    for pod in &pods {
+        pod.serving().await;
+        tokens.push(pod.read("account/token").await.unwrap());
+    }
+    let_the_hub_commit().await;
+
+    node.cut();
+    if long() {
+        // Ten minutes is the shortest life that the API server grants, and it allows one more for clock skew.
+        for token in &tokens {
+            let expired = async || {
+                owner(&node, token).await.is_err_and(|why| why.to_string().contains("expired"))
+            };
+            eventually_within(Duration::from_mins(13), "a token to expire", expired).await;
+        }
+    }
+    // The second boot shows that the first, with its failed renewals, cost no token.
+    let mut lives = Vec::new();
+    for _ in 0..2 {
+        node.reboot().await;
+        lives.clear();
+        for (pod, token) in pods.iter().zip(&tokens) {
+            lives.push(pod.serving().await);
+            assert_eq!(&pod.read("account/token").await.unwrap(), token);
+        }
+    }
+
+    node.heal();
+    node.ready().await;
+    for (pod, life) in pods.iter().zip(lives) {
+        let valid = async || owner(&node, &pod.read("account/token").await?).await;
+        assert_eq!(eventually("a valid token", valid).await, pod.name());
+        assert_eq!(pod.serving().await, life, "the pod was restarted");
+    }
+}

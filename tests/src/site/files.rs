@@ -1,0 +1,114 @@
+//! What is on a node's disk before its first boot.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use nix::sys::resource::{Resource, getrlimit};
+use serde_json::{Value, json};
+
+use super::{Site, run, script};
+use crate::{User, programs, scratch};
+
+/// What runs on a node.
+pub(super) const PROGRAMS: [&str; 7] =
+    ["containerd", "containerd-shim-runc-v2", "ctr", "iptables", "kube-proxy", "kubelet", "runc"];
+
+const THROUGH_THE_HUB: &str = "apiVersion: v1
+kind: Config
+clusters: [{name: hub, cluster: {server: 'http://127.0.0.1:10261'}}]
+contexts: [{name: hub, context: {cluster: hub}}]
+current-context: hub
+";
+
+pub(super) fn cni_plugins() -> Option<&'static str> {
+    ["/usr/lib/cni", "/opt/cni/bin"].into_iter().find(|dir| Path::new(dir).join("bridge").exists())
+}
+
+/// What tells one node from another.
+pub(super) struct Settings {
+    pub name: String,
+    /// The node is 10.200.0.N, and its pods are in 10.244.N.0/24.
+    pub number: u8,
+    pub with_agent: bool,
+    pub kubelet_gates: Vec<String>,
+}
+
+/// Fills `var` and `kubernetes`, which the node mounts as `/var` and `/etc/kubernetes`.
+pub(super) fn install(site: &Site, node: &Settings, home: &Path) {
+    for dir in ["kubernetes/bin", "kubernetes/cni", "kubernetes/manifests", "var/lib", "var/log"] {
+        fs::create_dir_all(home.join(dir)).unwrap();
+    }
+    symlink("/run", home.join("var/run")).unwrap();
+    symlink(script("teardown"), home.join("teardown")).unwrap();
+
+    let etc = home.join("kubernetes");
+    for name in PROGRAMS {
+        symlink(programs::find(name), etc.join("bin").join(name)).unwrap();
+    }
+    // A copy, so that a rebuild does not change the node in the middle of a test.
+    fs::copy(programs::agent(), etc.join("bin/bothy-agent")).unwrap();
+    let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+    run(scratch::command(script("image")).arg(architecture).current_dir(&etc));
+
+    let upstream =
+        |user: &User| fs::read_to_string(site.cluster.kubeconfig_at(user, &site.url())).unwrap();
+    let client = |user| if node.with_agent { THROUGH_THE_HUB.into() } else { upstream(&user) };
+    for (name, text) in [
+        ("ca.crt", site.cluster.ca()),
+        ("upstream.conf", upstream(&User::node(&node.name))),
+        ("kubelet.conf", client(User::node(&node.name))),
+        ("kube-proxy.conf", client(User::new("system:kube-proxy", &[]))),
+        ("kubelet.yaml", kubelet(&node.kubelet_gates).to_string()),
+        ("containerd.toml", containerd()),
+        ("cni/pods.conflist", pod_network(node.number).to_string()),
+    ] {
+        fs::write(etc.join(name), text).unwrap();
+    }
+}
+
+fn kubelet(gates: &[String]) -> Value {
+    json!({
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "featureGates": Value::from_iter(gates.iter().map(|gate| (gate, true))),
+        "staticPodPath": "/etc/kubernetes/manifests",
+        "authentication": {"x509": {"clientCAFile": "/etc/kubernetes/ca.crt"}},
+        // Nothing serves it, but without one kubelet complains about every pod.
+        "clusterDNS": ["10.96.0.10"],
+        // Quicker than the defaults, to keep tests short.
+        "nodeLeaseDurationSeconds": 12,
+        "nodeStatusUpdateFrequency": "3s",
+        "syncFrequency": "3s",
+        // The defaults need CAP_SYS_RESOURCE.
+        "oomScoreAdj": 0,
+        "maxOpenFiles": getrlimit(Resource::RLIMIT_NOFILE).unwrap().1,
+        // The disk and memory are the host's, and a collected image cannot be pulled again.
+        "failSwapOn": false,
+        "evictionHard": {"memory.available": "1Mi"},
+        "imageGCHighThresholdPercent": 100,
+        "volumePluginDir": "/var/lib/kubelet/flexvolume",
+    })
+}
+
+fn containerd() -> String {
+    format!(
+        r#"version = 2
+disabled_plugins = ["io.containerd.internal.v1.opt", "io.containerd.snapshotter.v1.aufs"]
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "localhost/pause:1"
+restrict_oom_score_adj = true
+cni = {{bin_dir = "{}", conf_dir = "/etc/kubernetes/cni"}}
+"#,
+        cni_plugins().unwrap()
+    )
+}
+
+fn pod_network(number: u8) -> Value {
+    let subnet = format!("10.244.{number}.0/24");
+    let ipam = json!({"type": "host-local", "subnet": subnet, "routes": [{"dst": "10.0.0.0/8"}]});
+    json!({"cniVersion": "0.4.0", "name": "pods", "plugins": [
+        {"type": "bridge", "bridge": "cni0", "isGateway": true, "hairpinMode": true, "ipam": ipam},
+        {"type": "portmap", "capabilities": {"portMappings": true}},
+    ]})
+}

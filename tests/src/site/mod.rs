@@ -1,0 +1,128 @@
+//! A control plane and real nodes, on a network that is theirs alone.
+
+mod files;
+mod network;
+mod node;
+mod pod;
+
+use std::cell::Cell;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+pub use node::{Node, NodeBuilder};
+pub use pod::WebPod;
+
+use crate::process::Process;
+use crate::{Cluster, User, programs, repository, scratch, skip, temp_dir};
+use network::Visit;
+
+/// The control plane's address, as nodes see it.
+pub(crate) const GATEWAY: &str = "10.200.0.1";
+
+/// A cluster with enough controllers for pods and Services, but no scheduler: pods name their node.
+///
+/// The calling thread is in the site's network namespace until this is dropped. What it starts meanwhile is there too,
+/// and what was started before, [`Cluster::shared`] for one, is out of its reach.
+pub struct Site {
+    _controllers: Process,
+    cluster: Cluster,
+    nodes: Cell<u8>,
+    _dir: TempDir,
+    _visit: Visit,
+}
+
+impl Site {
+    /// For `let Some(site) = Site::or_skip().await else { return };`.
+    pub async fn or_skip() -> Option<Self> {
+        Self::start().await.map_err(|reason| skip(&format!("{reason:#}"))).ok()
+    }
+
+    /// A site, or why this machine cannot run one.
+    pub async fn start() -> Result<Self> {
+        check_machine()?;
+        // It may have to be built, which may need the network.
+        programs::agent();
+        let visit = Visit::new_namespace().context("real nodes need a network namespace")?;
+        ip("link set lo up");
+        ip("link add wan address 02:00:00:00:00:01 up type bridge");
+        ip(&format!("address add {GATEWAY}/24 dev wan"));
+
+        let builder = Cluster::builder().flag("--bind-address=0.0.0.0");
+        let builder = builder.flag(&format!("--advertise-address={GATEWAY}"));
+        // Without a watch cache, streaming lists work with any etcd.
+        let cluster = builder.audit().without_watch_cache().start().await;
+        let rights = repository().join("deploy/rbac/node.yaml");
+        cluster
+            .kubectl()
+            .run(&["create", "--validate=false", "-f", rights.to_str().unwrap()])
+            .await;
+
+        let dir = temp_dir();
+        let controllers = controllers(&cluster, dir.path());
+        let api = cluster.admin();
+        let root_ca = "/api/v1/namespaces/default/configmaps/kube-root-ca.crt";
+        for path in [root_ca, "/api/v1/namespaces/default/serviceaccounts/default"] {
+            controllers.until(async || api.try_get(path).await).await;
+        }
+        let nodes = Cell::new(0);
+        Ok(Self { _controllers: controllers, cluster, nodes, _dir: dir, _visit: visit })
+    }
+
+    /// The control plane, audited. It marks a node's condition `Unknown` after 15 s of silence, and evicts nothing.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// Begins a node. Its name has at most 15 characters.
+    pub fn node(&self, name: &str) -> NodeBuilder<'_> {
+        self.nodes.set(self.nodes.get() + 1);
+        NodeBuilder::new(self, name, 9 + self.nodes.get())
+    }
+
+    fn url(&self) -> String {
+        format!("https://{GATEWAY}:{}", self.cluster.address().port())
+    }
+}
+
+fn check_machine() -> Result<()> {
+    ensure!(nix::unistd::geteuid().is_root(), "real nodes need root");
+    ensure!(Path::new("/sys/fs/cgroup/memory").is_dir(), "real nodes need cgroup v1");
+    let others = ["busybox", "ip", "unshare", "kube-controller-manager"];
+    for name in files::PROGRAMS.into_iter().chain(others) {
+        programs::try_find(name).with_context(|| format!("real nodes need {name} on PATH"))?;
+    }
+    files::cni_plugins().context("real nodes need CNI plugins in /usr/lib/cni or /opt/cni/bin")?;
+    Ok(())
+}
+
+fn controllers(cluster: &Cluster, dir: &Path) -> Process {
+    std::fs::write(dir.join("ca.crt"), cluster.ca()).unwrap();
+    let mut command = scratch::command(programs::find("kube-controller-manager"));
+    command.current_dir(dir).arg("--kubeconfig").arg(cluster.kubeconfig(&User::admin())).args([
+        "--controllers=endpointslice,nodelifecycle,root-ca-cert-publisher,serviceaccount",
+        "--leader-elect=false",
+        "--secure-port=0",
+        "--root-ca-file=ca.crt",
+        "--node-monitor-period=1s",
+        "--node-monitor-grace-period=15s",
+    ]);
+    let process = Process::new("kube-controller-manager", command, dir);
+    process.spawn();
+    process
+}
+
+fn ip(words: &str) {
+    run(scratch::command(programs::find("ip")).args(words.split(' ')));
+}
+
+fn script(name: &str) -> std::path::PathBuf {
+    repository().join("tests/src/site").join(name)
+}
+
+fn run(command: &mut Command) {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+}

@@ -1,0 +1,236 @@
+//! A real node: the agent, containerd, kubelet and kube-proxy, in namespaces of their own.
+
+use std::fs;
+use std::future::poll_fn;
+use std::pin::pin;
+
+use anyhow::{Result, ensure};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::files::{self, Settings};
+use super::network::Visit;
+use super::{GATEWAY, Site, ip, run, script};
+use crate::process::{Process, memory, read_log, tail};
+use crate::{Api, Cluster, eventually, programs, scratch, temp_dir};
+
+/// The settings of a [`Node`].
+#[must_use]
+pub struct NodeBuilder<'a> {
+    site: &'a Site,
+    settings: Settings,
+}
+
+impl<'a> NodeBuilder<'a> {
+    pub(super) fn new(site: &'a Site, name: &str, number: u8) -> Self {
+        let kubelet_gates = Vec::new();
+        Self {
+            site,
+            settings: Settings { name: name.into(), number, with_agent: true, kubelet_gates },
+        }
+    }
+
+    /// Points kubelet and kube-proxy straight at the API server.
+    pub fn without_agent(mut self) -> Self {
+        self.settings.with_agent = false;
+        self
+    }
+
+    /// Switches on one of kubelet's feature gates.
+    pub fn kubelet_gate(mut self, gate: &str) -> Self {
+        self.settings.kubelet_gates.push(gate.into());
+        self
+    }
+
+    /// Boots it and waits until the control plane has it as Ready.
+    pub async fn start(self) -> Node<'a> {
+        let Self { site, settings } = self;
+        let home = temp_dir();
+        files::install(site, &settings, home.path());
+
+        let address = format!("10.200.0.{}", settings.number);
+        let mut command = scratch::command(script("machine"));
+        command.current_dir(&home).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command.args([&settings.name, &address, GATEWAY]);
+        if settings.with_agent {
+            command.args(["--node-name", &settings.name, "--server-addr", &site.url()]);
+            command.args(["--node-kubeconfig", "/etc/kubernetes/upstream.conf"]);
+        }
+        let machine = Process::new("console", command, home.path());
+        let node = Node { site, settings, address, machine, home };
+        node.power_on().await;
+        node.ready().await;
+        node
+    }
+}
+
+/// A node of a [`Site`]. The ends of its logs are shown if the test fails.
+pub struct Node<'a> {
+    site: &'a Site,
+    settings: Settings,
+    address: String,
+    machine: Process,
+    home: TempDir,
+}
+
+impl Node<'_> {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.settings.name
+    }
+
+    /// Its IP address.
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// Its control plane.
+    pub fn cluster(&self) -> &Cluster {
+        &self.site.cluster
+    }
+
+    /// Silently drops every packet between the node and the control plane. A cut outlasts a reboot.
+    pub fn cut(&self) {
+        self.drop_rules("--append");
+    }
+
+    /// Ends the cut.
+    pub fn heal(&self) {
+        self.drop_rules("--delete");
+    }
+
+    /// [`power_off`](Self::power_off), then [`power_on`](Self::power_on).
+    pub async fn reboot(&self) {
+        self.power_off().await;
+        self.power_on().await;
+    }
+
+    /// Kills every process on the node at once. Unlike a power cut, this keeps writes that were never synced.
+    pub async fn power_off(&self) {
+        self.halt();
+        let cable = || scratch::command("ip").args(["link", "show", self.name()]).output().unwrap();
+        // The kernel removes it with the namespace, in its own time.
+        eventually("the node's cable to go", async || !cable().status.success()).await;
+    }
+
+    /// Starts a boot, with an empty `/run` and a new boot ID. Returns before anything listens.
+    pub async fn power_on(&self) {
+        let powered = self.home.path().join("powered");
+        self.machine.spawn();
+        self.machine.until(async || fs::remove_file(&powered)).await;
+        let (name, number, pid) = (self.name(), self.settings.number, self.pid());
+        let peer = format!("name eth0 address 02:00:00:00:00:{number:02x} netns {pid}");
+        ip(&format!("link add name {name} master wan up type veth peer {peer}"));
+    }
+
+    /// Waits until the control plane has heard from this boot of the node that it is Ready.
+    pub async fn ready(&self) {
+        let path = format!("/proc/{}/root/proc/sys/kernel/random/boot_id", self.pid());
+        let ready = async || {
+            let status = self.status().await?;
+            let boot = fs::read_to_string(&path)?;
+            ensure!(status["nodeInfo"]["bootID"] == boot.trim(), "the status of an earlier boot");
+            ensure!(readiness(&status) == "True", "{}", status["conditions"]);
+            Ok(())
+        };
+        self.machine.until(ready).await;
+    }
+
+    /// Waits until the control plane has noticed that the node is gone.
+    pub async fn missed(&self) {
+        let missed = async || self.status().await.is_ok_and(|now| readiness(&now) == "Unknown");
+        eventually("the control plane to miss the node", missed).await;
+    }
+
+    /// Runs a future on the node's network: its connections, and the commands it starts, come from the node.
+    pub async fn inside<T>(&self, future: impl Future<Output = T>) -> T {
+        let (pid, mut future) = (self.pid(), pin!(future));
+        poll_fn(|context| {
+            let _visit = Visit::namespace_of(pid);
+            future.as_mut().poll(context)
+        })
+        .await
+    }
+
+    /// The body of a successful GET that the node makes.
+    pub async fn fetch(&self, host: &str, port: u16, path: &str) -> Result<String> {
+        let request = Api::plain(&format!("http://{host}:{port}")).request("GET", path);
+        // A connection made before its forwarding rule exists would wait for ever.
+        let limited = tokio::time::timeout(std::time::Duration::from_secs(2), request.try_send());
+        Ok(self.inside(limited).await??.success()?.text())
+    }
+
+    /// All that `bothy-agent`, `containerd`, `kubelet` or `kube-proxy` has printed, over all boots.
+    pub fn log(&self, program: &str) -> String {
+        read_log(&self.home.path().join(format!("var/log/{program}.log")))
+    }
+
+    /// The agent's resident memory, in bytes.
+    pub fn agent_rss(&self) -> u64 {
+        let is_agent = |pid: &u32| {
+            fs::read_to_string(format!("/proc/{pid}/comm"))
+                .is_ok_and(|name| name == "bothy-agent\n")
+        };
+        let mut programs = self.init().into_iter().flat_map(children);
+        memory(programs.find(is_agent).expect("the agent is not running"), "VmRSS")
+    }
+
+    async fn status(&self) -> Result<Value> {
+        let path = format!("/api/v1/nodes/{}", self.name());
+        Ok(self.cluster().admin().try_get(&path).await?["status"].take())
+    }
+
+    /// A process in the node's network and mount namespaces.
+    fn pid(&self) -> u32 {
+        self.machine.pid().expect("the node is off")
+    }
+
+    /// The node's process 1, by the host's numbering.
+    fn init(&self) -> Option<u32> {
+        children(self.machine.pid()?).first().copied()
+    }
+
+    fn halt(&self) {
+        // The kernel ends every process of a PID namespace with the first.
+        if let Some(init) = self.init() {
+            kill(Pid::from_raw(init.cast_signed()), Signal::SIGKILL).ok();
+        }
+        self.machine.kill();
+        run(scratch::command("sh").arg(self.home.path().join("teardown")));
+    }
+
+    fn drop_rules(&self, action: &str) {
+        for (chain, end) in [("INPUT", "--source"), ("OUTPUT", "--destination")] {
+            let rule = ["--wait", action, chain, end, &self.address, "--jump", "DROP"];
+            run(scratch::command(programs::find("iptables")).args(rule));
+        }
+    }
+}
+
+impl Drop for Node<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", tail(self.machine.log(), 10));
+            let logs =
+                [("containerd", 5), ("kube-proxy", 15), ("kubelet", 40), ("bothy-agent", 40)];
+            for (program, lines) in logs {
+                let path = self.home.path().join(format!("var/log/{program}.log"));
+                eprintln!("{}", tail(&path, lines));
+            }
+        }
+        self.halt();
+    }
+}
+
+fn readiness(status: &Value) -> &str {
+    let mut conditions = status["conditions"].as_array().into_iter().flatten();
+    let ready = conditions.find(|condition| condition["type"] == "Ready");
+    ready.and_then(|condition| condition["status"].as_str()).unwrap_or_default()
+}
+
+fn children(pid: u32) -> Vec<u32> {
+    let list = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
+    list.split_whitespace().map(|child| child.parse().unwrap()).collect()
+}

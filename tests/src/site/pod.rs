@@ -1,0 +1,115 @@
+//! A pod that shows what it was given.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::Node;
+use crate::{Api, eventually};
+
+const DEFAULT: &str = "/api/v1/namespaces/default";
+
+/// A web server in namespace `default`, with a ConfigMap, a Secret and a Service of the same name.
+///
+/// It serves `config/text` (`NAME config`), `secret/text` (`NAME secret`), `account/token` (which lasts ten minutes),
+/// `account/ca.crt`, and `life`, which is new each time its container starts.
+pub struct WebPod<'a> {
+    node: &'a Node<'a>,
+    api: Api,
+    name: String,
+    port: u16,
+    cluster_ip: String,
+}
+
+impl<'a> WebPod<'a> {
+    /// Creates it on the pod network, with `port` of the node leading to it.
+    pub async fn create(node: &'a Node<'a>, name: &str, port: u16) -> Self {
+        Self::new(node, name, port, false).await
+    }
+
+    /// Creates it on the node's network, where its address outlasts a reboot.
+    pub async fn create_on_host_network(node: &'a Node<'a>, name: &str, port: u16) -> Self {
+        Self::new(node, name, port, true).await
+    }
+
+    async fn new(node: &'a Node<'a>, name: &str, port: u16, host_network: bool) -> Self {
+        let api = node.cluster().admin();
+        let create = async |resource: &str, mut object: Value| {
+            object["metadata"] = json!({"name": name, "labels": {"app": name}});
+            api.create(&format!("{DEFAULT}/{resource}"), object).await
+        };
+        create("configmaps", json!({"data": {"text": format!("{name} config")}})).await;
+        create("secrets", json!({"stringData": {"text": format!("{name} secret")}})).await;
+        let service =
+            json!({"selector": {"app": name}, "ports": [{"port": 80, "targetPort": port}]});
+        let service = create("services", json!({"spec": service})).await;
+        create("pods", json!({"spec": spec(node.name(), name, port, host_network)})).await;
+        let cluster_ip = service["spec"]["clusterIP"].as_str().unwrap().into();
+        Self { node, api, name: name.into(), port, cluster_ip }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its path in the API.
+    pub fn path(&self) -> String {
+        format!("{DEFAULT}/pods/{}", self.name)
+    }
+
+    /// One of its files, asked for on the node.
+    pub async fn read(&self, file: &str) -> Result<String> {
+        self.node.fetch(self.node.address(), self.port, &format!("/{file}")).await
+    }
+
+    /// Waits until it answers, and returns its `life`.
+    pub async fn serving(&self) -> String {
+        eventually(&format!("pod {} to answer", self.name), async || self.read("life").await).await
+    }
+
+    /// Waits until it answers on the node at its Service's address, which kube-proxy sees to.
+    pub async fn serving_through_service(&self) -> String {
+        let life = async || self.node.fetch(&self.cluster_ip, 80, "/life").await;
+        eventually(&format!("Service {} to answer", self.name), life).await
+    }
+
+    /// Waits until the control plane has it as ready, and returns it.
+    pub async fn ready(&self) -> Value {
+        eventually(&format!("pod {} to be ready", self.name), async || {
+            let pod = self.api.get(&self.path()).await;
+            let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
+            let ready = conditions.any(|it| it["type"] == "Ready" && it["status"] == "True");
+            ensure!(ready, "{}", pod["status"]);
+            Ok(pod)
+        })
+        .await
+    }
+}
+
+fn spec(node: &str, name: &str, port: u16, host_network: bool) -> Value {
+    let serve = format!(
+        "cat /proc/sys/kernel/random/uuid >/www/life && exec httpd -f -vv -p {port} -h /www"
+    );
+    let mount = |name| json!({"name": name, "mountPath": format!("/www/{name}")});
+    json!({
+        "nodeName": node,
+        "serviceAccountName": "default",
+        "hostNetwork": host_network,
+        "terminationGracePeriodSeconds": 1,
+        "containers": [{
+            "name": "web",
+            "image": "localhost/busybox:1",
+            "command": ["sh", "-c", serve],
+            "ports": [{"containerPort": port, "hostPort": port}],
+            "volumeMounts": [mount("config"), mount("secret"), mount("account")],
+        }],
+        "volumes": [
+            {"name": "config", "configMap": {"name": name}},
+            {"name": "secret", "secret": {"secretName": name}},
+            {"name": "account", "projected": {"sources": [
+                {"serviceAccountToken": {"path": "token", "expirationSeconds": 600}},
+                {"configMap": {"name": "kube-root-ca.crt"}},
+            ]}},
+        ],
+    })
+}
