@@ -3,7 +3,7 @@
 use std::{
     cell::Cell,
     fs::{self, File, TryLockError},
-    io::{self, ErrorKind},
+    io,
     panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
     sync::Arc,
@@ -32,14 +32,16 @@ pub(crate) struct Database {
     health: Arc<Health>,
     synchronous: bool,
     unsynced: Cell<usize>,
-    /// Blobs are named by their place in the log.
-    last_synced_blob: Cell<u64>,
     touched: Cell<usize>,
 }
 
 impl Database {
     pub fn open(dir: &Path, health: &Arc<Health>) -> Result<Self> {
         health.progress();
+        if dir.is_file() {
+            return Err(Fault::damage("the database is not a directory"));
+        }
+        // It stays empty, but sled insists on it.
         let blobs = dir.join("blobs");
         if !blobs.is_dir() {
             sys::remove(&blobs).and_then(|()| sys::create_dir(&blobs)).context("create", &blobs)?;
@@ -63,17 +65,16 @@ impl Database {
             health: health.clone(),
             synchronous,
             unsynced: Cell::new(0),
-            last_synced_blob: Cell::new(0),
             touched: Cell::new(0),
         })
     }
 
-    pub fn get(&self, key: &[u8]) -> Result<Option<IVec>> {
+    pub fn get_piece(&self, key: &[u8]) -> Result<Option<IVec>> {
         self.call(|sled| sled.get(key))
     }
 
-    /// Visits the records under `prefix` in order.
-    pub fn scan(
+    /// Visits what sled holds under `prefix`, in order.
+    pub fn scan_pieces(
         &self,
         prefix: &[u8],
         mut visit: impl FnMut(IVec, IVec) -> Result<()>,
@@ -92,15 +93,17 @@ impl Database {
         Ok(())
     }
 
-    pub fn insert(&self, key: &[u8], value: &[u8]) -> Result<()> {
-        self.call(|sled| sled.insert(key, value))?;
-        self.wrote(key.len() + value.len())
+    /// Returns what was there before.
+    pub fn insert_piece(&self, key: &[u8], value: &[u8]) -> Result<Option<IVec>> {
+        let old = self.call(|sled| sled.insert(key, value))?;
+        self.wrote(key.len() + value.len()).map(|()| old)
     }
 
-    pub fn remove(&self, key: &[u8]) -> Result<()> {
+    /// Returns what was there before.
+    pub fn remove_piece(&self, key: &[u8]) -> Result<Option<IVec>> {
         let old = self.call(|sled| sled.remove(key))?;
         // Removals merge pages, which rewrites their neighbours.
-        self.wrote(key.len() + old.map_or(0, |value| value.len()))
+        self.wrote(key.len() + old.as_ref().map_or(0, |value| value.len())).map(|()| old)
     }
 
     /// Makes everything written so far survive a power cut, which sled's flush alone does not.
@@ -108,7 +111,8 @@ impl Database {
         self.call(|sled| sled.flush())?;
         self.unsynced.set(0);
         if !self.synchronous {
-            self.sync_files().context("sync", &self.dir)?;
+            let log = self.dir.join("db");
+            sys::sync(&log).and_then(|()| sys::sync(&self.dir)).context("sync", &self.dir)?;
         }
         Ok(())
     }
@@ -127,26 +131,6 @@ impl Database {
         self.touch(bytes);
         self.unsynced.set(self.unsynced.get() + bytes);
         if self.unsynced.get() > SYNC_EVERY { self.sync() } else { Ok(()) }
-    }
-
-    fn sync_files(&self) -> io::Result<()> {
-        let blobs = self.dir.join("blobs");
-        let mut newest = self.last_synced_blob.get();
-        for blob in fs::read_dir(&blobs)? {
-            let blob = blob?;
-            let place = blob.file_name().to_str().and_then(|name| name.parse().ok()).unwrap_or(0);
-            if place > self.last_synced_blob.get() {
-                newest = newest.max(place);
-                match sys::sync(&blob.path()) {
-                    Err(e) if e.kind() == ErrorKind::NotFound => {}
-                    synced => synced?,
-                }
-            }
-        }
-        sys::sync(&blobs)?;
-        self.last_synced_blob.set(newest);
-        sys::sync(&self.dir.join("db"))?;
-        sys::sync(&self.dir)
     }
 
     fn call<T>(&self, operation: impl FnOnce(&sled::Db) -> sled::Result<T>) -> Result<T> {
@@ -201,10 +185,9 @@ fn make_synchronous(dir: &Path) -> io::Result<()> {
     // Lets the tests cut the power on the fallback too.
     #[cfg(test)]
     if dir.iter().any(|part| part == "no-attributes") {
-        return Err(ErrorKind::Unsupported.into());
+        return Err(io::ErrorKind::Unsupported.into());
     }
     sys::make_synchronous(dir)?;
-    sys::make_synchronous(&dir.join("blobs"))?;
     // Inheritance is up to the filesystem, so it is not relied on for the log.
     let log = dir.join("db");
     File::options().create(true).append(true).open(&log)?;

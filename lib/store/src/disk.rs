@@ -15,10 +15,11 @@ use crate::{
     error::{Context, Error, Fault, Result},
     health::Health,
     key::Key,
-    layout::{FORMAT, Layout, Scratch},
+    layout::{FORMAT, Layout},
     marker::{Census, FORMAT_VERSION, Format, Found, Marker},
     records::{Heads, Records, State},
     salvage::{self, Approach, Salvage},
+    scratch::{Places, Scratch},
     sys,
 };
 
@@ -163,6 +164,7 @@ impl Disk {
 
     pub fn set_aside(&mut self, reason: &str) -> Result<PathBuf> {
         self.close();
+        self.layout.claim()?;
         // Without its marker, the absence of the database will not be taken for a loss.
         let marker = self.layout.marker();
         sys::remove(&marker).context("remove", &marker)?;
@@ -183,8 +185,8 @@ impl Disk {
             }
             (None, _) => {
                 let key = Arc::new(Key::load_or_create(&self.key_file)?);
-                Scratch::clear(&self.scratch_name(&key, "copy"));
-                Scratch::clear(&self.scratch_name(&key, "rescue"));
+                Places::for_copy(&key, &self.layout.dir).clear();
+                Places::for_rescue(&key, &self.layout.dir).clear();
                 self.key.insert(key).clone()
             }
         };
@@ -197,6 +199,7 @@ impl Disk {
             }
             Found::Intact(format) if format.key != key.fingerprint() => {
                 let reason = format!("sealed with another key than {}", self.key_file.display());
+                self.layout.check_writable()?;
                 self.close();
                 self.layout.settle_draft()?;
                 let kept = self.layout.set_aside(&reason)?;
@@ -234,11 +237,11 @@ impl Disk {
 
     fn open_copy(&mut self, key: &Key) -> Result<Survey> {
         self.close();
-        let name = self.scratch_name(key, "copy");
+        let places = Places::for_copy(key, &self.layout.dir);
         let source = self.layout.current()?;
         if let (true, None, Some(source)) = (self.has_sound_data()?, &self.copy, &source) {
             let fill = |to: &Path| salvage::copy(source, to, Approach::Copy, &self.health);
-            self.copy = Some(Scratch::fill(&name, fill)?.0);
+            self.copy = Some(places.fill(fill)?);
         }
         if let Some(copy) = self.copy.take() {
             match self.survey(&copy.0, key) {
@@ -246,7 +249,7 @@ impl Disk {
                 outcome => return outcome.inspect(|_| self.copy = Some(copy)),
             }
         }
-        let (copy, _) = Scratch::fill(&name, |to| self.salvage(key, to, false))?;
+        let copy = places.fill(|to| self.salvage(key, to, false).map(drop))?;
         self.survey(&copy.0, key).inspect(|_| self.copy = Some(copy))
     }
 
@@ -287,11 +290,7 @@ impl Disk {
     /// one stays where it is until the new one is durable.
     fn rebuild(&mut self, key: &Key) -> Result<()> {
         let draft = self.layout.draft();
-        let marker = self.build_draft(key).inspect_err(|_| {
-            // Give the space back, and with it that of earlier damage, for the next attempt.
-            let _ = sys::remove(&draft);
-            let _ = self.layout.prune_quarantine(0);
-        })?;
+        let marker = self.build_draft(key).inspect_err(|_| drop(sys::remove(&draft)))?;
         if self.layout.data().exists() {
             let kept = self.layout.quarantine(self.damage.as_deref().unwrap_or_default())?;
             warn!(kept = %kept.display(), "rebuilt the store from its intact collections");
@@ -320,7 +319,7 @@ impl Disk {
             source_is_writable,
             marker: Marker::read(&self.layout.marker())?,
             generation: self.generation,
-            scratch_name: &self.scratch_name(key, "rescue"),
+            scratch: Places::for_rescue(key, &self.layout.dir),
             key,
             health: &self.health,
         };
@@ -333,9 +332,5 @@ impl Disk {
             self.health.damage.inc();
             self.damage = Some(what.to_owned());
         }
-    }
-
-    fn scratch_name(&self, key: &Key, role: &str) -> String {
-        format!("{}-{role}", key.scratch_name(&self.layout.dir))
     }
 }

@@ -1,9 +1,9 @@
 //! The store's directory: its lock, what is in it, and what is moved out of the way.
 
 use std::{
-    fs::{self, DirBuilder, File, Permissions},
+    fs::{self, File, Permissions},
     io,
-    os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -116,17 +116,12 @@ impl Layout {
     /// Keeps `data` for inspection, until later damage displaces it.
     pub fn quarantine(&self, reason: &str) -> Result<PathBuf> {
         let kept = self.retire(DAMAGED, reason).context("quarantine", &self.data())?;
-        self.prune_quarantine(DAMAGED_KEPT)?;
-        Ok(kept)
-    }
-
-    pub fn prune_quarantine(&self, keep: usize) -> Result<()> {
         let numbers = self.numbers(DAMAGED).context("read", &self.dir)?;
-        for number in numbers.iter().rev().skip(keep) {
+        for number in numbers.iter().rev().skip(DAMAGED_KEPT) {
             let path = self.dir.join(format!("{DAMAGED}{number}"));
             sys::remove(&path).context("remove", &path)?;
         }
-        Ok(())
+        Ok(kept)
     }
 
     fn retire(&self, prefix: &str, reason: &str) -> io::Result<PathBuf> {
@@ -147,40 +142,5 @@ impl Layout {
         }
         numbers.sort_unstable();
         Ok(numbers)
-    }
-}
-
-/// A directory away from the store's disk, removed when dropped. It only ever holds sealed data.
-pub(crate) struct Scratch(pub PathBuf);
-
-impl Scratch {
-    /// Runs `fill` in each likely place until it succeeds in one.
-    pub fn fill<T>(name: &str, mut fill: impl FnMut(&Path) -> Result<T>) -> Result<(Self, T)> {
-        let mut attempt = |parent: PathBuf| {
-            let scratch = Self(parent.join(name));
-            sys::remove(&scratch.0)
-                .and_then(|()| DirBuilder::new().mode(0o700).create(&scratch.0))
-                .context("create", &scratch.0)?;
-            let value = fill(&scratch.0)?;
-            Ok((scratch, value))
-        };
-        let [first, rest @ ..] = Self::parents();
-        rest.into_iter()
-            .fold(attempt(first), |outcome, parent| outcome.or_else(|_| attempt(parent)))
-    }
-
-    /// Removes what a killed process left.
-    pub fn clear(name: &str) {
-        Self::parents().into_iter().for_each(|parent| drop(Self(parent.join(name))));
-    }
-
-    fn parents() -> [PathBuf; 3] {
-        ["/dev/shm".into(), "/run".into(), std::env::temp_dir()]
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        let _ = sys::remove(&self.0);
     }
 }

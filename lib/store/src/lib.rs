@@ -14,8 +14,10 @@ mod key;
 mod layout;
 mod ledger;
 mod marker;
+mod pieces;
 mod records;
 mod salvage;
+mod scratch;
 mod store;
 mod sys;
 #[cfg(test)]

@@ -232,7 +232,8 @@ impl<'a> Records<'a> {
             }
             last_kept = Some(place);
             Ok(())
-        })
+        })?;
+        self.db.sweep_pieces()
     }
 
     /// Every record of a collection, its head last, proved intact and still sealed.

@@ -1,17 +1,24 @@
 //! Reading a database that cannot be opened where it is, and rescuing what a damaged one holds.
 
-use std::{fs, io, path::Path, sync::Arc};
+use std::{
+    fs, io,
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use crate::{
     database::Database,
     error::{Context, Fault, Result, means_damage},
     health::Health,
     key::Key,
-    layout::Scratch,
     marker::{Census, Found, Marker},
     records::{Heads, Records, State},
-    sys,
+    scratch::Places,
 };
+
+/// sled tries a million times to reach a missing page, so the search for heads must have an end.
+const SEARCH_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The ways to get at a damaged database, best first.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,10 +34,7 @@ pub(crate) enum Approach {
 pub(crate) fn copy(from: &Path, to: &Path, approach: Approach, health: &Health) -> Result<()> {
     let wanted =
         |name: &str| name == "db" || (name.starts_with("snap.") && approach != Approach::Replay);
-    let blobs = to.join("blobs");
-    sys::create_dir(&blobs).context("create", &blobs)?;
-    copy_files(from, to, wanted, health).context("copy", from)?;
-    copy_files(&from.join("blobs"), &blobs, |_| true, health).context("copy", from)
+    copy_files(from, to, wanted, health).context("copy", from)
 }
 
 fn copy_files(
@@ -63,7 +67,7 @@ pub(crate) struct Salvage<'a> {
     pub marker: Found<Marker>,
     /// The latest generation that this process has used.
     pub generation: u64,
-    pub scratch_name: &'a str,
+    pub scratch: Places,
     pub key: &'a Key,
     pub health: &'a Arc<Health>,
 }
@@ -112,7 +116,7 @@ impl Salvage<'_> {
         let scratch = if approach == Approach::InPlace {
             None
         } else {
-            Some(Scratch::fill(self.scratch_name, |to| copy(source, to, approach, self.health))?.0)
+            Some(self.scratch.fill(|to| copy(source, to, approach, self.health))?)
         };
         let dir = scratch.as_ref().map_or(source, |scratch| &scratch.0);
         let Some(db) = unless_damaged(Database::open(dir, self.health))? else { return Ok(false) };
@@ -120,7 +124,9 @@ impl Salvage<'_> {
         let mut heads = Heads::new();
         if unless_damaged(records.heads(&[], &mut heads))?.is_none() {
             // A scan ends at the first bad page, so look for the others from many starts.
-            for first_byte in 0..=u8::MAX {
+            let deadline = Instant::now() + SEARCH_PATIENCE;
+            let starts = (0..=u8::MAX).map(u8::reverse_bits);
+            for first_byte in starts.take_while(|_| Instant::now() < deadline) {
                 unless_damaged(records.heads(&[first_byte], &mut heads))?;
             }
         }

@@ -53,6 +53,23 @@ impl Drop for Handle {
     }
 }
 
+/// However the thread ends, nobody is left waiting for it, or believing that it still writes.
+struct Exit {
+    shared: Arc<Shared>,
+    _alive: watch::Sender<()>,
+}
+
+impl Drop for Exit {
+    fn drop(&mut self) {
+        let mut ledger = self.shared.ledger();
+        if !std::mem::replace(&mut ledger.closed, true) {
+            self.shared.health.failing.store(true, SeqCst);
+        }
+        ledger.requests.clear();
+        self.shared.health.rest();
+    }
+}
+
 impl Store {
     /// Opens or creates a store. With a full, read-only or damaged disk it runs degraded and
     /// keeps trying.
@@ -71,9 +88,8 @@ impl Store {
             .name("store".into())
             .stack_size(STACK_BYTES)
             .spawn(move || {
-                span.in_scope(|| Worker::run(config, shared.clone(), reply));
-                shared.health.rest();
-                drop(alive);
+                let _exit = Exit { shared: shared.clone(), _alive: alive };
+                span.in_scope(|| Worker::run(config, shared, reply));
             })
             .map_err(|_| Error::Stopped)?;
         match store.wait(opened).await.flatten() {
@@ -199,7 +215,7 @@ impl Store {
                 return Err(Error::Stopped);
             }
             // Behind a stuck disk, callers that gave up must not pile up.
-            ledger.requests.retain(|request| !request.is_abandoned());
+            while ledger.requests.pop_front_if(|request| request.is_abandoned()).is_some() {}
             ledger.requests.push_back(request(reply));
         }
         self.0.shared.wake.notify_one();

@@ -68,17 +68,6 @@ pub(crate) fn make_synchronous(path: &Path) -> io::Result<()> {
     if flags & wanted == wanted { Ok(()) } else { Err(ErrorKind::Unsupported.into()) }
 }
 
-/// sled asks for 6 MiB of zeroed page table and touches little of it. That is free only while
-/// glibc maps large blocks afresh, which it stops doing once one has been freed, unless told.
-#[allow(unsafe_code)]
-pub(crate) fn keep_large_blocks_mapped() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: mallopt takes no pointers and locks the allocator itself.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);
-    }
-}
-
 /// Hands freed memory back to the kernel.
 #[allow(unsafe_code)]
 pub(crate) fn release_memory() {

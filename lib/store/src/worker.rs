@@ -57,7 +57,6 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub fn run(config: Config, shared: Arc<Shared>, opened: oneshot::Sender<Result<(), Error>>) {
-        sys::keep_large_blocks_mapped();
         let mut worker = Self {
             disk: Disk::new(config, shared.health.clone()),
             shared,
@@ -74,7 +73,9 @@ impl Worker {
             Err(error @ Error::Disk(_)) => worker.back_off(&error),
             Err(error) => {
                 drop(worker);
-                let _ = opened.send(Err(error));
+                if let Err(Err(error)) = opened.send(Err(error)) {
+                    error!(%error, "nothing will be stored");
+                }
                 return;
             }
         }
@@ -96,7 +97,7 @@ impl Worker {
 
     fn next_task(&mut self) -> Task {
         self.touched += self.disk.take_touched();
-        let stored: u64 = self.heads.values().map(|head| head.bytes).sum();
+        let stored = self.shared.health.bytes.get();
         // However often a small store is touched, it cannot fill much memory.
         let cached = self.touched.min(usize::try_from(stored).unwrap_or(usize::MAX));
         if cached > TOUCHED_AT_MOST {
@@ -318,6 +319,8 @@ impl Worker {
     fn set_aside(&mut self, reason: &str) -> Result<PathBuf, Error> {
         // On a full disk the last changes are not kept, but the rest can still be renamed.
         let _ = self.commit();
+        // Even a store that has never been written to leaves a directory.
+        let _ = self.attempt(Access::Write, |_| Ok(()));
         let kept = self.disk.set_aside(reason)?;
         self.heads.clear();
         self.unverified.clear();

@@ -1,9 +1,7 @@
 //! Seeded sequences of operations, held against a map.
 
-use std::collections::BTreeMap;
-
 use super::*;
-use crate::{Collection, Summary};
+use crate::Summary;
 
 type Model = BTreeMap<String, (Bytes, BTreeMap<String, Bytes>)>;
 
@@ -17,7 +15,7 @@ fn key(rng: &mut fastrand::Rng) -> String {
 
 /// Few enough to repeat, so that unchanged values are common.
 fn value(rng: &mut fastrand::Rng) -> Bytes {
-    noise(rng.u64(..2), [0, 20, 900][rng.usize(..3)])
+    noise(rng.u64(..2), [0, 20, 900, 9000][rng.usize(..4)])
 }
 
 async fn assert_same(store: &Store, model: &Model, seed: u64) {
@@ -81,7 +79,7 @@ async fn any_sequence_of_operations_and_reopenings_matches_a_map() {
             assert_eq!(store.holds(name), model.contains_key(name), "seed {seed}");
         }
         assert_same(&store, &model, seed).await;
+        assert_undamaged(&store, root.path());
         store.close().await.unwrap();
-        assert!(!root.path().join("store/damaged-1").exists(), "seed {seed}");
     }
 }
