@@ -1,8 +1,8 @@
 //! Reads kubeconfig files.
 
-use std::{os::unix::fs::FileTypeExt, path::Path};
+use std::{fs::File, io::Read, os::unix::fs::FileTypeExt, path::Path};
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 
 use crate::{Error, Server};
 
@@ -27,6 +27,10 @@ pub async fn load(
     let file = std::fs::metadata(path).map_err(|e| bad(&e))?;
     if file.len() > MAX_BYTES || file.file_type().is_char_device() {
         return Err(bad(&"expected a file of at most 4 MiB"));
+    }
+    // kube panics on half a UTF-16 character.
+    if file.len() % 2 == 1 && file.is_file() && is_utf16(path) {
+        return Err(bad(&"its UTF-16 text is cut short"));
     }
     let mut file = Kubeconfig::read_from(path).map_err(|e| bad(&e))?;
 
@@ -58,7 +62,38 @@ pub async fn load(
     let mut config =
         kube::Config::from_custom_kubeconfig(file, &options).await.map_err(|e| bad(&e))?;
     config.proxy_url = config.proxy_url.filter(|_| names_a_proxy);
+    tidy_token(&mut config.auth_info).map_err(|why| bad(&why))?;
     Ok(config)
+}
+
+fn is_utf16(path: &Path) -> bool {
+    let mut mark = [0; 2];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut mark));
+    read.is_ok() && matches!(mark, [0xFF, 0xFE] | [0xFE, 0xFF])
+}
+
+/// kube sends a token as it finds it. With a line end, which editors add, an inline token makes
+/// it panic and a token file fails every request.
+fn tidy_token(user: &mut AuthInfo) -> Result<(), &'static str> {
+    let fields = serde_json::to_value(&user).unwrap_or_default();
+    let inline = fields["token"].as_str().filter(|token| !token.trim().is_empty());
+    let file = user.token_file.as_ref().filter(|_| inline.is_none());
+    let in_file = file.and_then(|path| std::fs::read_to_string(path).ok());
+    user.token = None;
+    let Some(found) = inline.or(in_file.as_deref()) else { return Ok(()) };
+    let token = found.trim_start_matches('\u{feff}').trim();
+    if token.contains(char::is_control) {
+        return Err("its token has a line break or another control character in it");
+    }
+    if let Some(file) = file {
+        if token == found {
+            return Ok(());
+        }
+        tracing::warn!(file, "a token file is read only once if it holds more than the bare token");
+    }
+    user.token = Some(token.into());
+    user.token_file = None;
+    Ok(())
 }
 
 #[cfg(test)]
@@ -91,6 +126,27 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn half_a_utf16_character_is_an_error() {
+        assert!(read(b"\xff\xfea\0p").await.unwrap_err().to_string().contains("cut short"));
+    }
+
+    #[tokio::test]
+    async fn a_token_loses_its_line_end_and_a_bare_token_file_stays_one() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let from_file = format!("token: ''\n    tokenFile: {}", file.path().display());
+        for (user, in_file, inline) in [
+            ("token: |\n      hunter2", "", Some("hunter2")),
+            (&from_file, "\u{feff}hunter2\r\n", Some("hunter2")),
+            (&from_file, "hunter2", None),
+        ] {
+            std::fs::write(&file, in_file).unwrap();
+            let config = read(CLEAN.replace("token: hunter2", user).as_bytes()).await.unwrap();
+            assert_eq!(serde_json::to_value(&config.auth_info).unwrap()["token"].as_str(), inline);
+            assert_eq!(config.auth_info.token_file.is_some(), inline.is_none());
+        }
+    }
+
+    #[tokio::test]
     async fn errors_name_the_cause_and_never_quote_a_secret() {
         for (content, cause) in [
             (String::new(), "no current-context"),
@@ -101,6 +157,7 @@ mod tests {
             (CLEAN.replace("user: node", "user: gone"), "no user named \"gone\""),
             (CLEAN.replace("cluster: centre", "cluster: gone"), "no cluster named \"gone\""),
             (CLEAN.replace("token: hunter2", "token: hunter2\n     x: ["), "line"),
+            (CLEAN.replace("hunter2", r#""hunter2\nmore""#), "line break"),
             ("[".repeat(100_000), "YAML"),
             ("#".repeat(5 << 20), "4 MiB"),
         ] {
