@@ -56,7 +56,9 @@ impl<'de> Visitor<'de> for Settings {
 
     // The default would quote the text, and the file may be a token given by mistake.
     fn visit_str<E: de::Error>(self, _: &str) -> Result<Self, E> {
-        Err(E::invalid_type(de::Unexpected::Other("text"), &self))
+        Err(E::custom(
+            "expected lines such as `node-name: edge-1`, with a plain space after the colon",
+        ))
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {

@@ -127,9 +127,9 @@ impl Flag {
         let wanted = letters(name);
         let nearest =
             Self::all().map(|flag| (edits(&wanted, &letters(flag.name)), flag.name)).min();
-        Error(match nearest.filter(|&(edits, _)| edits <= (wanted.len() / 3).min(3)) {
-            Some((_, name)) => format!("unknown {what} {typed}: did you mean {dashes}{name}?"),
-            None => format!("unknown {what} {typed}: see --help"),
+        Error(match nearest.filter(|&(edits, _)| edits <= (wanted.len() / 4).min(3)) {
+            Some((_, name)) => format!("unknown {what} {typed} (did you mean {dashes}{name}?)"),
+            None => format!("unknown {what} {typed} (see --help)"),
         })
     }
 }
