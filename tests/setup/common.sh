@@ -5,6 +5,11 @@ say() { echo "==> $*" >&2; }
 
 target_dir() { cargo metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/'; }
 
+build_show() {
+  say "Building (the first build takes several minutes)"
+  cargo build --locked --workspace --bins
+}
+
 # These may be relative to where the caller stands.
 [[ -z ${BOTHY_AGENT-} ]] || BOTHY_AGENT=$(realpath "$BOTHY_AGENT")
 [[ -z ${KUBEBUILDER_ASSETS-} ]] || KUBEBUILDER_ASSETS=$(realpath "$KUBEBUILDER_ASSETS")

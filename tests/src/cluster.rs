@@ -14,7 +14,7 @@ use crate::etcd::{Backup, Etcd};
 use crate::pki::Authority;
 use crate::process::{Process, read_log};
 use crate::site::GATEWAY;
-use crate::{Api, Kubectl, Port, User, programs, scratch, temp_dir, unique};
+use crate::{Api, Kubectl, Port, User, programs, repository, scratch, temp_dir, unique};
 
 const NO_WATCH_CACHE: &str = "--watch-cache=false";
 const AUDIT_POLICY: &str = "apiVersion: audit.k8s.io/v1\nkind: Policy\nomitStages: [RequestReceived]\nrules: [{level: Metadata}]";
@@ -189,6 +189,13 @@ impl Cluster {
     /// kubectl as the administrator.
     pub fn kubectl(&self) -> Kubectl {
         Kubectl::with_kubeconfig(&self.kubeconfig(&User::admin()))
+    }
+
+    /// Applies a file or directory of the project's `deploy/`.
+    pub async fn deploy(&self, path: &str) {
+        let path = repository().join("deploy").join(path);
+        let args = ["apply", "--server-side", "--validate=false", "-f", path.to_str().unwrap()];
+        self.kubectl().run(&args).await;
     }
 
     /// Kills the API server: its connections are closed and its port refuses.

@@ -44,4 +44,4 @@ pub use proxy::{ConnectProxy, Tunnel};
 pub use reply::{Reply, Stream, Watch};
 pub use scratch::{repository, temp_dir, unique};
 pub use site::{Node, NodeBuilder, Site, WebPod};
-pub use wait::{Outcome, PATIENCE, eventually, eventually_within, in_time};
+pub use wait::{Outcome, PATIENCE, eventually, eventually_within, in_time, let_the_agent_commit};

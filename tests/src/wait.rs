@@ -67,3 +67,8 @@ pub async fn eventually_within<O: Outcome>(
 pub async fn in_time<T>(what: &str, future: impl Future<Output = T>) -> T {
     timeout(PATIENCE, future).await.unwrap_or_else(|_| panic!("waited {PATIENCE:?} for {what}"))
 }
+
+/// The agent's disk may be a second behind its answers, and nothing outside it shows when it has caught up.
+pub async fn let_the_agent_commit() {
+    sleep(Duration::from_secs(2)).await;
+}

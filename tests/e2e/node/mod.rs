@@ -3,19 +3,16 @@
 mod streams;
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use bothy_tests::{Api, Node, Site, WebPod, eventually, eventually_within, long};
+use bothy_tests::{
+    Api, Node, Site, WebPod, eventually, eventually_within, let_the_agent_commit, long,
+};
 use serde_json::{Value, json};
 
 /// From power on to a pod that answers, with the link down.
 const BOOT_BUDGET: Duration = Duration::from_secs(10);
-
-/// The hub may be a second behind on disk, and nothing outside it shows when it has caught up.
-async fn let_the_hub_commit() {
-    tokio::time::sleep(Duration::from_secs(2)).await;
-}
 
 /// The pod that the API server says a token belongs to.
 async fn owner(node: &Node<'_>, token: &str) -> Result<String> {
@@ -38,15 +35,11 @@ async fn pods_on_admin_port(node: &Node<'_>) -> BTreeSet<String> {
 }
 
 /// A busy machine can only slow a boot down, so one within the budget is proof.
-async fn reboot_within_budget(node: &Node<'_>, pod: &WebPod<'_>) {
+async fn reboot_within_budget(pod: &WebPod<'_>) {
     let mut times = Vec::new();
     while times.last().is_none_or(|time| *time > BOOT_BUDGET) {
         assert!(times.len() < 6, "the pod never came back within {BOOT_BUDGET:?}: {times:?}");
-        node.power_off().await;
-        let start = Instant::now();
-        node.power_on().await;
-        pod.serving().await;
-        times.push(start.elapsed());
+        times.push(pod.time_reboot().await);
     }
     println!("from power on to the pod's answer: {times:?}");
 }
@@ -60,10 +53,10 @@ async fn ride_out_an_offline_reboot(node: &Node<'_>) {
     let token = web.read("account/token").await.unwrap();
     let both = BTreeSet::from(["fixed".to_owned(), "web".to_owned()]);
     assert_eq!(pods_on_admin_port(node).await, both);
-    let_the_hub_commit().await;
+    let_the_agent_commit().await;
 
     node.cut();
-    reboot_within_budget(node, &web).await;
+    reboot_within_budget(&web).await;
     let life = web.serving().await;
     assert_ne!(life, first_life);
     assert_eq!(web.read("config/text").await.unwrap(), "web config");
@@ -131,7 +124,7 @@ async fn changes_made_during_an_outage_arrive_and_outlast_the_next() {
     eventually("the edit to reach the pod", edited).await;
     eventually("the deleted pod to stop", async || deleted.read("life").await.is_err()).await;
     assert_eq!(kept.serving().await, life);
-    let_the_hub_commit().await;
+    let_the_agent_commit().await;
 
     node.cut();
     node.power_off().await;
@@ -160,7 +153,7 @@ async fn each_pod_has_its_own_token_offline_and_a_valid_one_afterwards() {
         pod.serving().await;
         tokens.push(pod.read("account/token").await.unwrap());
     }
-    let_the_hub_commit().await;
+    let_the_agent_commit().await;
 
     node.cut();
     if long() {

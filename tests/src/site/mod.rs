@@ -54,11 +54,7 @@ impl Site {
         let builder = builder.flag(&format!("--advertise-address={GATEWAY}"));
         // Without a watch cache, streaming lists work with any etcd.
         let cluster = builder.audit().without_watch_cache().start().await;
-        let rights = repository().join("deploy/rbac/node.yaml");
-        cluster
-            .kubectl()
-            .run(&["create", "--validate=false", "-f", rights.to_str().unwrap()])
-            .await;
+        cluster.deploy("rbac/node.yaml").await;
 
         let dir = temp_dir();
         let controllers = controllers(&cluster, dir.path());

@@ -1,5 +1,7 @@
 //! A pod that shows what it was given.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
@@ -65,6 +67,15 @@ impl<'a> WebPod<'a> {
     /// Waits until it answers, and returns its `life`.
     pub async fn serving(&self) -> String {
         eventually(&format!("pod {} to answer", self.name), async || self.read("life").await).await
+    }
+
+    /// Reboots its node, and returns the time from power on to its answer.
+    pub async fn time_reboot(&self) -> Duration {
+        self.node.power_off().await;
+        let start = Instant::now();
+        self.node.power_on().await;
+        self.serving().await;
+        start.elapsed()
     }
 
     /// Waits until it answers on the node at its Service's address, which kube-proxy sees to.

@@ -1,0 +1,147 @@
+//! The agent's memory and start-up time, against their budgets. A wrong answer ends the run; a missed budget is marked.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use bothy_tests::{
+    Agent, Cluster, Link, Site, User, WebPod, in_time, let_the_agent_commit, programs,
+};
+use bytes::Bytes;
+use serde_json::json;
+use tokio::time::sleep;
+
+use crate::services::{self, COUNT, Informer, split};
+
+/// How long the agent is left alone before its memory is read.
+const IDLE: Duration = Duration::from_secs(30);
+const STARTS: usize = 9;
+
+#[derive(Default)]
+struct Table(Vec<String>);
+
+impl Table {
+    fn memory(&mut self, what: &str, bytes: u64, budget: Option<f64>) {
+        self.add(what, bytes as f64 / f64::from(1 << 20), "MiB", budget);
+    }
+
+    fn time(&mut self, what: &str, time: Duration, budget: Option<f64>) {
+        self.add(what, time.as_secs_f64() * 1000.0, "ms", budget);
+    }
+
+    fn add(&mut self, what: &str, value: f64, unit: &str, budget: Option<f64>) {
+        let verdict = budget.map_or(String::new(), |budget| {
+            format!("{budget:>6} {unit:<3}  {}", if value <= budget { "met" } else { "MISSED" })
+        });
+        self.0.push(format!("{what:<62} {value:>7.1} {unit:<3}  {verdict}"));
+    }
+}
+
+pub async fn run() {
+    let mut table = Table::default();
+    behind_a_real_node(&mut table).await;
+    with_many_services(&mut table).await;
+
+    let agent = programs::agent();
+    let size = agent.metadata().unwrap().len() as f64 / f64::from(1 << 20);
+    let cores = std::thread::available_parallelism().unwrap();
+    println!("\n{} ({size:.1} MiB), {}, {cores} cores\n", agent.display(), std::env::consts::ARCH);
+    println!("{:<62} {:>11}  {:>10}", "", "measured", "budget");
+    table.0.iter().for_each(|row| println!("{}", row.trim_end()));
+}
+
+async fn behind_a_real_node(table: &mut Table) {
+    let what = "Idle RSS behind a real kubelet and kube-proxy, with one pod";
+    eprintln!("==> Starting a node with one pod, and leaving it idle for {IDLE:?}");
+    let site = match Site::start().await {
+        Ok(site) => site,
+        Err(reason) => return table.0.push(format!("{what:<62} not measured: {reason:#}")),
+    };
+    let node = site.node("edge").start().await;
+    let pod = WebPod::create(&node, "web", 8000).await;
+    pod.serving_through_service().await;
+    sleep(IDLE).await;
+    table.memory(what, node.agent_rss(), Some(12.0));
+
+    eprintln!("==> Rebooting it with the link down");
+    node.cut();
+    let boot = pod.time_reboot().await;
+    assert_eq!(pod.read("secret/text").await.unwrap(), "web secret");
+    table.time("Power on to the pod's answer, link down", boot, Some(10_000.0));
+}
+
+async fn with_many_services(table: &mut Table) {
+    eprintln!("==> Creating {COUNT} Services and {COUNT} EndpointSlices");
+    let cluster = Cluster::start().await;
+    let upstream = cluster.admin();
+    cluster.deploy("rbac/node.yaml").await;
+    upstream.create("/api/v1/nodes", json!({"metadata": {"name": "edge"}})).await;
+    services::create(&upstream).await;
+
+    eprintln!("==> Listing and watching them as kubelet and kube-proxy do, for {IDLE:?}");
+    let link = Link::to(&cluster);
+    let kubeconfig = cluster.kubeconfig(&User::node("edge"));
+    let agent = Agent::builder().node("edge", &link.url(), &kubeconfig).start().await;
+    let api = agent.api();
+    let follow = async |informer: &Informer, at_least: usize| {
+        let (items, version) = split(informer.list(&api).await.unwrap());
+        assert!(items.len() >= at_least, "a list has only {} items", items.len());
+        assert!(items == informer.truth(&upstream).await, "a list differs from upstream's");
+        informer.watch(&api, &version).await
+    };
+    let (own_node, large) = (Informer::own_node(), Informer::large());
+    let _node_watch = follow(&own_node, 1).await;
+    let mut watches = futures::future::join_all(large.iter().map(|it| follow(it, COUNT))).await;
+    services::touch(&upstream).await;
+    for watch in &mut watches {
+        services::hear_of_touch(watch).await;
+    }
+    let_the_agent_commit().await;
+    sleep(IDLE).await;
+    let what = format!("RSS with {COUNT} Services and {COUNT} EndpointSlices");
+    table.memory(&what, agent.rss(), Some(40.0));
+    table.memory("  its peak, while listing", agent.peak_rss(), None);
+
+    eprintln!(
+        "==> Killing and starting the agent {STARTS} times, with upstream refusing connections"
+    );
+    link.refuse();
+    let mut expected = Vec::new();
+    for informer in [own_node].into_iter().chain(large) {
+        expected.push((informer.truth(&upstream).await, informer));
+    }
+    let (mut firsts, mut lasts) = (Vec::new(), Vec::new());
+    for _ in 0..STARTS {
+        let times = time_start(&agent, &expected).await;
+        firsts.push(times[0]);
+        lasts.push(times[times.len() - 1]);
+    }
+    firsts.sort();
+    lasts.sort();
+    let what = format!("Start to first answer from that store, median of {STARTS}");
+    table.time(&what, firsts[STARTS / 2], Some(200.0));
+    table.time("  the slowest", firsts[STARTS - 1], None);
+    table.time("  to the end of all the large lists, median", lasts[STARTS / 2], None);
+    table.memory("  RSS by then", agent.rss(), None);
+}
+
+/// From the start of the process to the end of each list, asked for in turn.
+async fn time_start(agent: &Agent, expected: &[(BTreeSet<Bytes>, Informer)]) -> Vec<Duration> {
+    agent.kill();
+    let (api, start) = (agent.api(), Instant::now());
+    agent.respawn();
+    in_time("the hub to listen", async {
+        while tokio::net::TcpStream::connect(agent.address()).await.is_err() {
+            sleep(Duration::from_millis(1)).await;
+        }
+    })
+    .await;
+    let (mut replies, mut times) = (Vec::new(), Vec::new());
+    for (_, informer) in expected {
+        replies.push(informer.list(&api).await.unwrap());
+        times.push(start.elapsed());
+    }
+    for (reply, (truth, _)) in replies.into_iter().zip(expected) {
+        assert!(split(reply).0 == *truth, "a list from the store differs from upstream's");
+    }
+    times
+}
