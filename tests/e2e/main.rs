@@ -3,5 +3,6 @@
 
 mod demo;
 mod harness;
+mod hub;
 mod node;
 mod setup;

@@ -1,0 +1,19 @@
+//! The hub as its clients see it: a real agent in front of a real API server, over a link that breaks.
+
+mod access;
+mod admin;
+mod bad_clients;
+mod bad_upstream;
+mod budget;
+mod convergence;
+mod disk;
+mod kubectl;
+mod link;
+mod offline;
+mod reads;
+mod reconnect;
+mod splitters;
+mod support;
+mod tokens;
+mod watches;
+mod writes;

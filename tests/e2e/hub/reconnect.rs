@@ -1,0 +1,203 @@
+//! Catching up after an outage, whatever happened upstream meanwhile.
+
+use std::time::Duration;
+
+use bothy_tests::{Cluster, JSON, Link, User, eventually};
+use serde_json::{Value, json};
+
+use super::support::*;
+
+/// Changes a few of many objects during an outage. One client lists and watches as kube-proxy does.
+async fn only_the_difference_crosses(cluster: &Cluster, accept: &'static str, compact: bool) {
+    let site = Site::as_user(cluster, |name| User::new(name, &[]), |agent| agent).await;
+    grant(cluster, &site.namespace, &site.name, &["list", "watch"]).await;
+    site.maps.fill("item", 100, 10_000).await;
+    let client = Reflector::start(&site.hub, &site.maps.path, accept, false);
+    client.converges(&site.upstream).await;
+    let mut watch = Events::after_list(&site.hub, &site.maps.path, accept).await;
+    let whole = site.link.traffic().down;
+
+    site.go_offline().await;
+    site.maps.put("item-0001", "changed").await;
+    site.maps.delete("item-0002").await;
+    site.maps.put("new", "1").await;
+    if compact {
+        cluster.compact().await;
+    }
+    site.go_online().await;
+    watch.expect(&["MODIFIED item-0001", "DELETED item-0002", "ADDED new"]).await;
+    site.maps.put("after", "1").await;
+    watch.expect(&["ADDED after"]).await;
+    client.converges(&site.upstream).await;
+    assert_eq!(client.lists(), 1);
+    let difference = site.link.traffic().down - whole;
+    assert!(difference < whole / 8, "{difference} bytes, against {whole} for everything");
+
+    // Nor is the view fetched again after a restart.
+    site.stop().await;
+    site.maps.delete("item-0003").await;
+    if compact {
+        cluster.compact().await;
+    }
+    let before = site.link.traffic().down;
+    site.agent.restart().await;
+    client.converges(&site.upstream).await;
+    let difference = site.link.traffic().down - before;
+    assert!(difference < whole / 8, "{difference} bytes, against {whole} for everything");
+}
+
+#[tokio::test]
+async fn only_the_difference_crosses_the_link_after_an_outage() {
+    for accept in ENCODINGS {
+        only_the_difference_crosses(Cluster::shared().await, accept, false).await;
+    }
+}
+
+#[tokio::test]
+async fn only_the_difference_crosses_the_link_after_a_compaction() {
+    let cluster = Cluster::builder().without_watch_cache().start().await;
+    for accept in ENCODINGS {
+        only_the_difference_crosses(&cluster, accept, true).await;
+    }
+
+    // When everything has changed the hub lists again, but its clients still need not.
+    let site = Site::on(&cluster, |agent| agent).await;
+    site.maps.fill("item", 30, 10).await;
+    let client = Reflector::start(&site.hub, &site.maps.path, JSON, false);
+    client.converges(&site.upstream).await;
+    let mut reborn = Events::after_list(&site.hub, &site.maps.path, JSON).await;
+    site.go_offline().await;
+    site.maps.delete("item-0000").await;
+    site.maps.fill("item", 30, 20).await;
+    cluster.compact().await;
+    site.go_online().await;
+    client.converges(&site.upstream).await;
+    assert_eq!(client.lists(), 1);
+
+    // A client that breaks off in the middle of the difference must not lose the rest.
+    let events = reborn.take(29).await;
+    site.maps.put("marker", "1").await;
+    let path = site.maps.query(&format!("resourceVersion={}", events[9].object.version));
+    let mut resumed = Events::open(&site.hub, &path, JSON).await;
+    let mut rest = Vec::new();
+    while rest.last().is_none_or(|last: &Event| last.object.name != "marker") {
+        rest.push(resumed.next().await);
+        if rest[0].is_expiry() {
+            return;
+        }
+    }
+    assert!(events[10..].iter().all(|event| rest.contains(event)), "{rest:?}");
+}
+
+#[tokio::test]
+async fn trouble_with_etcd_neither_hangs_nor_misleads_clients() {
+    let cluster = Cluster::start().await;
+    let site = Site::on(&cluster, Site::impatient).await;
+    site.maps.fill("early", 2, 10).await;
+    let backup = cluster.backup();
+    // Enough writes that the restored cluster does not catch up with the cursor by itself.
+    site.maps.fill("late", 100, 10).await;
+    site.maps.put("early-0000", "late").await;
+    site.maps.settle().await;
+    let client = Reflector::start(&site.hub, &site.maps.path, PREFER_PROTOBUF, false);
+    client.converges(&site.upstream).await;
+    let mut watch = Events::after_list(&site.hub, &site.maps.path, JSON).await;
+    let future = list(&site.hub, &site.maps.path, JSON).await;
+    let recorded = site.hub.get(&site.maps.item("early-0000")).await;
+
+    // The API server still answers, but not with anything that is stored.
+    cluster.pause_etcd();
+    assert_eq!(site.hub.get(&site.maps.item("early-0000")).await, recorded);
+    cluster.resume_etcd();
+
+    site.go_offline().await;
+    cluster.restore(&backup).await;
+    site.go_online().await;
+    let event = watch.next().await;
+    assert!(event.is_expiry(), "{event:?}");
+    client.converges(&site.upstream).await;
+    let path = site.maps.query(&format!("resourceVersion={}", future.version));
+    let event = Events::open(&site.hub, &path, JSON).await.next().await;
+    assert!(event.is_expiry(), "a watch from the lost future got {event:?}");
+    site.maps.put("restored", "1").await;
+    client.converges(&site.upstream).await;
+    let wanted = list(&site.upstream, &site.maps.path, JSON).await;
+    eventually("the view", async || list(&site.hub, &site.maps.cached(), JSON).await == wanted)
+        .await;
+
+    site.reboot_offline().await;
+    assert_eq!(list(&site.hub, &site.maps.path, JSON).await, wanted);
+    let path = site.maps.item("early-0000");
+    assert_eq!(site.hub.get(&path).await, site.upstream.get(&path).await);
+}
+
+/// Gives a user a priority level with one seat and no queue.
+async fn ration(site: &Site<'_>) {
+    let (name, base) = (&site.name, "/apis/flowcontrol.apiserver.k8s.io/v1");
+    let limited = json!({
+        "nominalConcurrencyShares": 0,
+        "borrowingLimitPercent": 0,
+        "limitResponse": {"type": "Reject"},
+    });
+    let level =
+        json!({"metadata": {"name": name}, "spec": {"type": "Limited", "limited": limited}});
+    site.upstream.create(&format!("{base}/prioritylevelconfigurations"), level).await;
+    let rule = json!({
+        "subjects": [{"kind": "User", "user": {"name": name}}],
+        "resourceRules": [
+            {"verbs": ["*"], "apiGroups": [""], "resources": ["configmaps"], "namespaces": ["*"]},
+        ],
+    });
+    let spec = json!({"priorityLevelConfiguration": {"name": name}, "rules": [rule]});
+    let schema = json!({"metadata": {"name": name}, "spec": spec});
+    site.upstream.create(&format!("{base}/flowschemas"), schema).await;
+}
+
+fn second_of_day(request: &Value) -> f64 {
+    let time = request["requestReceivedTimestamp"].as_str().unwrap();
+    let parts = time[11..].trim_end_matches('Z').split(':');
+    parts.fold(0.0, |total, part| total * 60.0 + part.parse::<f64>().unwrap())
+}
+
+#[tokio::test]
+async fn an_overloaded_api_server_is_given_the_pause_that_it_asks_for() {
+    let cluster = Cluster::shared().await;
+    let site = Site::as_user(cluster, |name| User::new(name, &[]), |agent| agent).await;
+    grant(cluster, &site.namespace, &site.name, &["list", "watch", "create"]).await;
+    let mut watch = Events::after_list(&site.hub, &site.maps.path, JSON).await;
+    site.go_offline().await;
+    site.maps.put("during", "1").await;
+    ration(&site).await;
+
+    // Writes whose bodies trickle in keep the seat taken.
+    let trickle = Link::to(cluster);
+    trickle.throttle(Some(20_000));
+    let user = cluster.api(&User::new(&site.name, &[])).with_header("user-agent", "rival");
+    let (slow, path) = (user.at(&trickle.url()), site.maps.path.clone());
+    let mut rivals = tokio::task::JoinSet::new();
+    eventually("the seat to be taken", async || {
+        let request = slow.request("POST", &path).header("content-type", JSON);
+        rivals.spawn(request.body(vec![b' '; 2 << 20]).try_send());
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        user.status(&path).await == 429
+    })
+    .await;
+
+    site.go_online().await;
+    let refusals = eventually("three refusals", async || {
+        let mut requests = site.requests();
+        requests.retain(|one| one["responseStatus"]["code"] == 429 && one["userAgent"] != "rival");
+        (requests.len() >= 3).then_some(requests)
+    })
+    .await;
+    for pair in refusals.windows(2) {
+        let pause = (second_of_day(&pair[1]) - second_of_day(&pair[0])).rem_euclid(86_400.0);
+        assert!(pause >= 1.0, "tried again after {pause} s: {pair:?}");
+    }
+    let write = site.hub.request("POST", &path).json(&json!({"metadata": {"name": "a"}}));
+    let write = write.send().await;
+    assert!(write.status == 429 && !write.header("retry-after").is_empty(), "{write:?}");
+
+    trickle.refuse();
+    watch.expect(&["ADDED during"]).await;
+}

@@ -1,0 +1,154 @@
+//! A client that lists and watches by client-go's rules, and checks each event against what it holds.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use bothy_tests::{Api, eventually};
+use tokio::task::JoinHandle;
+
+use super::{Event, Events, Object, list, try_list, with};
+
+const PAUSE: Duration = Duration::from_millis(50);
+
+#[derive(Default)]
+struct State {
+    objects: BTreeMap<String, Object>,
+    lists: usize,
+}
+
+#[derive(Clone)]
+struct Client {
+    api: Api,
+    path: String,
+    accept: &'static str,
+    state: Arc<Mutex<State>>,
+}
+
+pub struct Reflector {
+    client: Client,
+    task: JoinHandle<()>,
+}
+
+impl Reflector {
+    /// `streaming` is client-go's `WatchListClient`.
+    pub fn start(api: &Api, path: &str, accept: &'static str, streaming: bool) -> Self {
+        let client = Client { api: api.clone(), path: path.into(), accept, state: Arc::default() };
+        Self { task: tokio::spawn(client.clone().run(streaming)), client }
+    }
+
+    /// How often it has had to fetch everything.
+    pub fn lists(&self) -> usize {
+        self.client.state.lock().unwrap().lists
+    }
+
+    /// Waits until it holds exactly what `upstream` does.
+    pub async fn converges(&self, upstream: &Api) {
+        let Client { path, accept, state, .. } = &self.client;
+        let items = list(upstream, path, accept).await.items;
+        let wanted: Vec<_> = items.into_iter().map(Object::bare).collect();
+        eventually(&format!("the client of {path} as {accept} to converge"), async || {
+            assert!(!self.task.is_finished(), "the client of {path} was sent nonsense");
+            let held: Vec<_> = state.lock().unwrap().objects.values().cloned().collect();
+            ensure!(self.lists() > 0 && held == wanted, "{held:?} instead of {wanted:?}");
+            Ok(())
+        })
+        .await;
+    }
+}
+
+impl Drop for Reflector {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Client {
+    async fn run(self, streaming: bool) {
+        let mut cursor = "0".to_owned();
+        loop {
+            let listed =
+                if streaming { self.stream(&cursor).await } else { self.list(&cursor).await };
+            match listed {
+                Ok((version, events)) => cursor = self.follow(version, events).await,
+                // The version may be gone or lie in the future, so ask for the latest.
+                Err(_) if cursor != "0" => cursor.clear(),
+                Err(_) => {}
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    async fn list(&self, cursor: &str) -> Result<(String, Option<Events>)> {
+        let paged = with(&self.path, "limit=5");
+        let first = with(&paged, &format!("resourceVersion={cursor}"));
+        let mut page = try_list(&self.api, &first, self.accept).await?;
+        let mut items = std::mem::take(&mut page.items);
+        while !page.next.is_empty() {
+            page = try_list(&self.api, &page.next_page(&paged), self.accept).await?;
+            items.append(&mut page.items);
+        }
+        self.replace(items);
+        Ok((page.version, None))
+    }
+
+    async fn stream(&self, cursor: &str) -> Result<(String, Option<Events>)> {
+        let query = "sendInitialEvents=true&resourceVersionMatch=NotOlderThan";
+        let Ok(mut events) = self.watch(&with(&self.path, query), cursor).await? else {
+            return self.list(cursor).await;
+        };
+        let mut items = Vec::new();
+        while let Some(event) = events.try_next().await? {
+            if event.ends_initial_events() {
+                self.replace(items);
+                return Ok((event.object.version, Some(events)));
+            }
+            ensure!(event.change != "ERROR");
+            assert_eq!(event.change, "ADDED");
+            items.push(event.object);
+        }
+        bail!("the initial events did not end")
+    }
+
+    async fn watch(&self, path: &str, cursor: &str) -> Result<Result<Events, bothy_tests::Reply>> {
+        let path = with(path, &format!("allowWatchBookmarks=true&resourceVersion={cursor}"));
+        Events::try_open(&self.api, &path, self.accept).await
+    }
+
+    /// Watches, resuming after a break, until told to list again. Returns the last version seen.
+    async fn follow(&self, mut cursor: String, mut open: Option<Events>) -> String {
+        loop {
+            if let Some(mut events) = open.take() {
+                while let Ok(Some(event)) = events.try_next().await {
+                    if event.change == "ERROR" {
+                        return cursor;
+                    }
+                    cursor.clone_from(&event.object.version);
+                    self.apply(event);
+                }
+            }
+            match self.watch(&self.path, &cursor).await {
+                Ok(Ok(events)) => open = Some(events),
+                Ok(Err(refusal)) if refusal.header("retry-after").is_empty() => return cursor,
+                _ => tokio::time::sleep(PAUSE).await,
+            }
+        }
+    }
+
+    fn replace(&self, items: Vec<Object>) {
+        let mut state = self.state.lock().unwrap();
+        state.objects = items.into_iter().map(|item| (item.name.clone(), item.bare())).collect();
+        state.lists += 1;
+    }
+
+    fn apply(&self, Event { change, object }: Event) {
+        assert!(object.kind.is_some(), "client-go cannot decode {change} {object:?}");
+        let objects = &mut self.state.lock().unwrap().objects;
+        match change.as_str() {
+            "ADDED" | "MODIFIED" => drop(objects.insert(object.name.clone(), object.bare())),
+            "DELETED" => drop(objects.remove(&object.name)),
+            other => assert_eq!(other, "BOOKMARK"),
+        }
+    }
+}
