@@ -1,1 +1,93 @@
-//! The node-local API proxy that keeps answering when the link is down.
+//! The hub: a node-local proxy of the Kubernetes API that keeps answering when the link is down.
+//!
+//! `docs/hub.md` says what it answers, and `docs/architecture.md` why.
+
+mod admin;
+mod answer;
+mod cache;
+mod metrics;
+mod proxy;
+mod request;
+mod upstream;
+mod view;
+
+use std::{sync::Arc, time::Duration};
+
+use bothy_daemon::server;
+use bothy_link::Link;
+use bothy_store::Store;
+use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::{cache::Cache, metrics::Metrics, proxy::Proxy};
+
+/// How a hub behaves.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The name of the Node that the hub serves.
+    pub node_name: String,
+    /// How many bytes of objects and answers may be cached, before compression.
+    pub cache_limit: u64,
+    /// How often upstream is asked whether it would still give what is cached.
+    pub gc_every: Duration,
+    /// A watch that names no timeout lasts between this long and twice as long.
+    pub min_request_timeout: Duration,
+}
+
+/// A hub that is ready to serve.
+pub struct Hub {
+    proxy: Proxy,
+    node_name: String,
+}
+
+impl Hub {
+    /// A hub in front of `link`. Without a `store` it caches nothing, as suits a node in the cloud.
+    pub async fn new(
+        settings: Settings,
+        link: Link,
+        store: Option<Store>,
+        registry: &mut Registry,
+    ) -> Self {
+        let metrics = Metrics::default();
+        metrics.register(registry, &link);
+        let identity: Arc<str> = format!("node:{}", link.identity()).into();
+        let node_name = settings.node_name.clone();
+        let cache = match store {
+            Some(store) => Some(
+                Cache::start(settings, link.clone(), identity.clone(), store, metrics.clone())
+                    .await,
+            ),
+            None => None,
+        };
+        Self { proxy: Proxy { link, identity, cache, metrics }, node_name }
+    }
+
+    /// Serves both ports until `shutdown`. The store then has all that it should keep.
+    pub async fn serve(
+        self,
+        proxy: TcpListener,
+        admin: TcpListener,
+        registry: Arc<Registry>,
+        shutdown: CancellationToken,
+    ) {
+        let hub = Arc::new(self);
+        let (for_proxy, for_admin) = (hub.clone(), hub.clone());
+        let proxy = server::serve(proxy, shutdown.clone(), move |request| {
+            let hub = for_proxy.clone();
+            async move { hub.proxy.answer(request).await }
+        });
+        let admin = server::serve(admin, shutdown.clone(), move |request| {
+            let (hub, registry) = (for_admin.clone(), registry.clone());
+            async move { hub.admin(&registry, request).await }
+        });
+        // Ending the views ends their watches, for which the drain would otherwise wait.
+        let stop = async {
+            shutdown.cancelled().await;
+            if let Some(cache) = &hub.proxy.cache {
+                cache.stop().await;
+            }
+        };
+        tokio::join!(proxy, admin, stop);
+    }
+}

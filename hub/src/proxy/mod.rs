@@ -1,0 +1,71 @@
+//! The proxy port: sends each request to a view, the cache or upstream.
+
+mod body;
+mod read;
+mod relay;
+mod stored;
+mod viewed;
+mod watch;
+mod write;
+
+use std::sync::Arc;
+
+use bothy_link::Link;
+use http::Request;
+use hyper::body::Incoming;
+
+pub(crate) use viewed::list_from_view;
+
+use crate::{
+    answer::{self, Response},
+    cache::Cache,
+    metrics::{Metrics, Uncached},
+    request::{Call, Caller, Verb},
+};
+
+pub(crate) struct Proxy {
+    pub link: Link,
+    /// The node's identity, as stored names have it.
+    pub identity: Arc<str>,
+    /// Absent in cloud mode.
+    pub cache: Option<Arc<Cache>>,
+    pub metrics: Metrics,
+}
+
+impl Proxy {
+    pub async fn answer(&self, request: Request<Incoming>) -> Response {
+        let (head, body) = request.into_parts();
+        let caller = Caller::of(&head.headers, &self.identity);
+        let mut call = match Call::new(head, caller) {
+            Ok(call) => call,
+            Err(status) => return answer::failure(&status),
+        };
+        let meter = self.metrics.meter(&call);
+        let response = self.route(&mut call, body).await;
+        let (client, method, uri) = (&call.client.0, &call.head.method, &call.head.uri);
+        tracing::debug!(client, %method, %uri, status = response.status().as_u16(), "answered");
+        meter.attach(response)
+    }
+
+    async fn route(&self, call: &mut Call, body: Incoming) -> Response {
+        if call.verb == Verb::Upgrade {
+            return relay::upgrade(&self.link, call).await;
+        }
+        let body = match body::receive(call, body).await {
+            Ok(body) => body,
+            Err(status) => return answer::failure(&status),
+        };
+        match (&self.cache, call.caller.identity(), call.verb) {
+            (Some(cache), Some(_), Verb::Get) => read::answer(cache, call).await,
+            (Some(cache), Some(_), Verb::List) => viewed::list(cache, call).await,
+            (Some(cache), Some(_), Verb::Watch) => viewed::watch(cache, call).await,
+            (Some(cache), Some(_), Verb::Write) => write::answer(cache, call, body).await,
+            (cache, _, verb) => {
+                if cache.is_some() && matches!(verb, Verb::Get | Verb::List | Verb::Watch) {
+                    self.metrics.uncached(call, Uncached::Caller);
+                }
+                relay::stream(&self.link, call, body).await
+            }
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Answers gets and lists from what is stored. What is unknown gets no answer here, never a guess.
+
+use std::{cmp::Reverse, ops::Bound};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use bothy_daemon::server::full;
+use bothy_wire::{ListMeta, Status};
+use http::StatusCode;
+
+use crate::{
+    answer::{self, Response},
+    cache::{About, Cache, Slot},
+    request::{Call, Query, Representation, Resource, Verb, Version},
+    view::{Replica, ViewKey, item_key},
+};
+
+/// How the hub's own continue tokens begin. The API server's are base64, which has no dot.
+pub(super) const OWN_PAGE: &str = "bothy.";
+
+/// Something stored that may hold the answer.
+enum Source {
+    Recorded,
+    View(Box<ViewKey>),
+}
+
+pub(super) async fn answer(cache: &Cache, call: &Call) -> Option<Response> {
+    for (name, source) in sources(cache, call) {
+        let response = match (source, call.resource()) {
+            (Source::View(key), Some(resource)) => {
+                let read = |replica: &Replica| match call.verb {
+                    Verb::List => list(replica, &call.query),
+                    _ => get(replica, &key, resource),
+                };
+                cache.read(&name, read).await.flatten()
+            }
+            _ => cache.catalog.recall(&name, call).await.map(|a| a.response(call.accept.gzip)),
+        };
+        if response.is_some() {
+            cache.catalog.touch(&name, call.client.is_essential());
+            return response;
+        }
+    }
+    // On this a client starts its list again, which the cache may be able to answer.
+    let stranded = !call.query.page.is_empty();
+    stranded.then(|| answer::failure(&answer::expired("the list cannot be continued; start again")))
+}
+
+/// Where the answer may be: in the form that the client likes best, and then the freshest first.
+fn sources(cache: &Cache, call: &Call) -> Vec<(String, Source)> {
+    let mut found = Vec::new();
+    let unviewable = call.accept.best().is_none().then_some(None);
+    for form in unviewable.into_iter().chain(call.accept.candidates().into_iter().map(Some)) {
+        let rank = form.map(|form| Some(form.metadata) != call.accept.best().map(|b| b.metadata));
+        let recorded = Slot::of_read(call, form).map(|slot| (slot.name, Source::Recorded));
+        let views = form.map(|form| views(cache, call, form)).unwrap_or_default();
+        for (name, source) in recorded.into_iter().chain(views) {
+            let Some(header) = cache.catalog.header(&name) else { continue };
+            if !matches!(&header.about, About::View(v) if !call.accept.takes(v.shape.encoding)) {
+                found.push(((rank, Reverse(header.tick)), name, source));
+            }
+        }
+    }
+    found.sort_by_key(|(order, ..)| *order);
+    found.into_iter().map(|(_, name, source)| (name, source)).collect()
+}
+
+fn views(cache: &Cache, call: &Call, form: Representation) -> Vec<(String, Source)> {
+    let source = |key: ViewKey| (key.name(), Source::View(key.into()));
+    match (call.verb, call.resource().zip(call.caller.identity())) {
+        (Verb::List, _) => ViewKey::of(call, form).into_iter().map(source).collect(),
+        (_, Some((object, identity))) if object.subresource != "scale" => {
+            cache.catalog.find(&ViewKey::family(identity, object), |_, header| {
+                match &header.about {
+                    About::View(v) if v.key.representation == form && v.key.may_hold(object) => {
+                        Some(source(v.key.clone()))
+                    }
+                    _ => None,
+                }
+            })
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn get(replica: &Replica, key: &ViewKey, object: &Resource) -> Option<Response> {
+    match replica.items.get(&item_key(&object.namespace, &object.name)) {
+        Some(item) => {
+            let mut body = Vec::from(replica.shape.object(item));
+            body.extend((replica.shape.encoding == bothy_wire::Encoding::Json).then_some(b'\n'));
+            Some(answer::typed(StatusCode::OK, replica.shape.encoding.media_type(), full(body)))
+        }
+        None => key.would_hold(object).then(|| {
+            let message = format!("{} {:?} not found", object.plural, object.name);
+            answer::failure(&Status::new(404, "NotFound", message))
+        }),
+    }
+}
+
+/// The page that `query` asks for, if the replica is in a state to give it.
+pub(super) fn list(replica: &Replica, query: &Query) -> Option<Response> {
+    let (version, after) = match (query.page.as_str(), query.version) {
+        ("", Version::NotOlderThan(version)) if version > replica.cursor => {
+            return Some(answer::failure(&Status::from_the_future(version, replica.cursor)));
+        }
+        ("", Version::Exact(version)) => (version, None),
+        ("", _) => (replica.cursor, None),
+        (page, _) => {
+            let (version, after) = page.strip_prefix(OWN_PAGE)?.split_once('.')?;
+            let after = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(after).ok()?).ok()?;
+            (version.parse().ok()?, Some(after))
+        }
+    };
+    if !(replica.unchanged_since..=replica.cursor).contains(&version) {
+        return None;
+    }
+    // The API server's watch cache does not page either.
+    let limit = query.limit.filter(|_| query.version != Version::Any).unwrap_or(usize::MAX);
+    let from = after.as_deref().map_or(Bound::Unbounded, Bound::Excluded);
+    let mut rest = replica.items.range::<str, _>((from, Bound::Unbounded));
+    let (mut items, mut last) = (Vec::new(), "");
+    for (key, item) in rest.by_ref().take(limit) {
+        items.push(item.clone());
+        last = key;
+    }
+    let mut meta = ListMeta { resource_version: version.to_string(), ..ListMeta::default() };
+    if let remaining @ 1.. = rest.count() {
+        meta.next_page = format!("{OWN_PAGE}{version}.{}", BASE64_URL_SAFE_NO_PAD.encode(last));
+        let unfiltered = query.labels.is_empty() && query.fields.is_empty();
+        meta.remaining_item_count = unfiltered.then_some(remaining as u64);
+    }
+    Some(answer::list(replica.shape.encoding, replica.shape.list(&meta, items)))
+}

@@ -1,0 +1,169 @@
+//! One client's watch of a view. It gets every later event or a 410, and outlasts outages.
+
+use std::{sync::Arc, time::Duration, vec};
+
+use bothy_wire::{EventType, Shape, Status};
+use bytes::Bytes;
+use futures::stream;
+use http::StatusCode;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, sleep_until},
+};
+
+use crate::{
+    answer::{self, Response},
+    cache::Cache,
+    metrics::Counted,
+    request::{Query, Version},
+    view::{Expired, Lease, Phase, Position, latest_version},
+};
+
+const CHUNK_BYTES: usize = 32 << 10;
+const RECHECK_SECONDS: std::ops::Range<u64> = 2..6;
+
+struct Watcher {
+    cache: Arc<Cache>,
+    view: Lease,
+    changes: watch::Receiver<()>,
+    shape: Shape,
+    epoch: u64,
+    /// Absent once the watch is over.
+    position: Option<Position>,
+    bookmarks: bool,
+    deadline: Instant,
+    /// What is to be sent next: events, then a bookmark or an error.
+    events: vec::IntoIter<(EventType, Bytes)>,
+    after_events: Option<Bytes>,
+    _counted: Counted,
+}
+
+pub(super) fn respond(cache: &Arc<Cache>, view: Lease, query: &Query) -> Response {
+    let (changes, state) = (view.changes(), view.state());
+    let Some(replica) = &state.replica else { return answer::not_cached("the view has ended") };
+    let (from, initial) = match query.version {
+        Version::NotOlderThan(least) if least > replica.cursor => {
+            return answer::failure(&Status::from_the_future(least, replica.cursor));
+        }
+        Version::Exact(version) => (version, false),
+        _ => (replica.cursor, query.initial_events != Some(false)),
+    };
+    let (shape, epoch, mut position) =
+        (replica.shape.clone(), state.epoch, replica.position(from).ok());
+    let items = replica.items.values().take(if initial { usize::MAX } else { 0 });
+    let events: Vec<_> = items.map(|item| (EventType::Added, item.clone())).collect();
+    let after_events = match &mut position {
+        None => Some(too_old(&shape)),
+        Some(_) if query.initial_events == Some(true) && query.bookmarks => {
+            Some(shape.bookmark(&from.to_string(), true))
+        }
+        Some(position) => {
+            // The last of the initial events may bear a version that cannot be resumed from.
+            position.told = if initial { 0 } else { from };
+            None
+        }
+    };
+    drop(state);
+
+    let unbounded = cache.settings.min_request_timeout.mul_f64(1.0 + fastrand::f64());
+    let stream_type = shape.encoding.stream_type();
+    let watcher = Watcher {
+        cache: cache.clone(),
+        bookmarks: query.bookmarks,
+        deadline: Instant::now() + query.timeout.unwrap_or(unbounded),
+        events: events.into_iter(),
+        _counted: Counted::new(&cache.metrics.watchers),
+        view,
+        changes,
+        shape,
+        epoch,
+        position,
+        after_events,
+    };
+    let chunks = stream::unfold(watcher, |mut watcher| async {
+        watcher.next().await.map(|chunk| (Ok(chunk), watcher))
+    });
+    answer::typed(StatusCode::OK, stream_type, answer::streamed(chunks))
+}
+
+fn too_old(shape: &Shape) -> Bytes {
+    answer::expired("too old resource version: list again").frame(shape.encoding)
+}
+
+impl Watcher {
+    async fn next(&mut self) -> Option<Bytes> {
+        loop {
+            if let Some(chunk) = self.chunk() {
+                return Some(chunk);
+            }
+            let position = self.position.filter(|_| Instant::now() < self.deadline)?;
+            let Ok(unproven) = self.catch_up(position) else {
+                self.expire();
+                continue;
+            };
+            if self.events.len() > 0 || self.after_events.is_some() {
+                continue;
+            }
+            let (cache, view) = (&self.cache, &self.view);
+            let next = async {
+                match unproven {
+                    true => Box::pin(prove(cache, view, position.began)).await,
+                    false => self.changes.changed().await.map_err(|_| Expired),
+                }
+            };
+            let next = tokio::select! {
+                next = next => next,
+                () = sleep_until(self.deadline) => return None,
+                () = view.ended.cancelled() => return None,
+            };
+            if next.is_err() {
+                self.expire();
+            }
+        }
+    }
+
+    fn expire(&mut self) {
+        (self.position, self.after_events) = (None, Some(too_old(&self.shape)));
+    }
+
+    /// Takes what the view has after `position`. True if the client claims a version that upstream
+    /// is not known to have reached, and that can be checked now.
+    fn catch_up(&mut self, mut position: Position) -> Result<bool, Expired> {
+        let state = self.view.state();
+        let Some(replica) = &state.replica else { return Ok(false) };
+        if state.epoch != self.epoch {
+            return Err(Expired);
+        }
+        self.events = replica.read(&mut position)?.into_iter();
+        if self.bookmarks && replica.cursor > position.told {
+            position.told = replica.cursor;
+            self.after_events = Some(self.shape.bookmark(&replica.cursor.to_string(), false));
+        }
+        self.position = Some(position);
+        Ok(state.phase == Phase::Live && position.began > replica.cursor.max(state.latest))
+    }
+
+    fn chunk(&mut self) -> Option<Bytes> {
+        let Some((kind, item)) = self.events.next() else { return self.after_events.take() };
+        let mut chunk = Vec::from(self.shape.frame(kind, &item));
+        while chunk.len() < CHUNK_BYTES
+            && let Some((kind, item)) = self.events.next()
+        {
+            chunk.extend_from_slice(&self.shape.frame(kind, &item));
+        }
+        Some(chunk.into())
+    }
+}
+
+/// Fails if `version` is from the future, as after a restore of etcd. The watch would be deaf.
+async fn prove(cache: &Cache, view: &Lease, version: u64) -> Result<(), Expired> {
+    match latest_version(&cache.link, &view.key).await {
+        Ok(latest) if latest < version => return Err(Expired),
+        Ok(latest) => view.saw(latest),
+        Err(failure) => {
+            let pause = Duration::from_secs(fastrand::u64(RECHECK_SECONDS));
+            sleep(pause + failure.retry_after().unwrap_or_default()).await;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,231 @@
+//! A complete copy of one collection, and the recent events that led to it. No I/O.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
+
+use bothy_wire::{Encoding, Error, EventType, Meta, Shape};
+use bytes::Bytes;
+use tokio::time::Instant;
+
+/// Events are kept this long for clients that are between a list and its watch, or reading slowly.
+const RECENT: Duration = Duration::from_secs(10);
+const MAX_RECENT_BYTES: usize = 8 << 20;
+/// Older ones are kept while they are few.
+const MAX_OLD_BYTES: usize = 128 << 10;
+
+/// Items by `namespace/name`, which is the order of the API server's lists.
+pub(crate) type Items = BTreeMap<String, Bytes>;
+
+/// The items that were set or deleted, as the store takes them.
+pub(crate) type Changes = Vec<(String, Option<Bytes>)>;
+
+pub(crate) fn item_key(namespace: &str, name: &str) -> String {
+    [namespace, "/", name].concat()
+}
+
+/// A resourceVersion as a number. Without one, a collection cannot be kept in a view.
+pub(crate) fn version(text: &str) -> Result<u64, Error> {
+    let version = text.parse().ok().filter(|version| *version > 0);
+    version.ok_or_else(|| Error::Malformed("a resourceVersion is not a number".into()))
+}
+
+/// All of a collection at one version.
+pub(crate) struct Listing {
+    pub shape: Shape,
+    pub version: u64,
+    pub items: Items,
+}
+
+pub(crate) struct Replica {
+    pub shape: Shape,
+    pub items: Items,
+    /// The version of upstream that the items are the state of.
+    pub cursor: u64,
+    /// The items were the same at every version from this one to the cursor.
+    pub unchanged_since: u64,
+    /// The size of the keys and items.
+    pub bytes: u64,
+    log: VecDeque<Entry>,
+    log_bytes: usize,
+    /// How many entries have left the log.
+    dropped: u64,
+    /// The log holds everything after this version.
+    floor: u64,
+}
+
+struct Entry {
+    /// `None` only marks a leap in which nothing seems to have changed.
+    event: Option<(EventType, Bytes)>,
+    version: u64,
+    /// For an event made up by comparing two states: the version of the earlier one.
+    leap_from: Option<u64>,
+    at: Instant,
+}
+
+impl Entry {
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + self.event.as_ref().map_or(0, |(_, item)| item.len())
+    }
+}
+
+/// How far a watcher has come.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Position {
+    next_entry: u64,
+    /// The version that it began from, which may be ahead of the cursor.
+    pub began: u64,
+    /// The version that it is known to have been told of.
+    pub told: u64,
+}
+
+/// A watcher has missed events for good, and must list again.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Expired;
+
+impl Replica {
+    pub fn new(Listing { shape, version, items }: Listing, unchanged_since: u64) -> Self {
+        Self {
+            bytes: items.iter().map(|(key, item)| (key.len() + item.len()) as u64).sum(),
+            shape,
+            items,
+            cursor: version,
+            unchanged_since,
+            log: VecDeque::new(),
+            log_bytes: 0,
+            dropped: 0,
+            floor: unchanged_since,
+        }
+    }
+
+    /// Folds in an event that upstream sent.
+    pub fn apply(
+        &mut self,
+        kind: EventType,
+        key: &str,
+        item: Bytes,
+        version: u64,
+    ) -> Option<Bytes> {
+        self.trim();
+        let kept = (kind != EventType::Deleted).then(|| item.clone());
+        self.set(key, kept.clone());
+        self.push(Some((kind, item)), version, None);
+        kept
+    }
+
+    /// Moves to a later state, and makes up the events that take a watcher there.
+    ///
+    /// client-go resumes from the version of the last event that it saw. Deletions come first and
+    /// bear the old cursor, so a client that is cut off among them is given all of the leap again.
+    pub fn leap(&mut self, listing: Listing) -> Result<Changes, Error> {
+        let (encoding, from) = (self.shape.encoding, self.cursor);
+        let (mut deleted, mut changed, mut changes) = (Vec::new(), Vec::new(), Changes::new());
+        for (key, old) in &self.items {
+            let new = listing.items.get(key);
+            if new.map_or(Ok(true), |new| is_replaced(encoding, old, new))? {
+                deleted.push((key.clone(), Meta::with_version(encoding, old, &from.to_string())?));
+            }
+        }
+        for (key, new) in listing.items {
+            if self.items.get(&key) != Some(&new) {
+                changed.push((
+                    version(&Meta::of_item(encoding, &new)?.resource_version)?,
+                    key,
+                    new,
+                ));
+            }
+        }
+        changed.sort();
+
+        self.trim();
+        if listing.version > from {
+            self.push(None, listing.version, Some(from));
+        }
+        for (key, item) in deleted {
+            self.set(&key, None);
+            self.push(Some((EventType::Deleted, item)), listing.version, Some(from));
+            changes.push((key, None));
+        }
+        for (_, key, item) in changed {
+            let known = self.items.contains_key(&key);
+            let kind = if known { EventType::Modified } else { EventType::Added };
+            self.set(&key, Some(item.clone()));
+            self.push(Some((kind, item.clone())), listing.version, Some(from));
+            changes.push((key, Some(item)));
+        }
+        self.shape = listing.shape;
+        Ok(changes)
+    }
+
+    /// The position of a watcher that has the state at `version`.
+    pub fn position(&self, version: u64) -> Result<Position, Expired> {
+        let next = self.log.partition_point(|entry| entry.version <= version);
+        if version < self.floor || self.log.get(next).is_some_and(|entry| splits(entry, version)) {
+            return Err(Expired);
+        }
+        Ok(Position { next_entry: self.dropped + next as u64, began: version, told: version })
+    }
+
+    /// The events after `position`, which moves past them.
+    pub fn read(&self, position: &mut Position) -> Result<Vec<(EventType, Bytes)>, Expired> {
+        let start = position.next_entry.checked_sub(self.dropped).ok_or(Expired)?;
+        let mut events = Vec::new();
+        for entry in self.log.iter().skip(start as usize) {
+            if splits(entry, position.began) {
+                return Err(Expired);
+            }
+            if entry.version > position.began {
+                events.extend(entry.event.clone());
+                if entry.leap_from.is_none() {
+                    position.told = entry.version;
+                }
+            }
+        }
+        position.next_entry = self.dropped + self.log.len() as u64;
+        Ok(events)
+    }
+
+    /// Forgets the events that are too old or too many.
+    pub fn trim(&mut self) {
+        while let Some(entry) = self.log.pop_front_if(|entry| {
+            let recent = entry.at.elapsed() < RECENT;
+            self.log_bytes > if recent { MAX_RECENT_BYTES } else { MAX_OLD_BYTES }
+        }) {
+            self.log_bytes -= entry.bytes();
+            self.dropped += 1;
+            self.floor = entry.version;
+        }
+        self.log.shrink_to(self.log.len() * 4);
+    }
+
+    fn set(&mut self, key: &str, item: Option<Bytes>) {
+        let size = |item: &Option<Bytes>| item.as_ref().map_or(0, |i| (key.len() + i.len()) as u64);
+        self.bytes += size(&item);
+        self.bytes -= size(&match item {
+            Some(item) => self.items.insert(key.into(), item),
+            None => self.items.remove(key),
+        });
+    }
+
+    fn push(&mut self, event: Option<(EventType, Bytes)>, version: u64, leap_from: Option<u64>) {
+        let entry = Entry { event, version, leap_from, at: Instant::now() };
+        self.log_bytes += entry.bytes();
+        self.log.push_back(entry);
+        (self.cursor, self.unchanged_since) = (version, version);
+    }
+}
+
+/// Whether `version` lies inside a leap. A client there may hold an object that came and went
+/// unseen by us.
+fn splits(entry: &Entry, version: u64) -> bool {
+    entry.leap_from.is_some_and(|from| from < version && version < entry.version)
+}
+
+fn is_replaced(encoding: Encoding, old: &[u8], new: &[u8]) -> Result<bool, Error> {
+    Ok(old != new && Meta::of_item(encoding, old)?.uid != Meta::of_item(encoding, new)?.uid)
+}
+
+#[cfg(test)]
+#[path = "replica_tests.rs"]
+mod tests;
