@@ -62,10 +62,26 @@ pub fn metrics(registry: &Registry) -> Response<Body> {
             let format = HeaderValue::from_static(
                 "application/openmetrics-text; version=1.0.0; charset=utf-8",
             );
-            respond(StatusCode::OK, format, full(page))
+            respond(StatusCode::OK, format, full(merge_families(&page)))
         }
         Err(error) => text(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
     }
+}
+
+/// Joins the families of one name, which the format forbids to repeat and the encoder does not join.
+fn merge_families(page: &str) -> String {
+    let mut families = std::collections::BTreeMap::<&str, String>::new();
+    let (mut name, mut repeated) = ("", false);
+    for line in page.split_inclusive('\n').filter(|line| !line.starts_with("# EOF")) {
+        if let Some(help) = line.strip_prefix("# HELP ") {
+            name = help.split(' ').next().unwrap_or_default();
+            repeated = families.contains_key(name);
+        }
+        if !(repeated && line.starts_with('#')) {
+            families.entry(name).or_default().push_str(line);
+        }
+    }
+    families.into_values().collect::<String>() + "# EOF\n"
 }
 
 /// Serves `listener` until `shutdown`, then gives requests under way a moment to finish.
@@ -197,5 +213,22 @@ impl AsyncWrite for Impatient {
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.socket).poll_shutdown(cx)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_family_registered_twice_is_described_once() {
+        let family = |name, role| {
+            format!("# HELP {name} x.\n# TYPE {name} gauge\n{name}{{role=\"{role}\"}} 1\n")
+        };
+        let page =
+            [family("a", "node"), family("b", "node"), family("a", "member")].concat() + "# EOF\n";
+        let merged =
+            family("a", "node") + "a{role=\"member\"} 1\n" + &family("b", "node") + "# EOF\n";
+        assert_eq!(merge_families(&page), merged);
     }
 }
