@@ -1,2 +1,93 @@
-//! The agent.
-fn main() {}
+//! Keeps an edge node or member cluster running when the control plane is out of reach.
+
+#[expect(dead_code, reason = "the member role is not wired in this build")]
+mod flags;
+mod host;
+mod metrics;
+mod node;
+mod supervisor;
+
+use std::{
+    io::{Write, stderr, stdout},
+    process::ExitCode,
+    sync::Arc,
+};
+
+use anyhow::{Context, Result};
+use bothy_daemon::{describe, logging, memory, shutdown};
+use futures::future::OptionFuture;
+use tokio_util::sync::CancellationToken;
+use tracing::{error, info, warn};
+
+use flags::{Command, Settings};
+use node::Node;
+use supervisor::Supervisor;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const BAD_FLAGS: u8 = 2;
+/// For name lookups and credential plugins. Each store has a thread of its own.
+const BLOCKING_THREADS: usize = 8;
+
+fn main() -> ExitCode {
+    memory::tune();
+    // Not `println!`, which panics when the reader has gone.
+    let settings = match flags::parse(std::env::args_os().skip(1)) {
+        Ok(Command::Run(settings)) => *settings,
+        Ok(Command::Print(text)) => {
+            let _ = stdout().write_all(text.as_bytes());
+            return ExitCode::SUCCESS;
+        }
+        Err(error) => {
+            let _ = writeln!(stderr(), "bothy-agent: {error}");
+            return ExitCode::from(BAD_FLAGS);
+        }
+    };
+    logging::init(settings.verbosity, settings.log_format);
+    settings.warnings.iter().for_each(|warning| warn!("{warning}"));
+    match block_on(run(settings)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            error!("{}", describe(&*error));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn block_on(agent: impl Future<Output = Result<()>>) -> Result<()> {
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is small")]
+    let provider = rustls::crypto::ring::default_provider();
+    // Fails only when a provider is already installed, and ring is the only one built in.
+    let _ = provider.install_default();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .max_blocking_threads(BLOCKING_THREADS)
+        .enable_all()
+        .build()
+        .context("cannot start the runtime")?;
+    let outcome = runtime.block_on(agent);
+    // A name lookup on a dead link must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn run(Settings { node, member, common, .. }: Settings) -> Result<()> {
+    anyhow::ensure!(member.is_none(), "this build has no member role");
+    let mut registry = metrics::registry();
+    // The links outlast the signal, so that requests under way can finish.
+    let hang_up = CancellationToken::new();
+    let _last = hang_up.drop_guard_ref();
+
+    let node = node.map(|node| Node::prepare(node, &common, &hang_up, &mut registry));
+    let node = OptionFuture::from(node).await.transpose()?;
+
+    // Not sooner: a credential plugin can block this thread, and then only the default action works.
+    let mut supervisor = Supervisor::new(shutdown::on_signal().context("cannot catch signals")?);
+    let node = OptionFuture::from(node.map(|node| node.bind(&mut registry))).await.transpose()?;
+
+    let registry = Arc::new(registry);
+    if let Some(node) = node {
+        node.start(registry.clone(), &mut supervisor);
+    }
+    tokio::spawn(memory::release_regularly());
+    info!(version = VERSION, "bothy-agent is running");
+    supervisor.run().await
+}
