@@ -14,13 +14,13 @@ const NODE: &[Own] = &[
     flag("node-kubeconfig", Path, "FILE", "", "The node's credentials. Required."),
     flag("server-addr", Commas, "URL,...", "", "The API servers, in place of the kubeconfig's own."),
     flag("lb-mode", Text, "rr|priority", "rr", "Use any server that works, or the first one that does."),
-    flag("working-mode", Text, "edge|cloud", "edge", "An edge node keeps a store for outages; a cloud node keeps none."),
+    flag("working-mode", Text, "edge|cloud", "edge", "An edge node keeps a cache for outages; a cloud node keeps none."),
     flag("bind-proxy-address", Text, "IP", "127.0.0.1", "The loopback address of the proxy port."),
     flag("proxy-port", Int, "PORT", "10261", "The port for kubelet and kube-proxy."),
     flag("bind-address", Text, "IP", "127.0.0.1", "The address of the admin port."),
     flag("serve-port", Int, "PORT", "10267", "The admin port: /v1/healthz, /v1/readyz, /metrics and /pods."),
     flag("cache-size-limit", Text, "QUANTITY", "128Mi", "The size budget of the cache."),
-    flag("gc-frequency", Int, "MINUTES", "120", "How often the cache is cleared of what is no longer used."),
+    flag("gc-frequency", Int, "MINUTES", "120", "How often the cache is checked for what upstream would no longer give."),
     flag("min-request-timeout", Duration, "DURATION", "30m", "The least time for which a watch without a timeout stays open."),
 ];
 

@@ -19,7 +19,7 @@ pub struct Settings {
     pub common: Common,
     pub verbosity: u8,
     pub log_format: Format,
-    /// At most one for each flag that has no effect, to be logged once logging has started.
+    /// What has no effect, to be logged once logging has started.
     pub warnings: Vec<String>,
 }
 
@@ -94,10 +94,12 @@ impl Settings {
                         .into(),
                 ));
             }
-            (Some(Node { keeps_store: false, .. }), None) => {
-                let unused = ["root-dir", "cache-key-file"].map(|name| given.entry(name));
-                settings.warnings.extend(unused.into_iter().flatten().map(|entry| {
-                    format!("{} has no effect: a cloud node keeps no store", entry.label())
+            (Some(Node { keeps_store: false, .. }), member) => {
+                let cache = ["cache-size-limit", "gc-frequency", "min-request-timeout"];
+                let disk = ["root-dir", "cache-key-file"].into_iter().filter(|_| member.is_none());
+                let unused = cache.into_iter().chain(disk).filter_map(|name| given.entry(name));
+                settings.warnings.extend(unused.map(|entry| {
+                    format!("{} has no effect: a cloud node keeps no cache", entry.label())
                 }));
             }
             _ => {}

@@ -176,7 +176,10 @@ fn no_flag_without_effect_passes_in_silence() {
         }
     }
     let cloud = settings(&format!("{NODE} --working-mode=cloud --cache-key-file=key"));
-    assert_eq!(cloud.warnings, ["--cache-key-file has no effect: a cloud node keeps no store"]);
+    assert_eq!(cloud.warnings, ["--cache-key-file has no effect: a cloud node keeps no cache"]);
+    let both =
+        settings(&format!("{NODE} {MEMBER} --working-mode=cloud --root-dir=/a --gc-frequency=1"));
+    assert_eq!(both.warnings, ["--gc-frequency has no effect: a cloud node keeps no cache"]);
 }
 
 proptest! {
