@@ -111,8 +111,7 @@ impl Catalog {
     /// Removes the answers under `prefix` that found something.
     pub fn remove_found(&self, prefix: &str) {
         let found = self.find(prefix, |name, header| {
-            matches!(&header.about, About::Answer(old) if old.status != 404)
-                .then(|| name.to_owned())
+            matches!(&header.about, About::Answer(old) if old.status < 400).then(|| name.to_owned())
         });
         found.iter().for_each(|name| self.remove(name));
     }

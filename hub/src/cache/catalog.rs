@@ -176,11 +176,10 @@ impl Catalog {
         header.map(|header| self.store.replace(name, header, all)).is_some()
     }
 
-    /// Changes a stored collection, which then takes `bytes`.
-    pub fn update(&self, name: &str, about: About, bytes: u64, changes: Changes) {
-        if let Some(header) = self.admit(name, about, false, bytes) {
-            self.store.update(name, header, changes);
-        }
+    /// Changes a stored collection, which then takes `bytes`. False if it no longer fits.
+    pub fn update(&self, name: &str, about: About, bytes: u64, changes: Changes) -> bool {
+        let header = self.admit(name, about, false, bytes);
+        header.map(|header| self.store.update(name, header, changes)).is_some()
     }
 
     pub fn holds(&self, name: &str) -> bool {

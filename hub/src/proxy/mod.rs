@@ -48,14 +48,12 @@ impl Proxy {
     }
 
     async fn route(&self, call: &mut Call, body: Incoming) -> Response {
-        if call.verb == Verb::Upgrade {
-            return relay::upgrade(&self.link, call).await;
-        }
         let body = match body::receive(call, body).await {
             Ok(body) => body,
             Err(status) => return answer::failure(&status),
         };
         match (&self.cache, call.caller.identity(), call.verb) {
+            (_, _, Verb::Upgrade) => relay::upgrade(&self.link, call, body).await,
             (Some(cache), Some(_), Verb::Get) => read::answer(cache, call).await,
             (Some(cache), Some(_), Verb::List) => viewed::list(cache, call).await,
             (Some(cache), Some(_), Verb::Watch) => viewed::watch(cache, call).await,

@@ -11,7 +11,7 @@ use crate::{
     answer::{Answer, Response},
     cache::{Cache, Slot},
     metrics::Uncached,
-    request::{Call, Verb, Version},
+    request::{Call, Representation, Verb, Version},
     upstream::Failure,
     view::ViewKey,
 };
@@ -46,15 +46,11 @@ async fn keep(
     let Some(slot) = Slot::of_read(call, call.accept.best()) else { return Ok(()) };
     // What upstream now denies must not be readable offline in any other form either.
     if [StatusCode::FORBIDDEN, StatusCode::NOT_FOUND].contains(&answer.status) {
-        if answer.status == StatusCode::FORBIDDEN {
-            cache.catalog.remove_all(slot.in_any_form());
-        } else {
-            cache.catalog.remove_found(slot.in_any_form());
-        }
-        let views =
-            call.accept.candidates().into_iter().take(1).filter(|_| call.verb == Verb::List);
-        for key in views.filter_map(|any| ViewKey::of(call, any)) {
-            cache.catalog.remove_all(&key.query_name());
+        cache.catalog.remove_found(slot.in_any_form());
+        if let Some(any) =
+            ViewKey::of(call, Representation::JSON).filter(|_| call.verb == Verb::List)
+        {
+            cache.catalog.remove_all(&any.query_name());
         }
     }
     match (answer.status, view) {
@@ -74,6 +70,8 @@ async fn keep(
             }
         }
         (StatusCode::OK | StatusCode::NOT_FOUND, _) => {}
+        // It outranks the views that hold the object from before.
+        (StatusCode::FORBIDDEN, _) if call.verb == Verb::Get => {}
         _ => return Ok(()),
     }
     let recorded = cache.catalog.record(slot, answer, call.client.is_essential());

@@ -86,13 +86,12 @@ pub(super) async fn stream(link: &Link, call: &Call, body: Received) -> Response
 }
 
 /// Joins the client to upstream for SPDY or WebSocket, until either leaves or the link goes down.
-pub(super) async fn upgrade(link: &Link, call: &mut Call) -> Response {
+pub(super) async fn upgrade(link: &Link, call: &mut Call, body: Received) -> Response {
     let ask = |to: &mut HeaderMap, from: &HeaderMap| {
         to.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
         to.extend(from.get_all(UPGRADE).iter().map(|protocol| (UPGRADE, protocol.clone())));
     };
-    let mut request = request(call, full(Bytes::new()));
-    request.headers_mut().remove(CONTENT_LENGTH);
+    let mut request = request(call, body.into_parts().0);
     ask(request.headers_mut(), &call.head.headers);
     let mut upstream = match link.upgrade(call.caller.credential(), request).await {
         Ok(upstream) => upstream,

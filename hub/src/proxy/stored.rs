@@ -49,8 +49,8 @@ pub(super) async fn answer(cache: &Cache, call: &Call) -> Option<Response> {
 fn sources(cache: &Cache, call: &Call) -> Vec<(String, Source)> {
     let mut found = Vec::new();
     let unviewable = call.accept.best().is_none().then_some(None);
-    for form in unviewable.into_iter().chain(call.accept.candidates().into_iter().map(Some)) {
-        let rank = form.map(|form| Some(form.metadata) != call.accept.best().map(|b| b.metadata));
+    let forms = unviewable.into_iter().chain(call.accept.candidates().into_iter().map(Some));
+    for (rank, form) in forms.enumerate() {
         let recorded = Slot::of_read(call, form).map(|slot| (slot.name, Source::Recorded));
         let views = form.map(|form| views(cache, call, form)).unwrap_or_default();
         for (name, source) in recorded.into_iter().chain(views) {

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use bothy_link::GRACE;
 use bothy_wire::Status;
+use http_body_util::BodyExt;
 use tokio::time::{sleep, timeout};
 
 use super::{
@@ -75,23 +76,38 @@ pub(super) async fn list(cache: &Arc<Cache>, call: &Call) -> Response {
 }
 
 pub(super) async fn watch(cache: &Arc<Cache>, call: &Call) -> Response {
-    let reason = match open(cache, call).await {
-        Ok(view) => match call.query.version {
-            Version::NotOlderThan(least) if !reaches(&view, least).await && cache.link.is_up() => {
-                None
+    let relay = || relay::stream(&cache.link, call, Received::empty());
+    let view = match open(cache, call).await {
+        Ok(view) => view,
+        Err(Unready::NoView) => {
+            let relayed = relay().await;
+            // A node may read a Secret only once the API server has seen its pod. A refusal just
+            // before that must not leave the Secret uncached for as long as this watch lasts.
+            if relayed.status().is_success()
+                && let Ok(view) = open(cache, call).await
+            {
+                view
+            } else {
+                cache.metrics.uncached(call, Uncached::NoView);
+                return relayed;
             }
-            _ => return watch::respond(cache, view, &call.query),
-        },
-        Err(Unready::NoView) => Some(Uncached::NoView),
+        }
         Err(unready) => {
             cache.metrics.uncached(call, Uncached::Miss);
             return unready.response();
         }
     };
-    if let Some(reason) = reason {
-        cache.metrics.uncached(call, reason);
+    match call.query.version {
+        Version::NotOlderThan(least) if !reaches(&view, least).await && cache.link.is_up() => {
+            // The view stays fed meanwhile, for this client's next watch.
+            let hold = move |frame| {
+                let _fed = &view;
+                frame
+            };
+            relay().await.map(|body| body.map_frame(hold).boxed_unsync())
+        }
+        _ => watch::respond(cache, view, &call.query),
     }
-    relay::stream(&cache.link, call, Received::empty()).await
 }
 
 /// All of a view, for the hub's own routes.

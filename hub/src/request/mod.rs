@@ -45,7 +45,11 @@ impl Call {
         let query = Query::of(head.uri.query().unwrap_or_default(), collection)
             .map_err(|why| Status::new(400, "BadRequest", why))?;
         let verb = match &target {
-            _ if head.headers.contains_key(UPGRADE) => Verb::Upgrade,
+            _ if head.method == Method::CONNECT => {
+                return Err(Status::new(405, "MethodNotAllowed", "the hub is not a forward proxy"));
+            }
+            // Some clients offer HTTP/2 on every plain request, and do without it.
+            _ if head.headers.get(UPGRADE).is_some_and(|to| to != "h2c") => Verb::Upgrade,
             _ if !head.method.is_safe() => Verb::Write,
             _ if head.method != Method::GET => Verb::Stream,
             _ if collection && query.watch => Verb::Watch,

@@ -62,6 +62,8 @@ struct Feed<'a> {
     view: &'a View,
     fetcher: Fetcher<'a>,
     need: Need,
+    /// When the present watch opened.
+    watching: Option<Instant>,
     /// Whether the view is of this node's pods, whose tokens go when they do.
     node_pods: bool,
 }
@@ -74,13 +76,12 @@ pub(super) async fn run(cache: &Arc<Cache>, view: &View, start: Version) -> End 
 
     let need = load(cache, view).await.unwrap_or(Need::List(start));
     let fetcher = Fetcher { link: &cache.link, view, limit: cache.catalog.limit, paged: false };
-    let mut feed = Feed { cache, view, fetcher, need, node_pods };
+    let mut feed = Feed { cache, view, fetcher, need, watching: None, node_pods };
     let mut backoff = Backoff::new(FIRST_DELAY, MAX_DELAY);
     loop {
         cache.online().await;
-        let began = Instant::now();
         let outcome = feed.follow().await;
-        if began.elapsed() >= STABLE {
+        if feed.watching.take().is_some_and(|since| since.elapsed() >= STABLE) {
             backoff.reset();
         }
         let mut delay =
@@ -105,6 +106,10 @@ pub(super) async fn run(cache: &Arc<Cache>, view: &View, start: Version) -> End 
             cache.checkpoint(view);
             view.change(|state| state.phase = Phase::Syncing);
             backoff.reset();
+            // What was not worth waiting for with the link up is now all there is.
+            if view.cursor().is_none() {
+                feed.need = load(cache, view).await.unwrap_or(feed.need);
+            }
         }
     }
 }
@@ -162,7 +167,7 @@ impl Feed<'_> {
     async fn follow(&mut self) -> Result<(), Failure> {
         // Boxed, so that a feed that only waits for events does not keep room for these.
         let (watch, seconds, latest) = Box::pin(self.open()).await?;
-        let opened = Instant::now();
+        let opened = *self.watching.insert(Instant::now());
         let due = opened + Duration::from_secs(seconds);
         let (mut chunks, mut frames) = (watch.chunks, FrameSplitter::new(watch.encoding));
         let mut live = false;

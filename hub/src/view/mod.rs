@@ -44,6 +44,8 @@ pub(crate) struct State {
     /// The latest version that upstream is known to have reached, if that is past the cursor.
     pub latest: u64,
     essential: bool,
+    /// The budget had no room for it.
+    unfit: bool,
     /// The cursor that the store has.
     saved: u64,
 }

@@ -111,8 +111,9 @@ impl Cache {
             feed::End::Removed => {}
             feed::End::Refused | feed::End::Unfit => self.catalog.remove(&view.name),
         }
+        let unfit = end == feed::End::Unfit || view.state().unfit;
         let mut registry = lock(&self.views.0);
-        if end == feed::End::Unfit && registry.unfit.len() < MAX_ENTRIES {
+        if unfit && registry.unfit.len() < MAX_ENTRIES {
             registry.unfit.insert(view.name.clone(), Instant::now());
         }
         registry.open.remove(&view.name);

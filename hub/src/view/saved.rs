@@ -58,17 +58,13 @@ impl Cache {
             return;
         };
         state.saved = replica.cursor;
-        match changes.filter(|_| self.catalog.holds(&view.name)) {
+        state.unfit = !match changes.filter(|_| self.catalog.holds(&view.name)) {
             Some(changes) => {
-                self.catalog.update(
-                    &view.name,
-                    self.about(&view.key, replica),
-                    replica.bytes,
-                    changes,
-                );
+                let about = self.about(&view.key, replica);
+                self.catalog.update(&view.name, about, replica.bytes, changes)
             }
-            None => drop(self.save(&view.key, replica, state.essential)),
-        }
+            None => self.save(&view.key, replica, state.essential),
+        };
     }
 
     /// Stores a cursor that only bookmarks have moved, and a view that the store has lost.
