@@ -127,7 +127,7 @@ async fn changes_made_during_an_outage_arrive_and_outlast_the_next() {
     let_the_agent_commit().await;
 
     node.cut();
-    node.power_off().await;
+    node.power_off();
     let earlier = node.log("kubelet").len();
     node.power_on().await;
     assert_ne!(kept.serving().await, life);

@@ -103,16 +103,15 @@ impl Node<'_> {
 
     /// [`power_off`](Self::power_off), then [`power_on`](Self::power_on).
     pub async fn reboot(&self) {
-        self.power_off().await;
+        self.power_off();
         self.power_on().await;
     }
 
     /// Kills every process on the node at once. Unlike a power cut, this keeps writes that were never synced.
-    pub async fn power_off(&self) {
+    pub fn power_off(&self) {
+        // The cable goes first, so that the control plane is not told of the connections' end.
+        ip(&format!("link delete dev {}", self.name()));
         self.halt();
-        let cable = || scratch::command("ip").args(["link", "show", self.name()]).output().unwrap();
-        // The kernel removes it with the namespace, in its own time.
-        eventually("the node's cable to go", async || !cable().status.success()).await;
     }
 
     /// Starts a boot, with an empty `/run` and a new boot ID. Returns before anything listens.

@@ -71,7 +71,7 @@ impl<'a> WebPod<'a> {
 
     /// Reboots its node, and returns the time from power on to its answer.
     pub async fn time_reboot(&self) -> Duration {
-        self.node.power_off().await;
+        self.node.power_off();
         let start = Instant::now();
         self.node.power_on().await;
         self.serving().await;
