@@ -72,3 +72,30 @@ async fn recorded_answers_count_against_the_budget() {
     assert_eq!(site.get(&site.maps.item("item-0029")).await.status, 200);
     assert_unavailable(&site.get(&site.maps.item("item-0000")).await, "an evicted answer");
 }
+
+/// The shortest `--gc-frequency` is a minute, so this test takes that long.
+#[tokio::test]
+async fn what_upstream_no_longer_gives_is_swept_but_nothing_is_by_age_or_offline() {
+    let mut sites = Vec::new();
+    for online in [false, true] {
+        let site = Site::with(|agent| agent.flag("gc-frequency", "1")).await;
+        site.maps.fill("item", 2, 10).await;
+        for name in ["item-0000", "item-0001"] {
+            site.hub.get(&site.maps.item(name)).await;
+        }
+        list(&site.hub, &site.path("secrets"), JSON).await;
+        if !online {
+            site.go_offline().await;
+        }
+        site.maps.delete("item-0001").await;
+        sites.push(site);
+    }
+    let before = sites[1].metric("bothy_hub_cache_bytes").await;
+    sites[1].metric_reaches("bothy_hub_cache_bytes", |bytes| bytes < before).await;
+    for (site, deleted) in sites.iter().zip([200, 503]) {
+        site.reboot_offline().await;
+        assert_eq!(site.get(&site.maps.item("item-0000")).await.status, 200);
+        assert_eq!(site.get(&site.maps.item("item-0001")).await.status, deleted);
+        assert_eq!(site.get(&site.path("secrets")).await.status, 200);
+    }
+}

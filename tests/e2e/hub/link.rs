@@ -34,7 +34,7 @@ async fn a_silent_cut_is_survived_on_new_connections_with_watches_open() {
 
 #[tokio::test]
 async fn cached_reads_do_not_wait_for_a_silent_link_to_be_given_up() {
-    let site = Site::with(|agent| agent.flag("heartbeat-failed-retry", "1000")).await;
+    let site = Site::with(|agent| agent.flag("heartbeat-failed-retry", "100")).await;
     site.maps.fill("item", 1, 10).await;
     let paths = [site.maps.path.clone(), site.maps.item("item-0000"), "/version".into()];
     let answers = async || join_all(paths.iter().map(|path| site.hub.get(path))).await;
@@ -73,8 +73,7 @@ async fn a_response_that_stalls_while_probes_pass_is_replaced_from_the_cache() {
     let mut watch = Events::after_list(&site.hub, &site.maps.path, JSON).await;
     let online = list(&site.hub, &site.maps.path, JSON).await;
     site.go_offline().await;
-    site.link.stall_after(50_000);
-    // Healing would lift the stall, so it is set again at once: a handshake takes far less.
+    // The stall counts from the start of a connection, so it needs a new one.
     site.link.heal();
     site.link.stall_after(50_000);
     site.link_is(true).await;

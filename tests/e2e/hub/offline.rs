@@ -32,21 +32,11 @@ async fn each_selector_keeps_its_own_matches() {
 }
 
 #[tokio::test]
-async fn an_empty_list_is_served_only_if_it_was_seen() {
+async fn pods_that_were_never_listed_get_an_error_and_not_an_empty_list() {
     let site = Site::start().await;
-    let widgets = Collection::widgets(site.cluster, &site.namespace).await;
-    for form in FORMS {
-        list(&site.hub, &site.maps.cached(), form.list).await;
-        list(&site.hub, &widgets.path, form.list).await;
-    }
+    list(&site.client("kubelet"), &site.path("pods"), JSON).await;
     site.reboot_offline().await;
-    for form in FORMS {
-        for path in [&site.maps.path, &widgets.path] {
-            let empty = list(&site.hub, path, form.list).await;
-            assert_eq!(empty, list(&site.upstream, path, form.list).await);
-            assert!(empty.version.parse::<u64>().unwrap() > 0);
-        }
-    }
+    assert!(list(&site.client("kubelet"), &site.path("pods"), JSON).await.items.is_empty());
     for query in ["limit=500", "resourceVersion=0", "watch=true"] {
         let pods = site.client("kubelet").request("GET", &with(&site.node_pods(), query));
         assert_unavailable(&pods.send().await, query);
@@ -91,12 +81,15 @@ async fn a_get_is_answered_from_whichever_of_view_and_record_is_newer() {
     site.maps.delete("deleted").await;
     site.maps.put("changed-later", "old").await;
     site.maps.put("deleted-later", "old").await;
+    assert_eq!(site.get(&site.maps.item("fleeting")).await.status, 404);
+    site.maps.put("fleeting", "old").await;
     // A relayed list leaves a view that no watch keeps current.
     list(&site.hub, &site.maps.path, JSON).await;
     site.maps.put("changed-later", "new").await;
     site.maps.put("created-later", "new").await;
     site.maps.delete("deleted-later").await;
-    for name in ["changed-later", "created-later", "deleted-later"] {
+    site.maps.delete("fleeting").await;
+    for name in ["changed-later", "created-later", "deleted-later", "fleeting"] {
         site.get(&site.maps.item(name)).await;
     }
 
@@ -104,7 +97,7 @@ async fn a_get_is_answered_from_whichever_of_view_and_record_is_newer() {
     for name in ["changed", "created", "changed-later", "created-later"] {
         assert_eq!(site.hub.get(&site.maps.item(name)).await["data"]["value"], "new", "{name}");
     }
-    for name in ["deleted", "deleted-later"] {
+    for name in ["deleted", "deleted-later", "fleeting"] {
         assert_eq!(site.get(&site.maps.item(name)).await.status, 404, "{name}");
     }
 }
@@ -194,7 +187,7 @@ async fn a_node_that_was_switched_off_is_not_shown_pods_deleted_since() {
 
 #[tokio::test]
 async fn a_node_that_starts_on_a_silent_link_answers_from_its_cache() {
-    let site = Site::with(|agent| agent.flag("heartbeat-failed-retry", "1000")).await;
+    let site = Site::with(|agent| agent.flag("heartbeat-failed-retry", "100")).await;
     site.maps.fill("item", 2, 10).await;
     let online = list(&site.hub, &site.maps.cached(), JSON).await;
     site.stop().await;
@@ -202,4 +195,16 @@ async fn a_node_that_starts_on_a_silent_link_answers_from_its_cache() {
     site.agent.restart().await;
     assert_eq!(list(&site.hub, &site.maps.cached(), JSON).await, online);
     assert_eq!(list(&site.hub, &site.maps.path, JSON).await, online);
+}
+
+#[tokio::test]
+async fn a_view_of_pods_does_not_answer_for_their_subresources() {
+    let site = Site::start().await;
+    let created = site.upstream.create(&site.path("pods"), pod("a", &site.name)).await;
+    list(&site.hub, &site.path("pods"), JSON).await;
+    site.go_offline().await;
+    assert_eq!(site.hub.get(&site.path("pods/a/status")).await, created);
+    for path in ["pods/a/log", "pods/a/proxy/metrics", "pods/a/exec", "pods/a/absent"] {
+        assert_unavailable(&site.get(&site.path(path)).await, path);
+    }
 }

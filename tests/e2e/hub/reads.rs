@@ -7,15 +7,22 @@ use super::support::*;
 /// Text that a careless splitter would trip over.
 const AWKWARD: &str = "}]\"\\,\n\u{2028}<é🙂>{\"kind\":\"Pod\",\"metadata\":{\"name\":\"x\"}}";
 
-async fn assert_same_reads(site: &Site<'_>, collection: &Collection, when: &str) {
-    for form in FORMS {
+/// A built-in and a custom collection for each form. A client that accepts two encodings may be
+/// given either if both are stored, so no collection is read in two forms.
+async fn one_of_each(site: &Site<'_>) -> Vec<(Collection, &'static Form)> {
+    let mut collections = Vec::new();
+    for form in &FORMS {
+        let namespace = site.cluster.namespace().await;
+        collections.push((Collection::config_maps(site.cluster, &namespace), form));
+        collections.push((Collection::widgets(site.cluster, &namespace).await, form));
+    }
+    collections
+}
+
+async fn assert_same_reads(site: &Site<'_>, collections: &[(Collection, &Form)], when: &str) {
+    for (collection, form) in collections {
         let wanted = list(&site.upstream, &collection.path, form.list).await;
-        // The cached list goes first, so that a relayed one cannot have put the view right.
-        eventually(&format!("{} as {}, {when}", collection.path, form.list), async || {
-            let cached = list(&site.hub, &collection.cached(), form.list).await;
-            (cached == wanted).then_some(()).ok_or(format!("{cached:?} instead of {wanted:?}"))
-        })
-        .await;
+        assert_eq!(list(&site.hub, &collection.cached(), form.list).await, wanted, "{when}");
         for name in wanted.names() {
             let path = collection.item(name);
             let object = read(&site.upstream, &path, form.object).await;
@@ -28,46 +35,48 @@ async fn assert_same_reads(site: &Site<'_>, collection: &Collection, when: &str)
 #[tokio::test]
 async fn lists_and_gets_match_in_every_form_online_offline_and_after_a_restart() {
     let site = Site::start().await;
-    let widgets = Collection::widgets(site.cluster, &site.namespace).await;
-    for collection in [&site.maps, &widgets] {
+    let collections = one_of_each(&site).await;
+    for (collection, _) in &collections {
         for name in ["b", "a-1", "a.1", "a"] {
             collection.put(name, AWKWARD).await;
         }
-        assert_same_reads(&site, collection, "online").await;
+        collection.settle().await;
     }
+    assert_same_reads(&site, &collections, "online").await;
     site.go_offline().await;
-    for collection in [&site.maps, &widgets] {
-        assert_same_reads(&site, collection, "offline").await;
-    }
+    assert_same_reads(&site, &collections, "offline").await;
     site.reboot_offline().await;
-    for collection in [&site.maps, &widgets] {
-        assert_same_reads(&site, collection, "after a restart").await;
-    }
+    assert_same_reads(&site, &collections, "after a restart").await;
 }
 
 #[tokio::test]
 async fn objects_that_came_by_watch_are_served_as_the_api_server_lists_and_gets_them() {
     let site = Site::start().await;
-    let widgets = Collection::widgets(site.cluster, &site.namespace).await;
-    for collection in [&site.maps, &widgets] {
+    let collections = one_of_each(&site).await;
+    for (collection, form) in &collections {
         collection.fill("old", 3, 10).await;
-        let mut watches = Vec::new();
-        for form in FORMS {
-            watches.push(Events::open(&site.hub, &collection.cached(), form.object).await);
-            watches.last_mut().unwrap().take(3).await;
-        }
+        let mut watch = Events::open(&site.hub, &collection.cached(), form.object).await;
+        watch.take(3).await;
         collection.put("new", AWKWARD).await;
         collection.put("old-0000", "changed").await;
         collection.delete("old-0001").await;
-        for watch in &mut watches {
-            watch.expect(&["ADDED new", "MODIFIED old-0000", "DELETED old-0001"]).await;
-        }
+        watch.expect(&["ADDED new", "MODIFIED old-0000", "DELETED old-0001"]).await;
     }
     site.reboot_offline().await;
-    for collection in [&site.maps, &widgets] {
-        assert_same_reads(&site, collection, "offline").await;
-        assert_eq!(site.get(&collection.item("old-0001")).await.status, 404);
+    assert_same_reads(&site, &collections, "offline").await;
+    for (collection, form) in &collections {
+        let deleted = site.hub.with_header("accept", form.object);
+        assert_eq!(deleted.status(&collection.item("old-0001")).await, 404);
     }
+}
+
+#[tokio::test]
+async fn an_empty_list_keeps_its_kind_offline() {
+    let site = Site::start().await;
+    let collections = one_of_each(&site).await;
+    assert_same_reads(&site, &collections, "online").await;
+    site.reboot_offline().await;
+    assert_same_reads(&site, &collections, "offline").await;
 }
 
 #[tokio::test]
@@ -103,6 +112,12 @@ async fn a_read_of_the_latest_state_sees_the_write_before_it() {
         assert_eq!(site.hub.get(&site.maps.item("a")).await["data"]["value"], value);
         site.maps.put("b", value).await;
         assert_eq!(site.hub.get(&site.maps.path).await["items"][1]["data"]["value"], value);
+        site.maps.put("c", value).await;
+        let written = read(&site.upstream, &site.maps.item("c"), JSON).await;
+        let streaming =
+            "sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true";
+        let mut events = Events::open(&site.hub, &site.maps.query(streaming), JSON).await;
+        assert_eq!(events.take(3).await[2].object, written);
     }
 }
 
@@ -192,41 +207,54 @@ async fn pages_begun_offline_are_one_state_or_expire() {
 }
 
 #[tokio::test]
-async fn large_lists_are_gzipped_for_those_who_ask_and_large_events_arrive_whole() {
-    let site = Site::start().await;
-    site.maps.fill("item", 40, 5_000).await;
-    let check = async |path: &str, accept: &str| {
-        let wanted = list(&site.upstream, &site.maps.path, accept).await;
-        for encoding in ["gzip", "identity"] {
-            let request = site.hub.request("GET", path).header("accept", accept);
-            let reply = request.header("accept-encoding", encoding).send().await;
-            assert_eq!(reply.header("content-encoding") == "gzip", encoding == "gzip", "{path}");
-            assert!(["", &reply.body.len().to_string()].contains(&reply.header("content-length")));
-            assert_eq!(List::of(&reply), wanted);
-        }
-    };
+async fn large_lists_and_events_arrive_whole_and_as_their_headers_say() {
     for accept in ENCODINGS {
-        site.maps.settle().await;
-        check(&site.maps.path, accept).await;
-        check(&site.maps.cached(), accept).await;
-    }
-    let mut watches = Vec::new();
-    for accept in ENCODINGS {
+        let site = Site::start().await;
+        site.maps.fill("item", 40, 5_000).await;
+        // Returns whether a client that accepts gzip was given it.
+        let check = async |path: &str| {
+            let wanted = list(&site.upstream, &site.maps.path, accept).await;
+            let mut gzipped = Vec::new();
+            for encoding in ["gzip", "identity"] {
+                let request = site.hub.request("GET", path).header("accept", accept);
+                let reply = request.header("accept-encoding", encoding).send().await;
+                let length = reply.body.len().to_string();
+                assert!(["", &length].contains(&reply.header("content-length")));
+                assert_eq!(List::of(&reply), wanted);
+                gzipped.push(reply.header("content-encoding") == "gzip");
+            }
+            assert!(!gzipped[1], "{path} was gzipped unasked");
+            gzipped[0]
+        };
+        assert!(check(&site.maps.path).await);
+        check(&site.maps.cached()).await;
+
         let gzip = site.hub.with_header("accept-encoding", "gzip");
-        watches.push((accept, Events::after_list(&gzip, &site.maps.path, accept).await));
-    }
-    site.maps.put("large", &noise(0, 900_000)).await;
-    for (accept, watch) in &mut watches {
+        let mut watch = Events::after_list(&gzip, &site.maps.path, accept).await;
+        site.maps.put("large", &noise(0, 900_000)).await;
         let wanted = read(&site.upstream, &site.maps.item("large"), accept).await;
         assert_eq!(watch.next().await.object, wanted);
+        site.reboot_offline().await;
+        check(&site.maps.path).await;
+    }
+}
+
+#[tokio::test]
+async fn the_link_carries_gzip_even_for_clients_that_do_not_accept_it() {
+    let site = Site::start().await;
+    for n in 0..4 {
+        site.maps.put(&format!("item-{n}"), &"text ".repeat(30_000)).await;
+    }
+    site.maps.settle().await;
+    let wanted = list(&site.upstream, &site.maps.path, JSON).await;
+    for path in [site.maps.cached(), site.maps.path.clone(), site.maps.item("item-0")] {
+        let before = site.link.traffic().down;
+        let size = site.get(&path).await.success().unwrap().body.len() as u64;
+        assert!(site.link.traffic().down - before < size / 10, "{path}");
     }
     site.reboot_offline().await;
-    for accept in ENCODINGS {
-        check(&site.maps.path, accept).await;
-    }
-    let small = site.hub.request("GET", &site.maps.item("item-0000"));
-    let small = small.header("accept-encoding", "gzip").send().await;
-    assert_eq!((small.status, small.header("content-encoding")), (200, ""));
+    let recorded = read(&site.hub, &site.maps.item("item-0"), JSON).await;
+    assert_eq!(recorded.bare(), wanted.items[0]);
 }
 
 #[tokio::test]

@@ -110,6 +110,15 @@ async fn trouble_with_etcd_neither_hangs_nor_misleads_clients() {
     assert_eq!(site.hub.get(&site.maps.item("early-0000")).await, recorded);
     cluster.resume_etcd();
 
+    // A new API server's watch cache has no history, which must not reach clients either.
+    site.go_offline().await;
+    site.maps.put("missed", "1").await;
+    cluster.restart_api_server().await;
+    site.go_online().await;
+    watch.expect(&["ADDED missed"]).await;
+    client.converges(&site.upstream).await;
+    assert_eq!(client.lists(), 1);
+
     site.go_offline().await;
     cluster.restore(&backup).await;
     site.go_online().await;
@@ -184,13 +193,15 @@ async fn an_overloaded_api_server_is_given_the_pause_that_it_asks_for() {
     .await;
 
     site.go_online().await;
+    // An attempt is a watch and a list that checks its cursor, sent together.
     let refusals = eventually("three refusals", async || {
         let mut requests = site.requests();
         requests.retain(|one| one["responseStatus"]["code"] == 429 && one["userAgent"] != "rival");
-        (requests.len() >= 3).then_some(requests)
+        let kinds: (Vec<_>, Vec<_>) = requests.into_iter().partition(|one| one["verb"] == "watch");
+        (kinds.0.len().max(kinds.1.len()) >= 3).then_some([kinds.0, kinds.1])
     })
     .await;
-    for pair in refusals.windows(2) {
+    for pair in refusals.iter().flat_map(|of_one_kind| of_one_kind.windows(2)) {
         let pause = (second_of_day(&pair[1]) - second_of_day(&pair[0])).rem_euclid(86_400.0);
         assert!(pause >= 1.0, "tried again after {pause} s: {pair:?}");
     }

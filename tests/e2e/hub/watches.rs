@@ -2,6 +2,7 @@
 
 use bothy_tests::{Cluster, JSON, eventually};
 use futures::future::join_all;
+use serde_json::json;
 
 use super::support::*;
 
@@ -215,4 +216,27 @@ async fn abandoned_watches_leave_nothing_running_and_their_views_do_not_answer_s
     site.reboot_offline().await;
     let unwatched = list(&site.hub, &site.maps.query("labelSelector=group!%3Dg0"), JSON).await;
     assert_eq!(unwatched.names(), ["item-0000"]);
+}
+
+#[tokio::test]
+async fn a_resource_can_be_defined_removed_and_defined_again_under_a_client() {
+    let site = Site::start().await;
+    let group = format!("{}.hub.example", site.name);
+    let definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+    let path = format!("/apis/{group}/v1/namespaces/{}/widgets", site.namespace);
+    assert_eq!(site.get(&with(&path, "resourceVersion=0")).await.status, 404);
+    let client = Reflector::start(&site.hub, &path, PREFER_PROTOBUF, false);
+    for name in ["first", "second"] {
+        site.upstream.create(definitions, widget_definition(&group)).await;
+        eventually("the resource", async || site.upstream.try_get(&path).await).await;
+        let widget = json!({"apiVersion": format!("{group}/v1"), "kind": "Widget", "metadata": {"name": name}});
+        site.upstream.create(&path, widget).await;
+        client.converges(&site.upstream).await;
+
+        site.upstream.delete(&format!("{definitions}/widgets.{group}")).await;
+        let cached = with(&path, "resourceVersion=0");
+        eventually("the view to go", async || site.get(&cached).await.status == 404).await;
+    }
+    site.reboot_offline().await;
+    assert_ne!(site.get(&path).await.status, 200);
 }

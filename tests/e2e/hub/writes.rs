@@ -49,6 +49,7 @@ async fn writes_offline_are_refused_and_never_sent_later() {
         let request = site.client("kubelet").request(method, &path);
         let reply = request.json(&json!({"metadata": {"name": "item-0000"}})).send().await;
         assert_unavailable(&reply, &format!("{method} {path}"));
+        assert!(reply.header("retry-after").parse::<u32>().is_ok(), "{method} {path}");
     }
     assert_eq!(list(&site.hub, &site.maps.path, JSON).await, before);
     site.go_online().await;

@@ -5,8 +5,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use bothy_tests::{Api, eventually};
+use bothy_tests::{Api, PATIENCE, eventually};
+use futures::TryFutureExt;
 use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
 
 use super::{Event, Events, Object, list, try_list, with};
 
@@ -64,19 +66,30 @@ impl Drop for Reflector {
     }
 }
 
+/// The next event, however long it takes, or nothing once the watch has ended or broken.
+async fn whenever(events: &mut Events) -> Option<Event> {
+    loop {
+        if let Ok(next) = timeout(PATIENCE / 2, events.try_next()).await {
+            return next.ok()?;
+        }
+    }
+}
+
 impl Client {
     async fn run(self, streaming: bool) {
         let mut cursor = "0".to_owned();
         loop {
-            let listed =
-                if streaming { self.stream(&cursor).await } else { self.list(&cursor).await };
+            let listed = match streaming {
+                true => self.stream(&cursor).or_else(|_| self.list(&cursor)).await,
+                false => self.list(&cursor).await,
+            };
             match listed {
                 Ok((version, events)) => cursor = self.follow(version, events).await,
                 // The version may be gone or lie in the future, so ask for the latest.
                 Err(_) if cursor != "0" => cursor.clear(),
                 Err(_) => {}
             }
-            tokio::time::sleep(PAUSE).await;
+            sleep(PAUSE).await;
         }
     }
 
@@ -96,7 +109,7 @@ impl Client {
     async fn stream(&self, cursor: &str) -> Result<(String, Option<Events>)> {
         let query = "sendInitialEvents=true&resourceVersionMatch=NotOlderThan";
         let Ok(mut events) = self.watch(&with(&self.path, query), cursor).await? else {
-            return self.list(cursor).await;
+            bail!("the streaming list was refused");
         };
         let mut items = Vec::new();
         while let Some(event) = events.try_next().await? {
@@ -120,7 +133,7 @@ impl Client {
     async fn follow(&self, mut cursor: String, mut open: Option<Events>) -> String {
         loop {
             if let Some(mut events) = open.take() {
-                while let Ok(Some(event)) = events.try_next().await {
+                while let Some(event) = whenever(&mut events).await {
                     if event.change == "ERROR" {
                         return cursor;
                     }
@@ -131,7 +144,7 @@ impl Client {
             match self.watch(&self.path, &cursor).await {
                 Ok(Ok(events)) => open = Some(events),
                 Ok(Err(refusal)) if refusal.header("retry-after").is_empty() => return cursor,
-                _ => tokio::time::sleep(PAUSE).await,
+                _ => sleep(PAUSE).await,
             }
         }
     }

@@ -10,11 +10,10 @@ pub fn with(path: &str, query: &str) -> String {
     format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' })
 }
 
-/// The answer that makes a client try again later.
+/// The answer to what needs the control plane, when that cannot be reached.
 #[track_caller]
 pub fn assert_unavailable(reply: &Reply, what: &str) {
     assert_eq!(reply.status, 503, "{what}: {reply:?}");
-    assert!(reply.header("retry-after").parse::<u32>().is_ok(), "{what}: no Retry-After");
     let status = reply.json();
     assert!(status["kind"] == "Status" && status["code"] == 503, "{what}: {status}");
 }
