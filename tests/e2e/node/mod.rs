@@ -34,14 +34,15 @@ async fn pods_on_admin_port(node: &Node<'_>) -> BTreeSet<String> {
     list["items"].as_array().unwrap().iter().map(name).collect()
 }
 
-/// A busy machine can only slow a boot down, so one within the budget is proof.
-async fn reboot_within_budget(pod: &WebPod<'_>) {
+/// A busy machine can only slow a boot down, so one within the budget is proof. Returns the number of boots.
+async fn reboot_within_budget(pod: &WebPod<'_>) -> usize {
     let mut times = Vec::new();
     while times.last().is_none_or(|time| *time > BOOT_BUDGET) {
         assert!(times.len() < 6, "the pod never came back within {BOOT_BUDGET:?}: {times:?}");
         times.push(pod.time_reboot().await);
     }
     println!("from power on to the pod's answer: {times:?}");
+    times.len()
 }
 
 async fn ride_out_an_offline_reboot(node: &Node<'_>) {
@@ -56,7 +57,7 @@ async fn ride_out_an_offline_reboot(node: &Node<'_>) {
     let_the_agent_commit().await;
 
     node.cut();
-    reboot_within_budget(&web).await;
+    let reboots = reboot_within_budget(&web).await;
     let life = web.serving().await;
     assert_ne!(life, first_life);
     assert_eq!(web.read("config/text").await.unwrap(), "web config");
@@ -74,6 +75,7 @@ async fn ride_out_an_offline_reboot(node: &Node<'_>) {
     assert_eq!(web.serving_through_service().await, life, "the pod was restarted");
     let pod = web.ready().await;
     assert_eq!(pod["metadata"]["uid"], uid);
+    assert_eq!(pod["status"]["containerStatuses"][0]["restartCount"], reboots);
     assert_eq!(web.serving().await, life, "the pod was restarted");
 
     let log = node.log("kube-proxy");
@@ -96,7 +98,9 @@ async fn pods_run_again_after_an_offline_reboot_of_a_kubelet_that_streams_its_li
     ride_out_an_offline_reboot(&node).await;
     // Refused a streaming list, kubelet would have fallen back to a plain one.
     let log = node.log("kubelet");
-    assert!(log.contains("exiting *v1.Pod Watch because received the bookmark"));
+    let of_pods = log.lines().filter(|line| line.contains("pkg/kubelet/config/apiserver.go"));
+    let streamed = of_pods.filter(|line| line.contains("the end of initial events stream"));
+    assert!(streamed.count() >= 2, "kubelet did not stream its pods at each boot");
     assert!(!log.contains("falling back to the standard LIST"));
 }
 
