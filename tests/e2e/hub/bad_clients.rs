@@ -205,7 +205,12 @@ async fn clients_that_never_finish_their_requests_hold_up_nobody() {
     };
     let stuck = join_all(beginnings.iter().cycle().take(480).map(begin)).await;
     assert_unharmed(&site, bystander).await;
-    drop(stuck);
+    // The hub's patience with them is half a minute.
+    for mut socket in stuck.into_iter().filter(|_| bothy_tests::long()) {
+        let mut answer = String::new();
+        in_time("the hub to give up", socket.read_to_string(&mut answer)).await.unwrap();
+        assert!(answer.is_empty() || answer.starts_with("HTTP/1.1 408"), "{answer}");
+    }
     site.metric_reaches("node_yurthub_in_flight_requests_total", |count| count == 0.0).await;
 }
 

@@ -103,6 +103,8 @@ async fn trouble_with_etcd_neither_hangs_nor_misleads_clients() {
     client.converges(&site.upstream).await;
     let mut watch = Events::after_list(&site.hub, &site.maps.path, JSON).await;
     let future = list(&site.hub, &site.maps.path, JSON).await;
+    let unwatched = site.maps.query("labelSelector=group%3Dlate");
+    assert_eq!(list(&site.hub, &unwatched, JSON).await.items.len(), 100);
     let recorded = site.hub.get(&site.maps.item("early-0000")).await;
 
     // The API server still answers, but not with anything that is stored.
@@ -128,6 +130,8 @@ async fn trouble_with_etcd_neither_hangs_nor_misleads_clients() {
     let path = site.maps.query(&format!("resourceVersion={}", future.version));
     let event = Events::open(&site.hub, &path, JSON).await.next().await;
     assert!(event.is_expiry(), "a watch from the lost future got {event:?}");
+    let cached = with(&unwatched, "resourceVersion=0");
+    assert!(list(&site.hub, &cached, JSON).await.items.is_empty());
     site.maps.put("restored", "1").await;
     client.converges(&site.upstream).await;
     let wanted = list(&site.upstream, &site.maps.path, JSON).await;

@@ -93,8 +93,14 @@ async fn tokens_are_replayed(encoding: &str) {
         let review = site.upstream.create(reviews, json!({"spec": {"token": token}})).await;
         assert_eq!(review["status"]["authenticated"], true);
     }
+
+    // A pod's tokens go when it does.
+    let mut pods = Events::after_list(&site.client("kubelet"), &site.node_pods(), encoding).await;
+    site.upstream.delete(&site.path("pods/b?gracePeriodSeconds=0")).await;
+    while pods.take(1).await[0].summary() != "DELETED b" {}
     site.go_offline().await;
     assert_eq!(a.token(&site, encoding).await.unwrap(), fresh);
+    assert_eq!(b.send(&site, encoding).await.status, 503);
 }
 
 #[tokio::test]

@@ -90,15 +90,18 @@ async fn a_watch_from_a_relayed_list_continues_where_the_list_ended() {
 
 #[tokio::test]
 async fn a_watch_ends_cleanly_at_its_timeout_online_and_offline() {
-    let site = Site::start().await;
+    let site = Site::with(|agent| agent.flag("min-request-timeout", "1s")).await;
     site.maps.fill("item", 1, 10).await;
     for offline in [false, true] {
         if offline {
             site.go_offline().await;
         }
-        let mut watch = Events::open(&site.hub, &site.maps.query("timeoutSeconds=1"), JSON).await;
-        watch.expect(&["ADDED item-0000"]).await;
-        assert_eq!(watch.try_next().await.unwrap(), None);
+        let watch = async |query| {
+            let mut watch = Events::open(&site.hub, &site.maps.query(query), JSON).await;
+            watch.expect(&["ADDED item-0000"]).await;
+            assert_eq!(watch.try_next().await.unwrap(), None);
+        };
+        join_all(["timeoutSeconds=1", "timeoutSeconds=0", ""].map(watch)).await;
     }
 }
 
@@ -239,4 +242,21 @@ async fn a_resource_can_be_defined_removed_and_defined_again_under_a_client() {
     }
     site.reboot_offline().await;
     assert_ne!(site.get(&path).await.status, 200);
+}
+
+#[tokio::test]
+async fn the_older_ways_to_ask_for_a_watch_work_too() {
+    let site = Site::start().await;
+    let old = site.maps.path.replace("/v1/", "/v1/watch/");
+    let paths = [format!("{old}?"), format!("{old}/a?"), site.maps.query("watch=1&")];
+    let mut watches = Vec::new();
+    for path in paths {
+        let stream = site.hub.request("GET", &format!("{path}resourceVersion=0")).stream().await;
+        watches.push(bothy_tests::Watch::new(stream));
+    }
+    site.maps.put("a", "1").await;
+    let object = site.upstream.get(&site.maps.item("a")).await;
+    for mut watch in watches {
+        assert_eq!(watch.next().await, json!({"type": "ADDED", "object": object}));
+    }
 }

@@ -131,7 +131,7 @@ async fn events_are_queued_across_a_restart_and_uploaded_in_order() {
 
 #[tokio::test]
 async fn the_event_queue_is_bounded_in_count_and_in_bytes() {
-    for (count, size, kept) in [(1_050, 1, 1_000.0..=1_000.0), (30, 100_000, 9.0..=10.0)] {
+    for (count, size, kept) in [(1_050, 1, 1_000.0..=1_000.0), (30, 50_000, 20.0..=20.0)] {
         let site = Site::start().await;
         site.go_offline().await;
         for n in 0..count {

@@ -53,7 +53,8 @@ impl Reflector {
         eventually(&format!("the client of {path} as {accept} to converge"), async || {
             assert!(!self.task.is_finished(), "the client of {path} was sent nonsense");
             let held: Vec<_> = state.lock().unwrap().objects.values().cloned().collect();
-            ensure!(self.lists() > 0 && held == wanted, "{held:?} instead of {wanted:?}");
+            let lists = self.lists();
+            ensure!(lists > 0 && held == wanted, "after {lists} lists, {held:?}, not {wanted:?}");
             Ok(())
         })
         .await;
@@ -94,7 +95,9 @@ impl Client {
     }
 
     async fn list(&self, cursor: &str) -> Result<(String, Option<Events>)> {
-        let paged = with(&self.path, "limit=5");
+        // A limit would make the version an exact one, so client-go sets none beside it.
+        let paged =
+            with(&self.path, if ["", "0"].contains(&cursor) { "limit=5" } else { "limit=0" });
         let first = with(&paged, &format!("resourceVersion={cursor}"));
         let mut page = try_list(&self.api, &first, self.accept).await?;
         let mut items = std::mem::take(&mut page.items);
