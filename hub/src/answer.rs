@@ -13,6 +13,9 @@ use http::{
 };
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
+use serde_json::json;
+
+use crate::request::Resource;
 
 pub(crate) type Response = http::Response<Body>;
 
@@ -39,6 +42,22 @@ pub(crate) fn unavailable(why: impl std::fmt::Display) -> Status {
 /// client-go would block for ten tries.
 pub(crate) fn not_cached(why: impl std::fmt::Display) -> Response {
     failure(&unavailable(format_args!("{why}; and the answer is not cached")))
+}
+
+/// The 404 that the API server gives for a missing object.
+pub(crate) fn not_found(object: &Resource) -> Response {
+    let (name, mut resource) = (&object.name, object.plural.clone());
+    let mut details = json!({"name": name, "kind": resource});
+    if let Some((group, _)) = object.api.strip_prefix("/apis/").and_then(|api| api.split_once('/'))
+    {
+        resource = format!("{resource}.{group}");
+        details["group"] = group.into();
+    }
+    let status = json!({
+        "kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure", "code": 404,
+        "message": format!("{resource} {name:?} not found"), "reason": "NotFound", "details": details,
+    });
+    typed(StatusCode::NOT_FOUND, Encoding::Json.media_type(), full(status.to_string()))
 }
 
 pub(crate) fn expired(why: &str) -> Status {

@@ -11,6 +11,7 @@ use super::{About, Catalog};
 use crate::{
     answer::Answer,
     request::{Call, Representation, Resource, Target, escape},
+    view::ViewKey,
 };
 
 /// All of a recorded answer but its body.
@@ -35,6 +36,8 @@ pub(crate) struct Subject {
 pub(crate) struct Slot {
     pub name: String,
     subject: Option<Subject>,
+    /// How the names of the views that could answer the same read begin.
+    rivals: Option<String>,
 }
 
 /// How the names of the answers about one path begin.
@@ -63,7 +66,13 @@ impl Slot {
         let about = answers_about(call.caller.identity()?, &path);
         let form = representation.map_or(call.accept.text.as_str(), |known| known.word());
         let name = format!("{about}{subresource} {} {}", call.query.canonical(), escape(form));
-        Some(Self { name, subject: uri.map(|uri| Subject { uri, uid: String::new() }) })
+        let subject = uri.map(|uri| Subject { uri, uid: String::new() });
+        let rivals = call.resource().zip(call.caller.identity());
+        Some(Self {
+            name,
+            subject,
+            rivals: rivals.map(|(r, identity)| ViewKey::family(identity, r)),
+        })
     }
 
     /// For a token of `account`.
@@ -80,6 +89,7 @@ impl Slot {
                 account.path()
             ),
             subject: (kind == "Pod").then(|| Subject { uri, uid: uid.clone() }),
+            rivals: None,
         }
     }
 
@@ -99,9 +109,15 @@ impl Catalog {
             digest: BASE64_URL_SAFE_NO_PAD.encode(&digest(&SHA256, &answer.body).as_ref()[..18]),
             subject: slot.subject.filter(|_| answer.status.is_success()),
         });
-        if self.holds(&slot.name) && self.header(&slot.name).is_some_and(|old| old.about == about) {
+        // The same answer again is not worth a write, unless a view has since contradicted it.
+        let same =
+            self.header(&slot.name).filter(|old| old.about == about && self.holds(&slot.name));
+        let outranked = |tick| {
+            let later = |views| self.find(views, |_, view| (view.tick > tick).then_some(()));
+            slot.rivals.as_deref().is_some_and(|views| !later(views).is_empty())
+        };
+        if same.is_some_and(|old| answer.status.is_success() || !outranked(old.tick)) {
             self.touch(&slot.name, essential);
-            self.confirm(&slot.name);
             return true;
         }
         let body = Bytes::copy_from_slice(&answer.body);

@@ -146,15 +146,6 @@ impl Catalog {
         }
     }
 
-    /// Notes that upstream has just said the same again, which is not worth a write.
-    pub fn confirm(&self, name: &str) {
-        let mut index = lock(&self.index);
-        let tick = index.next_tick();
-        if let Some(entry) = index.entries.get_mut(name) {
-            entry.header.tick = tick;
-        }
-    }
-
     pub async fn load(&self, name: &str) -> Option<(About, Vec<(String, Bytes)>)> {
         self.header(name)?;
         let collection = self.store.load(name).await?;

@@ -89,10 +89,7 @@ fn get(replica: &Replica, key: &ViewKey, object: &Resource) -> Option<Response> 
             body.extend((replica.shape.encoding == bothy_wire::Encoding::Json).then_some(b'\n'));
             Some(answer::typed(StatusCode::OK, replica.shape.encoding.media_type(), full(body)))
         }
-        None => key.would_hold(object).then(|| {
-            let message = format!("{} {:?} not found", object.plural, object.name);
-            answer::failure(&Status::new(404, "NotFound", message))
-        }),
+        None => key.would_hold(object).then(|| answer::not_found(object)),
     }
 }
 

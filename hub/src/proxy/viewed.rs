@@ -18,12 +18,12 @@ use crate::{
     cache::Cache,
     metrics::Uncached,
     request::{Call, Query, Version},
-    view::{Lease, Phase, View, ViewKey},
+    view::{Lease, Phase, View, ViewKey, latest_version},
 };
 
 /// For this long after the start, the node is booting and a stored view gets only a short grace.
 const BOOT: Duration = Duration::from_secs(60);
-/// How long a streaming list waits for the version that it asks for to arrive by itself.
+/// How long a watch waits for the version that it asks for to reach the view.
 const IN_FLIGHT: Duration = Duration::from_millis(300);
 
 /// Why a view does not answer.
@@ -52,6 +52,14 @@ pub(super) async fn list(cache: &Arc<Cache>, call: &Call) -> Response {
     if call.query.page.starts_with(stored::OWN_PAGE) {
         let page = stored::answer(cache, call).await;
         return page.unwrap_or_else(|| Unready::NoView.response());
+    }
+    // A client that pages its lists would get that same version from upstream, again and again.
+    if let Version::Exact(version) = call.query.version
+        && let Some(key) = call.accept.best().and_then(|best| ViewKey::of(call, best))
+        && let Some(view) = cache.views.get(&key.name())
+        && view.state().expired.take_if(|expired| *expired == version).is_some()
+    {
+        return answer::failure(&answer::expired("too old resource version: list the latest"));
     }
     let least = match call.query.version {
         _ if !call.query.page.is_empty() => None,
@@ -129,6 +137,9 @@ async fn open(cache: &Arc<Cache>, call: &Call) -> Result<Lease, Unready> {
     let key = call.accept.best().and_then(|best| ViewKey::of(call, best));
     let view = key.and_then(|key| cache.lease(key, call.query.version, call.client.is_essential()));
     let view = view.ok_or(Unready::NoView)?;
+    if call.query.version == Version::Latest && view.state().phase == Phase::Live {
+        take_in_latest(cache, &view).await;
+    }
     ready(cache, &view).await?;
     let legible =
         view.state().replica.as_ref().is_some_and(|r| call.accept.takes(r.shape.encoding));
@@ -167,6 +178,25 @@ async fn ready(cache: &Cache, view: &View) -> Result<(), Unready> {
             () = view.ended.cancelled() => {}
             () = &mut patience, if !waited => waited = true,
         }
+    }
+}
+
+/// Lets what was written before now reach a live view, for a client that asks for the latest state.
+///
+/// A quiet view never reaches upstream's version, but its events travel ahead of the answer that
+/// names that version, or close behind it.
+async fn take_in_latest(cache: &Cache, view: &View) {
+    let latest = tokio::select! {
+        latest = timeout(STALL, latest_version(&cache.link, &view.key)) => latest,
+        () = cache.link.unreachable() => return,
+    };
+    match latest {
+        Ok(Ok(latest)) => {
+            view.saw(latest);
+            reaches(view, latest).await;
+        }
+        Ok(Err(failure)) if failure.is_verdict() => cache.catalog.remove(&view.name),
+        _ => {}
     }
 }
 

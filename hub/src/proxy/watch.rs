@@ -39,7 +39,7 @@ struct Watcher {
 }
 
 pub(super) fn respond(cache: &Arc<Cache>, view: Lease, query: &Query) -> Response {
-    let (changes, state) = (view.changes(), view.state());
+    let (changes, mut state) = (view.changes(), view.state());
     let Some(replica) = &state.replica else { return answer::not_cached("the view has ended") };
     let (from, initial) = match query.version {
         Version::NotOlderThan(least) if least > replica.cursor => {
@@ -53,7 +53,10 @@ pub(super) fn respond(cache: &Arc<Cache>, view: Lease, query: &Query) -> Respons
     let items = replica.items.values().take(if initial { usize::MAX } else { 0 });
     let events: Vec<_> = items.map(|item| (EventType::Added, item.clone())).collect();
     let after_events = match &mut position {
-        None => Some(too_old(&shape)),
+        None => {
+            state.expired = Some(from);
+            Some(too_old(&shape))
+        }
         Some(_) if query.initial_events == Some(true) && query.bookmarks => {
             Some(shape.bookmark(&from.to_string(), true))
         }

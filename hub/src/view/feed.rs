@@ -199,12 +199,13 @@ impl Feed<'_> {
     /// Opens a watch. Returns it with its timeout, and the version that it must reach to be current.
     async fn open(&mut self) -> Result<(Incoming, u64, u64), Failure> {
         match self.need {
-            Need::List(at) => self.adopt(self.fetcher.list(at).await?, at)?,
-            Need::Leap => self.adopt(self.fetcher.latest().await?, Version::Latest)?,
+            Need::List(at) => self.adopt(self.fetcher.list(at).await?)?,
+            Need::Leap => self.adopt(self.fetcher.latest().await?)?,
             Need::Check | Need::Nothing => {}
         }
         let (link, key) = (&self.cache.link, &self.view.key);
-        let check = std::mem::replace(&mut self.need, Need::Check) == Need::Check;
+        let need = std::mem::replace(&mut self.need, Need::Check);
+        let check = matches!(need, Need::Check | Need::List(Version::Exact(_)));
         let (cursor, seconds) = (self.view.cursor().unwrap_or(0), fastrand::u64(WATCH_SECONDS));
         let uri = key.uri(&format!(
             "watch=true&allowWatchBookmarks=true&resourceVersion={cursor}&timeoutSeconds={seconds}"
@@ -222,8 +223,8 @@ impl Feed<'_> {
         Ok((watch, seconds, latest))
     }
 
-    /// Makes `listing`, which was asked for `at` some version, the view's state.
-    fn adopt(&self, listing: Listing, at: Version) -> Result<(), Failure> {
+    /// Makes `listing` the view's state.
+    fn adopt(&self, listing: Listing) -> Result<(), Failure> {
         self.view.change(|state| {
             let (old, version) = (state.replica.as_mut(), listing.version);
             // No event can tell a watcher of a state that is older than its own, or just as old.
@@ -246,9 +247,6 @@ impl Feed<'_> {
                 self.forget(key, None);
             }
             self.cache.save_changes(self.view, state, changes);
-            if !matches!(at, Version::Exact(_)) {
-                state.phase = Phase::Live;
-            }
             Ok(())
         })
     }

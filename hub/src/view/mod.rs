@@ -43,6 +43,8 @@ pub(crate) struct State {
     pub epoch: u64,
     /// The latest version that upstream is known to have reached, if that is past the cursor.
     pub latest: u64,
+    /// The version from which a watch was last refused as too old.
+    pub expired: Option<u64>,
     essential: bool,
     /// The budget had no room for it.
     unfit: bool,

@@ -136,7 +136,8 @@ impl Pool {
         Ok(slot)
     }
 
-    async fn keep_while_used(self: Arc<Self>, other: Arc<Connection>) {
+    /// Probes a connection other than the primary until it is idle, and severs it if it fails.
+    pub async fn keep_while_used(self: Arc<Self>, other: Arc<Connection>) {
         let heartbeat = &self.settings.heartbeat;
         let unused = async {
             sleep(heartbeat.interval).await;

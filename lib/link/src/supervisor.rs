@@ -44,20 +44,23 @@ pub(crate) async fn run(pool: Arc<Pool>) {
         let (server, since) = (&settings.servers[primary.server], Instant::now());
         tracing::info!(%server, "the link is up");
         pool.install(primary.clone());
-        turn = (primary.server + 1) % servers;
+        turn = primary.server;
 
         let doubt = |doubtful| pool.set_state(if doubtful { State::Doubtful } else { State::Up });
         let end = tokio::select! {
-            end = primary.monitor(&settings.heartbeat, readiness, doubt) => end,
-            connection = find_preferred(&pool, primary.server, readiness) => {
-                preferred = Some(connection);
-                continue;
-            }
-        };
+                    end = primary.monitor(&settings.heartbeat, readiness, doubt) => end,
+                    connection = find_preferred(&pool, primary.server, readiness) => {
+                        preferred = Some(connection);
+        // Its watches run on, and must not go deaf if it dies meanwhile.
+        tokio::spawn(pool.clone().keep_while_used(primary.clone()));
+        continue;
+                    }
+                };
         let stable = since.elapsed() >= STABLE;
         match end {
             End::Retired => pool.set_state(State::Connecting),
             End::Failed(cause) => {
+                turn = (turn + 1) % servers;
                 of_server(&pool.dialer.metrics.healthy, server).set(0);
                 go_down(&pool, &format!("{server}: {cause}"));
             }
