@@ -1,11 +1,12 @@
 //! Keeps an edge node or member cluster running when the control plane is out of reach.
 
-#[expect(dead_code, reason = "the member role is not wired in this build")]
 mod flags;
 mod host;
+mod member;
 mod metrics;
 mod node;
 mod supervisor;
+mod works;
 
 use std::{
     io::{Write, stderr, stdout},
@@ -20,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
 use flags::{Command, Settings};
+use member::Member;
 use node::Node;
 use supervisor::Supervisor;
 
@@ -70,7 +72,6 @@ fn block_on(agent: impl Future<Output = Result<()>>) -> Result<()> {
 }
 
 async fn run(Settings { node, member, common, .. }: Settings) -> Result<()> {
-    anyhow::ensure!(member.is_none(), "this build has no member role");
     let mut registry = metrics::registry();
     // The links outlast the signal, so that requests under way can finish.
     let hang_up = CancellationToken::new();
@@ -78,14 +79,20 @@ async fn run(Settings { node, member, common, .. }: Settings) -> Result<()> {
 
     let node = node.map(|node| Node::prepare(node, &common, &hang_up, &mut registry));
     let node = OptionFuture::from(node).await.transpose()?;
+    let member = member.map(|member| Member::prepare(member, &common, &hang_up, &mut registry));
+    let member = OptionFuture::from(member).await.transpose()?;
 
     // Not sooner: a credential plugin can block this thread, and then only the default action works.
     let mut supervisor = Supervisor::new(shutdown::on_signal().context("cannot catch signals")?);
+    let member = OptionFuture::from(member.map(Member::bind)).await.transpose()?;
     let node = OptionFuture::from(node.map(|node| node.bind(&mut registry))).await.transpose()?;
 
     let registry = Arc::new(registry);
     if let Some(node) = node {
         node.start(registry.clone(), &mut supervisor);
+    }
+    if let Some(member) = member {
+        member.start(registry, &mut supervisor);
     }
     tokio::spawn(memory::release_regularly());
     info!(version = VERSION, "bothy-agent is running");

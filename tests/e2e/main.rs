@@ -6,3 +6,4 @@ mod harness;
 mod hub;
 mod node;
 mod setup;
+mod works;

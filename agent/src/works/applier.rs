@@ -1,0 +1,152 @@
+//! Hands due Works through the gate to a bounded number of passes.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::{StreamExt, stream, stream::FuturesUnordered};
+use tokio::time::{Instant, interval, sleep};
+use tracing::warn;
+
+use super::{
+    Settings,
+    entry::{Entry, Presence},
+    gate::{Gate, explain_wait},
+    kinds::Kinds,
+    pass::{Outcome, Pass},
+    queue::Next,
+    rest::Rest,
+    state::State,
+};
+
+/// A pass that takes longer, behind a webhook that hangs for example, gives up its worker.
+const SLOW: Duration = Duration::from_secs(3);
+/// Slow passes included, no more than this many run for each worker.
+const OVERCOMMIT: usize = 8;
+const SWEEP_EVERY: Duration = Duration::from_secs(30);
+
+/// The order in which waiting Works get a worker.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+enum Rank {
+    Foundation,
+    Changed,
+    Other,
+}
+
+fn rank(entry: &Entry) -> Rank {
+    match (entry.verdict.is_none(), entry.lays_foundations()) {
+        (true, true) => Rank::Foundation,
+        (true, false) if entry.change > 0 => Rank::Changed,
+        _ => Rank::Other,
+    }
+}
+
+pub async fn run(state: &Arc<State>, member: &Rest, settings: &Settings) {
+    let kinds = Kinds::new(state.clone(), member.clone());
+    let gate = Gate::new(state, member, &settings.cluster_name);
+    let mut batches =
+        pin!(stream::unfold(gate, |mut gate| async { Some((gate.next().await, gate)) }));
+    let mut pool = Pool::new(state, settings.workers);
+    let mut passes = FuturesUnordered::new();
+    let mut sweep = interval(SWEEP_EVERY);
+    loop {
+        while let Some(entry) = pool.start_next() {
+            let kinds = &kinds;
+            passes.push(async move {
+                let outcome = Pass::new(state, member, kinds, &entry).run().await;
+                (entry, outcome)
+            });
+        }
+        tokio::select! {
+            Some(batch) = batches.next() => {
+                if batch.disk_fault.is_some() && batch.disk_fault != pool.disk_fault {
+                    warn!(error = batch.disk_fault, "changes to Works wait until they can be stored");
+                }
+                (pool.cleared, pool.disk_fault) = (batch.cleared, batch.disk_fault);
+                batch.uids.into_iter().for_each(|uid| pool.admit(uid));
+            }
+            Some((entry, outcome)) = passes.next() => pool.finish(&entry, outcome),
+            () = sleep(SLOW / 4), if !pool.ready.is_empty() => {}
+            _ = sweep.tick() => kinds.keep_only(&state.read(|replica| {
+                let wanted = replica.listed().flat_map(|entry| &entry.targets);
+                wanted.map(|target| target.of.clone()).collect::<HashSet<_>>()
+            })),
+        }
+    }
+}
+
+struct Pool<'a> {
+    state: &'a State,
+    workers: usize,
+    cleared: u64,
+    disk_fault: Option<String>,
+    ready: BTreeSet<(Rank, Instant, String)>,
+    running: HashMap<String, (Rank, Instant)>,
+}
+
+impl<'a> Pool<'a> {
+    fn new(state: &'a State, workers: usize) -> Self {
+        let (ready, running) = Default::default();
+        Self { state, workers, cleared: 0, disk_fault: None, ready, running }
+    }
+
+    fn admit(&mut self, uid: String) {
+        match self.state.read(|replica| replica.entries().get(&uid).map(rank)) {
+            Some(rank) => drop(self.ready.insert((rank, Instant::now(), uid))),
+            None => self.state.to_apply.forget(&uid),
+        }
+    }
+
+    fn has_room_for(&self, rank: Rank) -> bool {
+        let brisk = || self.running.values().filter(|(_, began)| began.elapsed() < SLOW);
+        self.running.len() < self.workers.saturating_mul(OVERCOMMIT)
+            && brisk().count() < self.workers
+            && (rank == Rank::Foundation || brisk().all(|(other, _)| *other != Rank::Foundation))
+    }
+
+    fn start_next(&mut self) -> Option<Entry> {
+        let queue = &self.state.to_apply;
+        loop {
+            self.ready.first().filter(|(rank, ..)| self.has_room_for(*rank))?;
+            let (rank, _, uid) = self.ready.pop_first()?;
+            match self.state.read(|replica| replica.entries().get(&uid).cloned()) {
+                None => queue.forget(&uid),
+                Some(entry) if entry.presence == Presence::Held => queue.finish(&uid, Next::Rest),
+                Some(entry) if entry.change > self.cleared => {
+                    if let Some(fault) = &self.disk_fault {
+                        let why = format!("the agent cannot store the Work: {fault}");
+                        explain_wait(self.state, &uid, &why);
+                    }
+                    queue.finish(&uid, Next::RetryWithin(Duration::from_secs(5)));
+                }
+                Some(entry) => {
+                    self.running.insert(uid, (rank, Instant::now()));
+                    return Some(entry);
+                }
+            }
+        }
+    }
+
+    fn finish(&mut self, entry: &Entry, outcome: Outcome) {
+        let (state, uid) = (self.state, entry.work.uid());
+        self.running.remove(uid);
+        state.metrics.passes.inc();
+        if let Some(problem) = outcome.verdict.problem() {
+            state.metrics.failures.inc();
+            if entry.verdict.as_ref() != Some(&outcome.verdict) {
+                warn!(work = entry.work.name(), "{problem}");
+            }
+        }
+        state.edit(|replica| replica.passed(uid, entry.change, outcome.ledger, outcome.verdict));
+        match state.read(|replica| replica.entries().contains_key(uid)) {
+            true => state.to_apply.finish(uid, outcome.next),
+            false => state.to_apply.forget(uid),
+        }
+        if outcome.laid_foundations {
+            state.to_apply.retry_now();
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Short digests that stay the same from one release to the next, since they are stored.
+
+use ring::digest::{Context, SHA256};
+use serde_json::Value;
+
+/// A digest of values, whatever the order of their keys.
+pub fn of<'a>(values: impl IntoIterator<Item = &'a Value>) -> u64 {
+    let mut context = Context::new(&SHA256);
+    values.into_iter().for_each(|value| feed(&mut context, value));
+    context.finish().as_ref().iter().take(8).fold(0, |sum, &byte| sum << 8 | u64::from(byte))
+}
+
+/// Changes when an object is replaced or edited, but not when only its status moves.
+pub fn fingerprint(object: &Value) -> u64 {
+    // Items of a list lack apiVersion and kind.
+    let ignored = ["apiVersion", "kind", "metadata", "status"];
+    let mut content: Vec<_> = object.as_object().into_iter().flatten().collect();
+    content.retain(|(key, _)| !ignored.contains(&key.as_str()));
+    content.sort_unstable_by_key(|(key, _)| *key);
+    let keys = content.iter().map(|(key, _)| key.as_str()).collect();
+    let metadata =
+        ["uid", "labels", "annotations", "finalizers", "ownerReferences", "deletionTimestamp"];
+    let metadata = metadata.map(|key| &object["metadata"][key]);
+    of(metadata.into_iter().chain([&keys]).chain(content.iter().map(|(_, value)| *value)))
+}
+
+fn feed(context: &mut Context, value: &Value) {
+    let mut head = |tag: u8, length: usize| {
+        context.update(&[tag]);
+        context.update(&(length as u64).to_be_bytes());
+    };
+    match value {
+        Value::Object(map) => {
+            head(b'{', map.len());
+            let mut fields: Vec<_> = map.iter().collect();
+            fields.sort_unstable_by_key(|(key, _)| *key);
+            for (key, value) in fields {
+                context.update(&(key.len() as u64).to_be_bytes());
+                context.update(key.as_bytes());
+                feed(context, value);
+            }
+        }
+        Value::Array(items) => {
+            head(b'[', items.len());
+            items.iter().for_each(|item| feed(context, item));
+        }
+        Value::String(text) => {
+            head(b'"', text.len());
+            context.update(text.as_bytes());
+        }
+        scalar => {
+            let text = scalar.to_string();
+            head(b'=', text.len());
+            context.update(text.as_bytes());
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Keeps a member's Works applied, with or without the control plane.
+//!
+//! Three loops meet in the [`State`]: `pull` keeps a durable replica of the Works, `applier`
+//! reconciles the member from that replica alone, and `report` writes back when the link allows.
+//! `docs/works.md` describes the behaviour.
+
+mod applier;
+mod claims;
+mod conditions;
+mod deliver;
+mod digest;
+mod entry;
+mod fields;
+mod gate;
+mod kinds;
+mod manifest;
+mod metrics;
+mod pass;
+mod plan;
+mod pull;
+mod queue;
+mod remove;
+mod replica;
+mod report;
+mod rest;
+mod retain;
+mod revision;
+mod state;
+mod work;
+
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use bothy_link::Link;
+use bothy_store::Store;
+use prometheus_client::registry::Registry;
+use tokio_util::sync::CancellationToken;
+
+use metrics::Metrics;
+use rest::Rest;
+use state::State;
+
+/// Which Works to pull, and how hard to work.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The member's name on the control plane.
+    pub cluster_name: String,
+    /// How many Works are applied at once.
+    pub workers: usize,
+}
+
+/// The Work controller.
+pub struct Works {
+    settings: Settings,
+    link: Link,
+    member: Rest,
+    state: Arc<State>,
+}
+
+impl Works {
+    /// Prepares the controller. Neither cluster has to be reachable.
+    pub fn new(
+        settings: Settings,
+        control_plane: Link,
+        mut member: kube::Config,
+        store: Store,
+        registry: &mut Registry,
+    ) -> anyhow::Result<Self> {
+        ensure!(settings.workers > 0, "at least one worker is needed to apply Works");
+        // A failed Work goes back to the queue, instead of keeping a worker while kube retries.
+        member.default_retry = false;
+        member.disable_compression = true;
+        member.headers.push((http::header::USER_AGENT, bothy_link::AGENT.try_into()?));
+        let member =
+            kube::Client::try_from(member).context("cannot use the member's kubeconfig")?;
+        let state = State::new(&settings.cluster_name, store, Metrics::register(registry));
+        Ok(Self {
+            settings,
+            link: control_plane,
+            member: Rest::new(member),
+            state: Arc::new(state),
+        })
+    }
+
+    /// Runs until `shutdown`. All state has by then been handed to the store.
+    pub async fn run(self, shutdown: CancellationToken) {
+        let Self { settings, link, member, state } = self;
+        let control_plane = Rest::new(link.kube_client());
+        let loops = async {
+            state.load().await;
+            tokio::join!(
+                pull::run(&state, &link, &control_plane),
+                applier::run(&state, &member, &settings),
+                report::run(&state, &control_plane, settings.workers),
+                state.mend_store(),
+            )
+        };
+        shutdown.run_until_cancelled(loops).await;
+    }
+}

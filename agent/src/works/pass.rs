@@ -1,0 +1,262 @@
+//! One comparison of a Work with the member, and the writes that follow from it.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use bothy_api::work::WorkSpec;
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+use tracing::{debug, info};
+
+use super::{
+    claims::Claimant,
+    conditions::Verdict,
+    deliver, digest,
+    entry::{Entry, Presence, Receipt},
+    kinds::{Kind, Kinds},
+    manifest::{self, Target},
+    plan::{self, Delivery, Standing},
+    queue::Next,
+    replica::Ledger,
+    rest::{Error, Rest, Result, found},
+    state::State,
+};
+
+/// Tries at an object that keeps changing between our read and our write.
+const ATTEMPTS: usize = 5;
+/// How long a CRD that this pass wrote is given to be served.
+const ESTABLISHING: Duration = Duration::from_secs(3);
+const MISSING_KIND_POLL: Duration = Duration::from_millis(1500);
+
+pub struct Outcome {
+    pub ledger: Ledger,
+    pub verdict: Verdict,
+    pub next: Next,
+    /// A Namespace or CRD was made, which other Works may be waiting for.
+    pub laid_foundations: bool,
+}
+
+pub struct Pass<'a> {
+    pub(super) state: &'a State,
+    pub(super) member: &'a Rest,
+    pub(super) kinds: &'a Kinds,
+    pub(super) entry: &'a Entry,
+    pub(super) ledger: Ledger,
+    errors: Vec<String>,
+    notes: Vec<String>,
+    seen: HashSet<String>,
+    retry_after: Option<Duration>,
+    crd_written: Option<Instant>,
+    laid_foundations: bool,
+    kind_missing: bool,
+    blind: bool,
+    repaired: bool,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(state: &'a State, member: &'a Rest, kinds: &'a Kinds, entry: &'a Entry) -> Self {
+        Self {
+            state,
+            member,
+            kinds,
+            entry,
+            ledger: Ledger::default(),
+            errors: Vec::new(),
+            notes: Vec::new(),
+            seen: HashSet::new(),
+            retry_after: None,
+            crd_written: None,
+            laid_foundations: false,
+            kind_missing: false,
+            blind: false,
+            repaired: false,
+        }
+    }
+
+    pub async fn run(mut self) -> Outcome {
+        let verdict = match self.entry.work.spec() {
+            _ if self.entry.cleaned => Verdict::Cleaned,
+            Err(error) => Verdict::Waiting(error),
+            Ok(spec) if !self.entry.is_wanted() => self.clean_up(&spec).await,
+            Ok(_) if self.entry.suspended => Verdict::Suspended,
+            Ok(spec) => self.apply(&spec).await,
+        };
+        let next = if self.kind_missing && self.retry_after.is_none() {
+            Next::RetryWithin(MISSING_KIND_POLL)
+        } else if self.repaired && verdict.problem().is_none() && !self.blind {
+            Next::Repaired
+        } else if verdict.problem().is_some() || self.blind {
+            Next::Retry(self.retry_after)
+        } else {
+            Next::Rest
+        };
+        Outcome { ledger: self.ledger, verdict, next, laid_foundations: self.laid_foundations }
+    }
+
+    pub(super) fn standing<'c>(&self, target: &Target, claimants: &'c [Claimant]) -> Standing<'c>
+    where
+        'a: 'c,
+    {
+        let work = &self.entry.work;
+        Standing {
+            uid: work.uid(),
+            namespace: &self.state.namespace,
+            name: work.name(),
+            conflict_resolution: work.conflict_resolution(),
+            receipt: self.entry.receipts.get(&target.key()),
+            claimants,
+        }
+    }
+
+    async fn apply(&mut self, spec: &WorkSpec) -> Verdict {
+        let total = spec.workload.manifests.len();
+        let mut manifests = Vec::new();
+        for (ordinal, manifest) in spec.workload.manifests.iter().enumerate() {
+            match Target::of_manifest(manifest.0.get()) {
+                Ok(target) => manifests.push((target, manifest.0.get())),
+                Err(error) => self.errors.push(format!("manifest {ordinal}: {error}")),
+            }
+        }
+        manifests.sort_by_key(|(target, _)| !target.of.is_foundation());
+        for (target, manifest) in &manifests {
+            if let Err(error) = self.deliver(target, manifest).await {
+                self.fail(target, error);
+            }
+        }
+        let applied = total - self.errors.len();
+        // A manifest that names no object may be a misspelling of one that seems dropped.
+        if manifests.len() == total && !self.kind_missing {
+            let preserve = spec.preserve_resources_on_deletion == Some(true);
+            self.remove_all(self.entry.dropped.iter().collect(), preserve).await;
+        }
+        if !self.errors.is_empty() {
+            return Verdict::Failed { applied, total, errors: self.errors.join("; ") };
+        }
+        let unknown = self.entry.work.unknown_fields();
+        if !unknown.is_empty() {
+            self.notes.push(format!("this agent does not act on {}", unknown.join(", ")));
+        }
+        Verdict::Applied { notes: std::mem::take(&mut self.notes) }
+    }
+
+    async fn clean_up(&mut self, spec: &WorkSpec) -> Verdict {
+        let preserve = spec.preserve_resources_on_deletion == Some(true)
+            || self.entry.presence == Presence::Abandoned;
+        let entry = self.entry;
+        self.remove_all(entry.targets.iter().chain(&entry.dropped).collect(), preserve).await;
+        match self.errors.is_empty() {
+            true => Verdict::Cleaned,
+            false => Verdict::Undeletable(self.errors.join("; ")),
+        }
+    }
+
+    async fn remove_all(&mut self, mut targets: Vec<&Target>, preserve: bool) {
+        targets.reverse();
+        targets.sort_by_key(|target| target.of.is_foundation());
+        for target in targets {
+            let mut attempts = 1..ATTEMPTS;
+            loop {
+                match self.try_remove(target, preserve).await {
+                    Ok(()) => self.ledger.removed.push(target.key()),
+                    Err(Error { code: 409, .. }) if attempts.next().is_some() => continue,
+                    Err(error) => self.fail(&format!("cannot remove {target}"), error),
+                }
+                break;
+            }
+        }
+    }
+
+    fn fail(&mut self, what: &impl std::fmt::Display, error: Error) {
+        self.retry_after = self.retry_after.max(error.retry_after);
+        self.errors.push(format!("{what}: {error}"));
+    }
+
+    async fn kind(&mut self, target: &Target) -> Result<Arc<Kind>> {
+        loop {
+            if let Some(kind) = self.kinds.watch(&target.of).await? {
+                return Ok(kind);
+            }
+            if self.crd_written.is_none_or(|at| at.elapsed() > ESTABLISHING) {
+                self.kind_missing = true;
+                let version = &target.of.api_version;
+                return Err(Error::other(format!("the member has no such kind in {version}")));
+            }
+            sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    async fn deliver(&mut self, target: &Target, manifest: &str) -> Result<()> {
+        let kind = self.kind(target).await?;
+        if !self.seen.insert(kind.resource.scoped(target).key()) {
+            return Err(Error::other("the Work names it more than once"));
+        }
+        let (namespace, name) = (&self.state.namespace, self.entry.work.name());
+        let desired = manifest::desired(manifest, kind.resource.namespaced, namespace, name);
+        let desired = desired.map_err(Error::other)?;
+
+        let watched = kind.fingerprint(target).await;
+        self.blind |= kind.is_blind();
+        let before = self.entry.receipts.get(&target.key());
+        let asked_before = before.filter(|before| before.desired == digest::of([&desired]));
+        let receipt = match asked_before.filter(|before| Some(before.live) == watched) {
+            Some(before) => before.clone(),
+            None => {
+                let mut attempts = 1..ATTEMPTS;
+                loop {
+                    match self.converge(&kind, target, &desired, asked_before).await {
+                        Err(Error { code: 409, .. }) if attempts.next().is_some() => {}
+                        result => break result?,
+                    }
+                }
+            }
+        };
+        if let Some(refusal) = &receipt.refusal {
+            self.notes
+                .push(format!("{target} was written whole, since apply refused it: {refusal}"));
+        }
+        if before != Some(&receipt) {
+            self.ledger.receipts.push((target.key(), Some(receipt)));
+        }
+        Ok(())
+    }
+
+    /// `before` is the receipt of an earlier delivery of the same `desired`.
+    async fn converge(
+        &mut self,
+        kind: &Kind,
+        target: &Target,
+        desired: &Value,
+        before: Option<&Receipt>,
+    ) -> Result<Receipt> {
+        let resource = &kind.resource;
+        let live: Option<Value> = found(self.member.get(&resource.path(target)).await)?;
+        let claimants = self.state.read(|replica| replica.claimants(target, resource.namespaced));
+        let standing = self.standing(target, &claimants);
+        let write = match plan::deliver(desired, live.as_ref(), standing) {
+            Delivery::Settled => {
+                let refusal = before.and_then(|before| before.refusal.clone());
+                return Ok(plan::receipt(desired, &live.unwrap_or_default(), refusal));
+            }
+            Delivery::Taken(other) => {
+                self.ledger.receipts.extend(standing.receipt.map(|_| (target.key(), None)));
+                return Err(Error::other(format!("Work {other} also claims it, and has it")));
+            }
+            Delivery::Refused(why) => return Err(Error::other(why)),
+            Delivery::Write(write) => write,
+        };
+        let was = live.as_ref().map(digest::fingerprint);
+        let (live, refusal) = deliver::write(self.member, resource, target, write, live).await?;
+        let receipt = plan::receipt(desired, &live, refusal);
+        self.laid_foundations |= was.is_none() && target.of.is_foundation();
+        if target.of.is_crd() {
+            self.crd_written = Some(Instant::now());
+        }
+        if before.is_some() && was != Some(receipt.live) {
+            info!(work = standing.name, "repaired {target}");
+            self.state.metrics.repairs.inc();
+            self.repaired = true;
+        } else {
+            debug!(work = standing.name, "applied {target}");
+        }
+        Ok(receipt)
+    }
+}

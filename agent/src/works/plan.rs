@@ -1,0 +1,193 @@
+//! What to do about one object, given what is asked and what the member has. No I/O.
+
+use bothy_api::names::{annotation, label};
+use serde_json::{Map, Value, json};
+
+use super::{
+    claims::{Claimant, winner},
+    digest,
+    entry::Receipt,
+    fields,
+    manifest::set,
+    retain::{Retention, carry_over_common},
+};
+
+/// The Work on whose behalf an object is looked at.
+#[derive(Clone, Copy, Default)]
+pub struct Standing<'a> {
+    pub uid: &'a str,
+    pub namespace: &'a str,
+    pub name: &'a str,
+    /// The Work's own setting, for manifests that have none.
+    pub conflict_resolution: Option<&'a str>,
+    pub receipt: Option<&'a Receipt>,
+    /// Every Work that wants the object.
+    pub claimants: &'a [Claimant],
+}
+
+impl<'a> Standing<'a> {
+    /// The Work of our namespace that the object says it belongs to.
+    fn named_on<'v>(&self, live: &'v Value) -> Option<&'v str> {
+        let annotations = &live["metadata"]["annotations"];
+        let name = annotations[annotation::WORK_NAME].as_str();
+        name.filter(|_| annotations[annotation::WORK_NAMESPACE] == self.namespace)
+    }
+
+    /// Our receipt, if it is for this very object and not an earlier one of its name.
+    fn receipt_for(&self, live: &Value) -> Option<&'a Receipt> {
+        self.receipt.filter(|receipt| live["metadata"]["uid"] == receipt.uid)
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Delivery {
+    /// The object is as it should be.
+    Settled,
+    /// Another Work, of this name, has the object.
+    Taken(String),
+    Refused(String),
+    Write(Write),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Write {
+    /// `managedFields` to set first.
+    pub seize: Option<Value>,
+    pub object: Value,
+}
+
+pub fn deliver(desired: &Value, live: Option<&Value>, standing: Standing) -> Delivery {
+    let named = live.and_then(|live| standing.named_on(live));
+    if let Some(other) = winner(standing.claimants, named).filter(|w| w.uid != standing.uid) {
+        return Delivery::Taken(other.name.clone());
+    }
+    let mut object = desired.clone();
+    let Some(live) = live else { return Delivery::Write(Write { seize: None, object }) };
+
+    let receipt = standing.receipt_for(live);
+    let familiar = receipt.is_some() || fields::has_ours(live);
+    if !familiar && live["metadata"]["labels"][label::MANAGED] != "true" {
+        let own = desired["metadata"]["annotations"][annotation::CONFLICT_RESOLUTION].as_str();
+        let resolution = own.or(standing.conflict_resolution).unwrap_or_default();
+        if resolution != "overwrite" {
+            return Delivery::Refused(format!(
+                "it already exists in the member, and {} is {resolution:?}, not \"overwrite\"",
+                annotation::CONFLICT_RESOLUTION
+            ));
+        }
+    }
+    if !live["metadata"]["deletionTimestamp"].is_null() {
+        return Delivery::Refused("it is being deleted in the member".into());
+    }
+
+    let adopted = match familiar {
+        true => receipt.and_then(|receipt| receipt.adopted.clone()).or_else(|| adopted(live)),
+        false => fields::at_adoption(live),
+    };
+    if let Some(marks) = &adopted {
+        let path = ["metadata", "annotations", annotation::ADOPTED_FIELDS];
+        set(&mut object, &path, marks.as_str().into());
+    }
+    let retention = Retention::of(desired);
+    retention.carry_over(live, &mut object);
+    let seizure = fields::seize(live, |path| retention.covers(path), adopted.as_deref());
+
+    let untouched = |receipt: &Receipt| {
+        let same = receipt.live == digest::fingerprint(live);
+        same || (receipt.owned == fields::digest_of_ours(live) && contains(live, &object))
+    };
+    if receipt.is_some_and(|receipt| receipt.desired == digest::of([desired]) && untouched(receipt))
+        && !seizure.as_ref().is_some_and(|seizure| seizure.from_others)
+    {
+        return Delivery::Settled;
+    }
+    Delivery::Write(Write { seize: seizure.map(|seizure| seizure.managed_fields), object })
+}
+
+/// The receipt for `live` as the answer to `desired`.
+pub fn receipt(desired: &Value, live: &Value, refusal: Option<String>) -> Receipt {
+    Receipt {
+        uid: live["metadata"]["uid"].as_str().unwrap_or_default().into(),
+        desired: digest::of([desired]),
+        live: digest::fingerprint(live),
+        owned: fields::digest_of_ours(live),
+        adopted: adopted(live),
+        refusal,
+    }
+}
+
+fn adopted(live: &Value) -> Option<String> {
+    live["metadata"]["annotations"][annotation::ADOPTED_FIELDS].as_str().map(Into::into)
+}
+
+/// Whether every value that `wanted` sets is in `live`.
+fn contains(live: &Value, wanted: &Value) -> bool {
+    match wanted {
+        Value::Null => true,
+        Value::Object(map) => map.iter().all(|(key, value)| contains(&live[key], value)),
+        Value::Array(items) => {
+            let mut others = live.as_array().into_iter().flatten();
+            items.iter().all(|item| others.any(|other| contains(other, item)))
+        }
+        scalar => live == scalar,
+    }
+}
+
+/// For a write of the whole object: adds the metadata that others have put on `live`.
+pub fn whole(mut object: Value, live: &Value) -> Value {
+    let ours = fields::ours(live);
+    for map in ["labels", "annotations"] {
+        for (key, value) in live["metadata"][map].as_object().into_iter().flatten() {
+            let path = vec!["f:metadata".into(), format!("f:{map}"), format!("f:{key}")];
+            if !ours.contains(&path) && object["metadata"][map].get(key).is_none() {
+                set(&mut object, &["metadata", map, key], value.clone());
+            }
+        }
+    }
+    carry_over_common(live, &mut object);
+    object
+}
+
+#[derive(Debug)]
+pub enum Removal<'a> {
+    /// The object is not this Work's, or is already on its way out.
+    Leave,
+    /// Another Work wants it.
+    Bequeath(&'a Claimant),
+    /// It stays in the member, without its ties, by this merge patch.
+    Release(Value),
+    Delete,
+}
+
+/// `is_work` tells whether a name is that of a Work we know.
+pub fn remove<'a>(
+    live: &Value,
+    preserve: bool,
+    standing: Standing<'a>,
+    is_work: impl Fn(&str) -> bool,
+) -> Removal<'a> {
+    let named = standing.named_on(live);
+    let labelled = live["metadata"]["labels"][label::MANAGED] == "true";
+    let ours = match named {
+        Some(name) if name == standing.name => {
+            labelled || fields::has_ours(live) || standing.receipt_for(live).is_some()
+        }
+        _ => standing.receipt_for(live).is_some() && !named.is_some_and(is_work),
+    };
+    if !ours || !live["metadata"]["deletionTimestamp"].is_null() {
+        return Removal::Leave;
+    }
+    if let Some(heir) = winner(standing.claimants, named) {
+        return Removal::Bequeath(heir);
+    }
+    if !preserve {
+        return Removal::Delete;
+    }
+    let nulls = |keys: &[&str]| Map::from_iter(keys.iter().map(|&key| (key.into(), Value::Null)));
+    Removal::Release(json!({"metadata": {
+        "resourceVersion": live["metadata"]["resourceVersion"],
+        "labels": nulls(label::TIES),
+        "annotations": nulls(annotation::TIES),
+        "managedFields": fields::without_ours(live),
+    }}))
+}

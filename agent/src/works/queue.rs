@@ -1,0 +1,170 @@
+//! Which Works are due, with backoff. A Work is handed to one taker at a time.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Mutex,
+    time::Duration,
+};
+
+use bothy_daemon::{Backoff, lock};
+use tokio::{
+    sync::Notify,
+    time::{Instant, timeout_at},
+};
+
+const FIRST_RETRY: Duration = Duration::from_millis(100);
+const LAST_RETRY: Duration = Duration::from_secs(30);
+/// Repairs that follow each other closer than this count as a fight with another writer.
+const CALM: Duration = Duration::from_secs(10);
+const LONGEST_TRUCE: Duration = Duration::from_secs(5);
+
+/// What comes after a turn.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Next {
+    #[default]
+    Rest,
+    /// Drift was repaired. If it keeps coming back, the next repair waits ever longer.
+    Repaired,
+    /// Try again with backoff, and no sooner than the server asked.
+    Retry(Option<Duration>),
+    /// Try again with backoff, but within this time.
+    RetryWithin(Duration),
+}
+
+struct Slot {
+    due: Option<Instant>,
+    taken: bool,
+    failing: bool,
+    retries: Backoff,
+    truces: Backoff,
+    truce_ends: Option<Instant>,
+}
+
+impl Default for Slot {
+    fn default() -> Self {
+        Self {
+            due: None,
+            taken: false,
+            failing: false,
+            retries: Backoff::new(FIRST_RETRY, LAST_RETRY),
+            truces: Backoff::new(Duration::from_millis(10), LONGEST_TRUCE),
+            truce_ends: None,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Schedule {
+    slots: HashMap<String, Slot>,
+    /// The slots that are due and not taken.
+    order: BTreeSet<(Instant, String)>,
+}
+
+impl Schedule {
+    fn add(&mut self, uid: &str, at: Instant) {
+        let slot = self.slots.entry(uid.into()).or_default();
+        if let Some(due) = slot.due {
+            self.order.remove(&(due, uid.into()));
+        }
+        let due = slot.due.map_or(at, |due| due.min(at));
+        slot.due = Some(due);
+        if !slot.taken {
+            self.order.insert((due, uid.into()));
+        }
+    }
+
+    fn take(&mut self, now: Instant) -> Option<String> {
+        self.order.first().filter(|(due, _)| *due <= now)?;
+        let (_, uid) = self.order.pop_first()?;
+        let slot = self.slots.get_mut(&uid)?;
+        (slot.due, slot.taken) = (None, true);
+        Some(uid)
+    }
+
+    fn finish(&mut self, uid: &str, next: Next, now: Instant) {
+        let Some(slot) = self.slots.get_mut(uid) else { return };
+        slot.taken = false;
+        let retry = match next {
+            Next::Rest | Next::Repaired => None,
+            Next::Retry(asked) => Some(now + slot.retries.next_delay_after(asked)),
+            Next::RetryWithin(limit) => Some(now + slot.retries.next_delay().min(limit)),
+        };
+        slot.failing = retry.is_some();
+        if !slot.failing {
+            slot.retries.reset();
+        }
+        if next == Next::Repaired {
+            if slot.truce_ends.is_some_and(|end| now > end + CALM) {
+                slot.truces.reset();
+            }
+            let end = now + slot.truces.next_delay();
+            slot.truce_ends = Some(end);
+            slot.due = slot.due.map(|due| due.max(end));
+        }
+        if let Some(at) = retry.or(slot.due) {
+            self.add(uid, at);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Queue {
+    schedule: Mutex<Schedule>,
+    changed: Notify,
+}
+
+impl Queue {
+    pub fn add(&self, uid: &str) {
+        self.edit(|schedule| schedule.add(uid, Instant::now()));
+    }
+
+    /// Like `add`, but waits out a truce.
+    pub fn add_drifted(&self, uid: &str) {
+        self.edit(|schedule| {
+            let truce = schedule.slots.get(uid).and_then(|slot| slot.truce_ends);
+            let now = Instant::now();
+            schedule.add(uid, truce.map_or(now, |end| end.max(now)));
+        });
+    }
+
+    /// Cuts every backoff short, because the cause of the failures may have gone.
+    pub fn retry_now(&self) {
+        self.edit(|schedule| {
+            let waiting = schedule.slots.iter().filter(|(_, slot)| slot.failing || slot.taken);
+            for uid in waiting.map(|(uid, _)| uid.clone()).collect::<Vec<_>>() {
+                schedule.add(&uid, Instant::now());
+            }
+        });
+    }
+
+    /// A Work that is due. The taker must `finish` or `forget` it.
+    pub fn take(&self) -> Option<String> {
+        lock(&self.schedule).take(Instant::now())
+    }
+
+    pub fn finish(&self, uid: &str, next: Next) {
+        self.edit(|schedule| schedule.finish(uid, next, Instant::now()));
+    }
+
+    /// Finishes with a Work that no longer exists.
+    pub fn forget(&self, uid: &str) {
+        lock(&self.schedule).slots.remove(uid);
+    }
+
+    /// Resolves once a Work is due. For one waiter at a time.
+    pub async fn due(&self) {
+        loop {
+            let first = lock(&self.schedule).order.first().map(|(due, _)| *due);
+            match first {
+                Some(due) if due <= Instant::now() => return,
+                Some(due) => drop(timeout_at(due, self.changed.notified()).await),
+                None => self.changed.notified().await,
+            }
+        }
+    }
+
+    fn edit(&self, edit: impl FnOnce(&mut Schedule)) {
+        edit(&mut lock(&self.schedule));
+        self.changed.notify_one();
+    }
+}

@@ -1,0 +1,232 @@
+//! Requests with deadlines, whose objects stay text until someone needs them.
+//!
+//! kube's typed lists and watches fail as a whole on one object that they cannot parse.
+
+use std::time::Duration;
+
+use bothy_daemon::describe;
+use futures::{AsyncBufReadExt, Stream, StreamExt};
+use http::{
+    Method, Request,
+    header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE},
+};
+use kube::core::Status;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+use tokio::time::{sleep, timeout};
+
+const JSON: &str = "application/json";
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+
+/// Above the API server's own limit of a minute, so that its explanation arrives first.
+const DEADLINE: Duration = Duration::from_secs(70);
+/// A page of large Works takes long on a slow link, whose death is noticed by other means.
+const PAGE_DEADLINE: Duration = Duration::from_secs(1800);
+const PAGE: usize = 250;
+
+/// Why a request failed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    /// The HTTP status, or 0 if no answer came.
+    pub code: u16,
+    pub message: String,
+    pub retry_after: Option<Duration>,
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub fn other(message: impl ToString) -> Self {
+        Self { code: 0, message: message.to_string(), retry_after: None }
+    }
+}
+
+impl From<Status> for Error {
+    fn from(status: Status) -> Self {
+        let seconds = status.details.map_or(0, |details| details.retry_after_seconds.min(300));
+        let retry_after = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
+        Self { code: status.code, message: status.message, retry_after }
+    }
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => (*status).into(),
+            kube::Error::Service(cause) => Self::other(describe(&*cause)),
+            other => Self::other(describe(&other)),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::other(format!("unreadable JSON: {error}"))
+    }
+}
+
+/// Turns "not found" into `None`.
+pub fn found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error { code: 404, .. }) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Makes text safe as a path segment or a query value.
+pub fn escape(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// How much of each object an answer is to hold.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Whole,
+    Metadata,
+}
+
+#[derive(Clone, Copy)]
+pub enum Verb {
+    Create,
+    Replace,
+    Merge,
+    Apply,
+    Delete,
+}
+
+#[derive(Deserialize)]
+pub struct Page {
+    pub metadata: PageMeta,
+    /// Null in an empty list of metadata.
+    pub items: Option<Vec<Box<RawValue>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PageMeta {
+    pub resource_version: String,
+    #[serde(default, rename = "continue")]
+    pub next: String,
+    pub remaining_item_count: Option<usize>,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Change {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
+#[derive(Deserialize)]
+pub struct Event {
+    #[serde(rename = "type")]
+    pub change: Change,
+    pub object: Box<RawValue>,
+}
+
+/// A client of one cluster.
+#[derive(Clone)]
+pub struct Rest(kube::Client);
+
+impl Rest {
+    pub fn new(client: kube::Client) -> Self {
+        Self(client)
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.exchange(Request::get(path).header(ACCEPT, JSON), Vec::new(), DEADLINE).await
+    }
+
+    pub async fn write<T: DeserializeOwned>(
+        &self,
+        verb: Verb,
+        path: &str,
+        body: &impl Serialize,
+        answer: Detail,
+    ) -> Result<T> {
+        let (method, content) = match verb {
+            Verb::Create => (Method::POST, JSON),
+            Verb::Replace => (Method::PUT, JSON),
+            Verb::Merge => (Method::PATCH, "application/merge-patch+json"),
+            Verb::Apply => (Method::PATCH, "application/apply-patch+yaml"),
+            Verb::Delete => (Method::DELETE, JSON),
+        };
+        let accept = if answer == Detail::Whole { JSON } else { METADATA };
+        let request = Request::builder().method(method).uri(path);
+        let request = request.header(CONTENT_TYPE, content).header(ACCEPT, accept);
+        self.exchange(request, serde_json::to_vec(body)?, DEADLINE).await
+    }
+
+    pub async fn page(&self, path: &str, detail: Detail) -> Result<Page> {
+        let accept = if detail == Detail::Whole { JSON } else { METADATA_LIST };
+        self.exchange(Request::get(path).header(ACCEPT, accept), Vec::new(), PAGE_DEADLINE).await
+    }
+
+    /// Shows `each` every object of a consistent listing, and returns its resourceVersion.
+    /// `path` ends in `?` or `&`.
+    pub async fn list(
+        &self,
+        path: &str,
+        detail: Detail,
+        mut each: impl FnMut(&RawValue) -> Result<()>,
+    ) -> Result<String> {
+        // Only answers above 128 KiB are compressed, and metadata takes many objects to get there.
+        let limit = if detail == Detail::Whole { PAGE } else { PAGE * 10 };
+        let mut query = format!("{path}limit={limit}");
+        loop {
+            let Page { metadata, items } = self.page(&query, detail).await?;
+            items.iter().flatten().try_for_each(|item| each(item))?;
+            if metadata.next.is_empty() {
+                return Ok(metadata.resource_version);
+            }
+            query = format!("{path}limit={limit}&continue={}", escape(&metadata.next));
+        }
+    }
+
+    /// The events after `cursor`, for about `span`. `path` ends in `?` or `&`.
+    pub async fn watch(
+        &self,
+        path: &str,
+        cursor: &str,
+        span: Duration,
+    ) -> Result<impl Stream<Item = Result<Event>> + use<>> {
+        let (cursor, seconds) = (escape(cursor), span.as_secs());
+        let request = Request::get(format!(
+            "{path}watch=true&allowWatchBookmarks=true&resourceVersion={cursor}&timeoutSeconds={seconds}"
+        ));
+        // A compressed watch has one gzip member for each event, and the decoder stops after one.
+        let request = request.header(ACCEPT, JSON).header(ACCEPT_ENCODING, "identity");
+        let request = request.body(Vec::new()).map_err(Error::other)?;
+        let body = timeout(DEADLINE, self.0.request_stream(request)).await.map_err(silence)??;
+        Ok(body.lines().take_until(sleep(span + DEADLINE)).map(|line| {
+            let line = line.map_err(|error| Error::other(describe(&error)))?;
+            let event: Event = serde_json::from_str(&line)?;
+            match event.change {
+                Change::Error => Err(serde_json::from_str::<Status>(event.object.get())?.into()),
+                _ => Ok(event),
+            }
+        }))
+    }
+
+    async fn exchange<T: DeserializeOwned>(
+        &self,
+        request: http::request::Builder,
+        body: Vec<u8>,
+        deadline: Duration,
+    ) -> Result<T> {
+        let request = request.body(body).map_err(Error::other)?;
+        let text = timeout(deadline, self.0.request_text(request)).await.map_err(silence)??;
+        Ok(serde_json::from_str(&text)?)
+    }
+}
+
+fn silence(_: tokio::time::error::Elapsed) -> Error {
+    Error::other("the API server did not answer in time")
+}

@@ -1,0 +1,85 @@
+//! A Work as it was pulled.
+
+use std::collections::BTreeMap;
+
+use bothy_api::{
+    names::{EXECUTION_FINALIZER, annotation},
+    work::{WorkSpec, WorkStatus},
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde_json::value::RawValue;
+
+/// The spec stays text: it is small that way, and an update gives back fields that we do not know.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Pulled {
+    pub metadata: ObjectMeta,
+    /// Absent from bookmarks and from listings of metadata.
+    pub spec: Option<Box<RawValue>>,
+    pub status: Option<WorkStatus>,
+}
+
+impl Pulled {
+    pub fn parse(object: &RawValue) -> serde_json::Result<Self> {
+        let mut work: Self = serde_json::from_str(object.get())?;
+        work.metadata.managed_fields = None;
+        Ok(work)
+    }
+
+    pub fn uid(&self) -> &str {
+        self.metadata.uid.as_deref().unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn version(&self) -> &str {
+        self.metadata.resource_version.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    pub fn has_finalizer(&self) -> bool {
+        self.metadata.finalizers.iter().flatten().any(|name| name == EXECUTION_FINALIZER)
+    }
+
+    /// The setting for manifests that have none of their own.
+    pub fn conflict_resolution(&self) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(annotation::CONFLICT_RESOLUTION).map(String::as_str)
+    }
+
+    pub fn spec(&self) -> Result<WorkSpec, String> {
+        serde_json::from_str(self.spec_text()).map_err(|error| format!("unreadable spec: {error}"))
+    }
+
+    /// Whether both ask the same of the member. Generations can repeat after a restore.
+    pub fn asks_the_same(&self, other: &Self) -> bool {
+        self.spec_text() == other.spec_text()
+            && self.metadata.generation == other.metadata.generation
+            && self.is_deleting() == other.is_deleting()
+            && self.conflict_resolution() == other.conflict_resolution()
+    }
+
+    /// The fields of the spec that a later CRD has added.
+    pub fn unknown_fields(&self) -> Vec<String> {
+        type Keys = BTreeMap<String, IgnoredAny>;
+        #[derive(Default, Deserialize)]
+        struct Inner {
+            workload: Keys,
+        }
+        let outer: Keys = serde_json::from_str(self.spec_text()).unwrap_or_default();
+        let inner: Inner = serde_json::from_str(self.spec_text()).unwrap_or_default();
+        let known = ["workload", "suspendDispatching", "preserveResourcesOnDeletion"];
+        let outer = outer.into_keys().filter(|key| !known.contains(&key.as_str()));
+        let inner = inner.workload.into_keys().filter(|key| key != "manifests");
+        let inner = inner.map(|key| format!("workload.{key}"));
+        outer.chain(inner).map(|key| format!("spec.{key}")).collect()
+    }
+
+    fn spec_text(&self) -> &str {
+        self.spec.as_deref().map_or("{}", RawValue::get)
+    }
+}

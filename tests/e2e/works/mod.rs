@@ -1,0 +1,8 @@
+//! The member role, between two real clusters and with the rights of `deploy/rbac`.
+
+mod apply;
+mod deletion;
+mod drift;
+mod outage;
+mod ownership;
+mod site;

@@ -1,0 +1,279 @@
+//! The link, the agent, its store and either cluster fail.
+
+use std::{fs, path::Path, process::Command};
+
+use bothy_tests::{Agent, Cluster, eventually, temp_dir};
+use serde_json::{Value, json};
+
+use super::site::{Site, gone, metric_is, patch_as, shared_member, uid, version};
+
+/// Delivers a Work with one ConfigMap for each name, and returns the ConfigMaps.
+async fn deliver_each(site: &Site<'_>, names: &[&str]) -> Vec<Value> {
+    let mut objects = Vec::new();
+    for name in names {
+        site.deliver(name, &[site.config_map(name, "1")]).await;
+        objects.push(site.has(name, "1").await);
+    }
+    objects
+}
+
+async fn assert_untouched(site: &Site<'_>, objects: &[Value]) {
+    for object in objects {
+        let live = site.local().get(&super::site::path(object)).await;
+        assert_eq!((uid(&live), version(&live)), (uid(object), version(object)), "{live}");
+    }
+}
+
+async fn go_offline(site: &Site<'_>, agent: &Agent) {
+    site.link.refuse();
+    metric_is(agent, "bothy_works_synced", 0.0).await;
+}
+
+/// Answers a hold on deletions with the command that the agent suggests.
+async fn answer_hold(site: &Site<'_>, answer: &str) {
+    let record = format!("/api/v1/namespaces/kube-system/configmaps/bothy-works-{}", site.name);
+    let record = site.sees(&record, |record| record["data"]["held"].is_string()).await;
+    let (_, command) = record["data"]["held"].as_str().unwrap().split_once("kubectl ").unwrap();
+    let command = command.replace("=delete-", &format!("={answer}-"));
+    site.member.kubectl().run(&command.split(' ').collect::<Vec<_>>()).await;
+}
+
+fn copy(from: &Path, to: &Path) {
+    assert!(Command::new("cp").arg("-a").args([from, to]).status().unwrap().success());
+}
+
+#[tokio::test]
+async fn drift_is_repaired_offline_and_after_a_crash_and_deletions_follow_on_reconnect() {
+    let site = Site::shared().await;
+    let agent = site.agent().start().await;
+    deliver_each(&site, &["edited", "removed", "deleted", "forced"]).await;
+    let edit = json!({"data": {"key": "drift"}, "metadata": {"labels": null}});
+
+    site.link.cut();
+    patch_as(&site.local(), "kubectl-edit", &site.config_map_path("edited"), edit.clone()).await;
+    site.has("edited", "1").await;
+
+    agent.kill();
+    patch_as(&site.local(), "kubectl-edit", &site.config_map_path("edited"), edit).await;
+    site.local().delete(&site.config_map_path("removed")).await;
+    site.central().delete(&site.work_path("deleted")).await;
+    site.force_delete("forced").await;
+    site.create("new", &[site.config_map("new", "1")]).await;
+    agent.restart().await;
+    for name in ["edited", "removed", "deleted", "forced"] {
+        site.has(name, "1").await;
+    }
+
+    site.link.heal();
+    site.applied("new").await;
+    gone(&site.central(), &site.work_path("deleted")).await;
+    assert_eq!(site.local().status(&site.config_map_path("deleted")).await, 404);
+    gone(&site.local(), &site.config_map_path("forced")).await;
+    assert_eq!(agent.log().matches("listed the Works").count(), 1, "{}", agent.log());
+}
+
+#[tokio::test]
+async fn the_agent_outlives_the_members_api_server() {
+    let (control_plane, member) = tokio::join!(Cluster::shared(), Cluster::start());
+    let site = Site::between(control_plane, &member).await;
+    let agent = site.agent().start().await;
+    let pid = agent.pid();
+    deliver_each(&site, &["edited", "deleted"]).await;
+
+    member.stop_api_server();
+    site.central().delete(&site.work_path("deleted")).await;
+    site.create("new", &[site.config_map("new", "1")]).await;
+    site.failed("new", "cannot use the member").await;
+    site.failed("deleted", "cannot use the member").await;
+    if bothy_tests::long() {
+        tokio::time::sleep(std::time::Duration::from_secs(60)).await;
+    }
+    member.start_api_server().await;
+
+    gone(&site.central(), &site.work_path("deleted")).await;
+    assert_eq!(site.local().status(&site.config_map_path("deleted")).await, 404);
+    site.local().patch(&site.config_map_path("edited"), json!({"data": {"key": "drift"}})).await;
+    site.has("edited", "1").await;
+    site.applied("new").await;
+    site.applied("edited").await;
+    assert_eq!(agent.pid(), pid);
+}
+
+#[tokio::test]
+async fn a_lost_store_and_failed_or_unfinished_listings_delete_nothing() {
+    let site = Site::shared().await;
+    let agent = site.agent().start().await;
+    let objects = deliver_each(&site, &["one", "two", "orphan"]).await;
+    site.deliver("bulky", &[site.config_map("bulky", &noise(100_000))]).await;
+    agent.kill();
+    site.force_delete("orphan").await;
+    fs::remove_dir_all(agent.root_dir()).unwrap();
+
+    let role = format!(
+        "/apis/rbac.authorization.k8s.io/v1/namespaces/karmada-es-{0}/roles/system:karmada:{0}:agent-work",
+        site.name
+    );
+    let rules = site.central().get(&role).await["rules"].take();
+    site.central().patch(&role, json!({"rules": []})).await;
+    let as_agent = site.control_plane.api(&site.user());
+    eventually("the right to go", async || as_agent.status(&site.work_path("")).await == 403).await;
+    agent.restart().await;
+    agent.logs("forbidden").await;
+    assert_untouched(&site, &objects).await;
+
+    site.link.stall_after(50_000);
+    let before = site.link.traffic().down;
+    site.central().patch(&role, json!({"rules": rules})).await;
+    eventually("half a listing", async || site.link.traffic().down > before + 30_000).await;
+    assert_eq!(agent.metric("bothy_works_stored").await, Some(0.0));
+    assert_untouched(&site, &objects).await;
+
+    site.link.heal();
+    site.barrier().await;
+    assert_untouched(&site, &objects).await;
+    site.delete("one").await;
+    assert_eq!(site.local().status(&site.config_map_path("one")).await, 404);
+}
+
+#[tokio::test]
+async fn a_stale_store_repairs_nothing_until_it_has_synced() {
+    let site = Site::shared().await;
+    let agent = site.agent().start().await;
+    deliver_each(&site, &["changed", "deleted", "damaged"]).await;
+    assert!(agent.terminate().await.success());
+    let snapshot = temp_dir();
+    let snapshot = snapshot.path().join("state");
+    copy(agent.root_dir(), &snapshot);
+
+    agent.restart().await;
+    site.set_manifests("changed", &[site.config_map("changed", "2")]).await;
+    let changed = site.has("changed", "2").await;
+    site.delete("deleted").await;
+    drop(agent);
+
+    site.link.refuse();
+    site.local().delete(&site.config_map_path("damaged")).await;
+    let agent = site.agent().root_dir(&snapshot).start().await;
+    metric_is(&agent, "bothy_works_stale", 1.0).await;
+    assert_eq!(agent.metric("bothy_works_passes_total").await, Some(0.0));
+
+    site.link.heal();
+    site.has("damaged", "1").await;
+    site.barrier().await;
+    assert_untouched(&site, &[changed]).await;
+    assert_eq!(site.local().status(&site.config_map_path("deleted")).await, 404);
+    assert!(!agent.log().contains("/deleted"), "{}", agent.log());
+}
+
+/// Text that does not compress.
+fn noise(length: usize) -> String {
+    std::iter::repeat_with(fastrand::alphanumeric).take(length).collect()
+}
+
+#[tokio::test]
+async fn only_the_difference_crosses_the_link_and_a_mass_disappearance_is_held() {
+    const SIZE: usize = 50_000;
+    let own = Cluster::builder().without_watch_cache().start();
+    let (control_plane, member) = tokio::join!(own, shared_member());
+    let site = Site::between(&control_plane, member).await;
+    let agent = site.agent().start().await;
+    let names: Vec<_> = (0..12).map(|index| format!("w{index}")).collect();
+    for name in &names {
+        site.deliver(name, &[site.config_map(name, &noise(SIZE))]).await;
+    }
+
+    for (compacted, changed, deleted) in [(false, "w0", "w1"), (true, "w2", "w3")] {
+        site.barrier().await;
+        go_offline(&site, &agent).await;
+        site.set_manifests(changed, &[site.config_map(changed, "changed")]).await;
+        site.force_delete(deleted).await;
+        if compacted {
+            control_plane.compact().await;
+        }
+        let before = site.link.traffic().down;
+        site.link.heal();
+        site.applied(changed).await;
+        site.has(changed, "changed").await;
+        gone(&site.local(), &site.config_map_path(deleted)).await;
+        let moved = site.link.traffic().down - before;
+        println!("compacted: {compacted}, bytes down: {moved}");
+        // A watch carries the deleted Work twice: as it loses its finalizer, and as it goes.
+        let whole_works = if compacted { 0 } else { 2 };
+        assert!(moved < (whole_works + 1) * SIZE as u64, "{moved} bytes");
+    }
+
+    go_offline(&site, &agent).await;
+    for name in &names[4..] {
+        site.force_delete(name).await;
+    }
+    control_plane.compact().await;
+    site.link.heal();
+    metric_is(&agent, "bothy_works_held", 8.0).await;
+    agent.logs("holding the deletion of 8 Works").await;
+    agent.restart().await;
+    site.barrier().await;
+    for name in &names[4..] {
+        assert_eq!(site.local().status(&site.config_map_path(name)).await, 200);
+    }
+    answer_hold(&site, "delete").await;
+    for name in &names[4..] {
+        gone(&site.local(), &site.config_map_path(name)).await;
+    }
+    site.has("w0", "changed").await;
+}
+
+#[tokio::test]
+async fn a_restored_or_replaced_control_plane_deletes_nothing_and_objects_keep_their_uids() {
+    let (control_plane, member) = tokio::join!(Cluster::start(), shared_member());
+    let site = Site::between(&control_plane, member).await;
+    for name in ["one", "two", "three"] {
+        site.create(name, &[site.config_map(name, "1")]).await;
+    }
+    let backup = control_plane.backup();
+    let agent = site.agent().start().await;
+    let mut objects = Vec::new();
+    for name in ["one", "two", "three"] {
+        objects.push(site.has(name, "1").await);
+    }
+    objects.extend(deliver_each(&site, &["later"]).await);
+    for round in 0..20 {
+        let label = json!({"metadata": {"labels": {"round": round.to_string()}}});
+        site.central().patch(&site.work_path("one"), label).await;
+    }
+    site.set_manifests("later", &[site.config_map("later", "1"), site.config_map("more", "1")])
+        .await;
+    site.applied("later").await;
+
+    control_plane.restore(&backup).await;
+    agent.logs("gone back in time").await;
+    for name in ["one", "two", "three"] {
+        site.applied(name).await;
+    }
+    metric_is(&agent, "bothy_works_held", 1.0).await;
+    assert_untouched(&site, &objects).await;
+    answer_hold(&site, "keep").await;
+    site.sees(&site.config_map_path("later"), |live| live["metadata"]["labels"].is_null()).await;
+    objects.pop();
+
+    // The store is ahead of the member's record again, though its cursor went back.
+    site.set_manifests("three", &[site.config_map("three", "2")]).await;
+    objects[2] = site.has("three", "2").await;
+    go_offline(&site, &agent).await;
+    agent.kill();
+    site.local().delete(&site.config_map_path("two")).await;
+    agent.restart().await;
+    objects[1] = site.has("two", "1").await;
+    assert!(agent.terminate().await.success());
+
+    let other = Site::named(&site.name, Cluster::shared().await, member, &site.namespace).await;
+    other.create("one", &[site.config_map("one", "1")]).await;
+    let moved = other.agent().root_dir(agent.root_dir()).start().await;
+    other.applied("one").await;
+    other.barrier().await;
+    assert_untouched(&site, &objects).await;
+    assert_eq!(moved.metric("bothy_works_held").await, Some(0.0));
+    let entries = fs::read_dir(agent.root_dir()).unwrap();
+    let names: Vec<_> =
+        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    assert!(names.iter().any(|name| name.contains("other-cluster")), "{names:?}");
+}
