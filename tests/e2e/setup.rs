@@ -7,7 +7,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use bothy_tests::{programs, repository, temp_dir};
+use bothy_tests::{programs, repository, skip, temp_dir};
 use tempfile::TempDir;
 
 const PUBLISH: &str = r#"
@@ -32,15 +32,21 @@ struct Machine {
 }
 
 impl Machine {
-    fn new() -> Self {
+    fn with(downloader: &str) -> Option<Self> {
+        if programs::try_find(downloader).is_none() {
+            skip(&format!("needs {downloader}"));
+            return None;
+        }
         let (home, mirror) = (temp_dir(), temp_dir());
         fs::create_dir(home.path().join("bin")).unwrap();
-        for tool in "bash chmod curl flock gzip mkdir mv rm sha256sum tar uname".split(' ') {
+        for tool in
+            "bash chmod flock gzip mkdir mv rm sha256sum tar uname".split(' ').chain([downloader])
+        {
             symlink(programs::find(tool), home.path().join("bin").join(tool)).unwrap();
         }
         let machine = Self { url: serve(mirror.path().into()), home, mirror };
         machine.on_mirror(PUBLISH);
-        machine
+        Some(machine)
     }
 
     fn on_mirror(&self, script: &str) {
@@ -81,19 +87,20 @@ fn serve(root: PathBuf) -> String {
 
 #[test]
 fn releases_are_downloaded_once() {
-    let machine = Machine::new();
-    for _ in 0..2 {
-        assert_eq!(machine.run("kubectl").unwrap(), "mirrored kubectl\n");
-        assert_eq!(machine.run("etcd").unwrap(), "mirrored etcd\n");
-        machine.on_mirror("rm -rf v*");
+    for machine in ["curl", "wget"].into_iter().filter_map(Machine::with) {
+        for _ in 0..2 {
+            assert_eq!(machine.run("kubectl").unwrap(), "mirrored kubectl\n");
+            assert_eq!(machine.run("etcd").unwrap(), "mirrored etcd\n");
+            machine.on_mirror("rm -rf v*");
+        }
+        let error = machine.run("kubelet").unwrap_err();
+        assert!(error.contains("could not download") && error.contains("kubelet"), "{error}");
     }
-    let error = machine.run("kubelet").unwrap_err();
-    assert!(error.contains("could not download") && error.contains("kubelet"), "{error}");
 }
 
 #[test]
 fn a_download_that_fails_its_checksum_is_not_kept() {
-    let machine = Machine::new();
+    let Some(machine) = Machine::with("curl") else { return };
     machine.on_mirror("for file in v1*/bin/linux/*/kubectl v3*/etcd*; do echo >>$file; done");
     for program in ["kubectl", "kubectl", "etcd", "etcd"] {
         let error = machine.run(program).unwrap_err();

@@ -16,7 +16,8 @@ pub fn find(name: &str) -> PathBuf {
     })
 }
 
-pub(crate) fn try_find(name: &str) -> Option<PathBuf> {
+/// [`find`], for a program that may be missing.
+pub fn try_find(name: &str) -> Option<PathBuf> {
     let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
     let path = env::var_os("PATH").unwrap_or_default();
     let dirs = assets.into_iter().chain(env::split_paths(&path));
