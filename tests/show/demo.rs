@@ -6,7 +6,7 @@ use anyhow::ensure;
 use bothy_tests::{Agent, Cluster, Kubectl, Link, User, eventually, let_the_agent_commit};
 use serde_json::{Value, json};
 
-const WORK: &str = "/apis/work.karmada.io/v1alpha1/namespaces/karmada-es-shop/works/till";
+const WORK: &str = "/apis/work.karmada.io/v1alpha1/namespaces/karmada-es-member1/works/till";
 const PODS: &str = "/api/v1/namespaces/default/pods";
 
 /// A kubectl command, as it is shown.
@@ -17,7 +17,7 @@ struct Query {
 
 const APPLIED: Query = Query {
     title: "control plane",
-    args: "get works -n karmada-es-shop \
+    args: "get works -n karmada-es-member1 \
            -o custom-columns=WORK:.metadata.name,APPLIED:.status.conditions[?(@.type==\"Applied\")].status",
 };
 const WORKLOAD: Query = Query {
@@ -58,7 +58,7 @@ async fn kubectl(place: &str, kubectl: &Kubectl, command: &str) {
 fn work(image: &str, tea: &str) -> Value {
     let labels = json!({"app": "till"});
     let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "till", "image": image}]}});
-    json!({"apiVersion": "work.karmada.io/v1alpha1", "kind": "Work", "spec": {"workload": {"manifests": [
+    let manifests = json!([
         {
             "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"namespace": "default", "name": "till"},
             "spec": {"selector": {"matchLabels": labels}, "template": pod},
@@ -67,7 +67,11 @@ fn work(image: &str, tea: &str) -> Value {
             "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "default", "name": "prices"},
             "data": {"tea": tea},
         },
-    ]}}})
+    ]);
+    json!({
+        "apiVersion": "work.karmada.io/v1alpha1", "kind": "Work", "metadata": {"name": "till"},
+        "spec": {"workload": {"manifests": manifests}},
+    })
 }
 
 fn pod(name: &str) -> Value {
@@ -76,9 +80,9 @@ fn pod(name: &str) -> Value {
 }
 
 async fn install(control_plane: &Cluster) {
-    control_plane.deploy("crds").await;
-    control_plane.deploy("rbac/node.yaml").await;
-    control_plane.kubectl().run(&["create", "namespace", "karmada-es-shop"]).await;
+    for path in ["crds", "rbac/node.yaml", "rbac/member.yaml"] {
+        control_plane.deploy(path).await;
+    }
     let works = WORK.trim_end_matches("/till");
     eventually("Works to be served", async || control_plane.admin().try_get(works).await).await;
 }
@@ -97,12 +101,13 @@ pub async fn run() {
         (control_plane.admin(), control_plane.kubectl(), member.kubectl());
     println!("   control plane  {}\n   member         {}", control_plane.url(), member.url());
 
-    step("Start bothy-agent, as the hub of node \"edge\" and the agent of member \"shop\".");
+    step("Start bothy-agent, as the hub of node \"edge\" and the agent of member \"member1\".");
     let link = Link::to(&control_plane);
-    let as_member = control_plane.kubeconfig_at(&User::admin(), &link.url());
+    let member_agent = User::new("system:karmada:agent:member1", &[]);
+    let as_member = control_plane.kubeconfig_at(&member_agent, &link.url());
     let agent = Agent::builder()
         .node("edge", &link.url(), &control_plane.kubeconfig(&User::node("edge")))
-        .member("shop", &as_member, &member.kubeconfig(&User::admin()))
+        .member("member1", &as_member, &member.kubeconfig(&User::admin()))
         .start()
         .await;
     let at_node = agent.kubectl();
