@@ -10,6 +10,7 @@ mod upkeep;
 
 use std::sync::Arc;
 
+use bothy_daemon::shutdown::vital;
 use bothy_link::Link;
 use bothy_store::Store;
 use tokio::{sync::watch, time::Instant};
@@ -68,10 +69,10 @@ impl Cache {
         cache.catalog.reread().await;
         let known = cache.known_cluster().await;
         let background = cache.clone();
-        cache.tasks.spawn(cache.shutdown.clone().run_until_cancelled_owned(async move {
+        cache.tasks.spawn(cache.shutdown.clone().run_until_cancelled_owned(vital(async move {
             let cache = &*background;
             tokio::join!(cache.identify_cluster(known), cache.upload_events(), cache.upkeep());
-        }));
+        })));
         cache
     }
 

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use bothy_daemon::lock;
+use bothy_daemon::{lock, shutdown::vital};
 use tokio::{
     sync::watch,
     time::{Instant, timeout},
@@ -78,7 +78,7 @@ impl Cache {
                 });
                 self.catalog.set_watched(&name, Some(view.ended.clone()));
                 registry.open.insert(name, view.clone());
-                self.tasks.spawn(self.clone().keep(view.clone(), start));
+                self.tasks.spawn(vital(self.clone().keep(view.clone(), start)));
                 view
             }
         };

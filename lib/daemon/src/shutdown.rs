@@ -1,4 +1,4 @@
-//! Turns termination signals into a token that every task can hear.
+//! How a daemon ends: by a signal that every task can hear, or with a task that it cannot spare.
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -15,4 +15,19 @@ pub fn on_signal() -> std::io::Result<CancellationToken> {
         });
     }
     Ok(token)
+}
+
+/// Runs a background task without which the process would seem well and do nothing. If it panics
+/// the process exits, so that it is started again.
+pub async fn vital<T>(task: impl Future<Output = T>) -> T {
+    struct Guard;
+    impl Drop for Guard {
+        fn drop(&mut self) {
+            if std::thread::panicking() {
+                std::process::exit(1);
+            }
+        }
+    }
+    let _guard = Guard;
+    Box::pin(task).await
 }

@@ -1,7 +1,8 @@
 //! Reads kubeconfig files.
 
-use std::{fs::File, io::Read, os::unix::fs::FileTypeExt, path::Path};
+use std::{fs::File, io::Read, path::Path};
 
+use bothy_daemon::BoxError;
 use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 
 use crate::{Error, Server};
@@ -24,15 +25,7 @@ pub async fn load(
             why.to_string().lines().next().unwrap_or_default()
         ))
     };
-    let file = std::fs::metadata(path).map_err(|e| bad(&e))?;
-    if file.len() > MAX_BYTES || file.file_type().is_char_device() {
-        return Err(bad(&"expected a file of at most 4 MiB"));
-    }
-    // kube panics on half a UTF-16 character.
-    if file.len() % 2 == 1 && file.is_file() && is_utf16(path) {
-        return Err(bad(&"its UTF-16 text is cut short"));
-    }
-    let mut file = Kubeconfig::read_from(path).map_err(|e| bad(&e))?;
+    let mut file = parse(path).map_err(|e| bad(&e))?;
 
     let context =
         context.map(String::from).or(file.current_context.clone()).filter(|name| !name.is_empty());
@@ -66,10 +59,21 @@ pub async fn load(
     Ok(config)
 }
 
-fn is_utf16(path: &Path) -> bool {
-    let mut mark = [0; 2];
-    let read = File::open(path).and_then(|mut file| file.read_exact(&mut mark));
-    read.is_ok() && matches!(mark, [0xFF, 0xFE] | [0xFE, 0xFF])
+fn parse(path: &Path) -> Result<Kubeconfig, BoxError> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err("expected a file of at most 4 MiB".into());
+    }
+    // kube panics on half a UTF-16 character.
+    if bytes.len() % 2 == 1 && matches!(bytes[..], [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) {
+        return Err("its UTF-16 text is cut short".into());
+    }
+    // Only from a path does kube resolve the files that it names, but a pipe reads only once.
+    if path.is_file() {
+        return Ok(Kubeconfig::read_from(path)?);
+    }
+    Ok(Kubeconfig::from_yaml(str::from_utf8(&bytes)?)?)
 }
 
 /// kube sends a token as it finds it. With a line end, which editors add, an inline token makes
@@ -122,6 +126,18 @@ mod tests {
             let config = read(&content).await.unwrap();
             assert_eq!(config.cluster_url, "https://api.example:6443/");
             assert_eq!(serde_json::to_value(&config.auth_info).unwrap()["token"], "hunter2");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_pipe_is_read_and_checked_like_a_file() {
+        use std::{io::Write, os::fd::AsRawFd};
+        for (content, good) in [(CLEAN.as_bytes(), true), (b"\xff\xfea\0p", false)] {
+            let (reader, mut writer) = std::io::pipe().unwrap();
+            writer.write_all(content).unwrap();
+            drop(writer);
+            let path = format!("/dev/fd/{}", reader.as_raw_fd());
+            assert_eq!(load(path.as_ref(), None, None).await.is_ok(), good);
         }
     }
 

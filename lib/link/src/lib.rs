@@ -16,7 +16,7 @@ mod vitals;
 
 use std::{sync::Arc, time::Duration};
 
-use bothy_daemon::{describe, server::full};
+use bothy_daemon::{describe, server::full, shutdown::vital};
 use bytes::Bytes;
 use http::{HeaderMap, Method, Request, Response, header::RETRY_AFTER};
 use hyper::body::{Body as _, Incoming};
@@ -161,7 +161,7 @@ impl Link {
             Dialer::new(config, Credentials::new(config)?, &settings)?,
             settings,
         ));
-        tokio::spawn(shutdown.run_until_cancelled_owned(supervisor::run(pool.clone())));
+        tokio::spawn(shutdown.run_until_cancelled_owned(vital(supervisor::run(pool.clone()))));
         Ok(Self { pool })
     }
 
