@@ -70,9 +70,10 @@ pub fn ours(object: &Value) -> Paths {
     owners(object).filter(Owner::is_ours).flat_map(|owner| owner.paths()).collect()
 }
 
-/// Changes when someone else overwrites or removes a field of ours.
-pub fn digest_of_ours(object: &Value) -> u64 {
-    digest::of(owners(object).filter(Owner::is_ours).map(|owner| &owner.0["fieldsV1"]))
+/// Changes when someone else overwrites or removes a field of ours that is not `retained`.
+pub fn digest_of_ours(object: &Value, retained: impl Fn(&[String]) -> bool) -> u64 {
+    let paths = ours(object).into_iter().filter(|path| !retained(path));
+    digest::of([&paths.collect()])
 }
 
 /// The fields that others have set, as a value for the adopted-fields annotation.

@@ -39,13 +39,16 @@ pub struct Gate<'a> {
     name: String,
     /// The last change known to be on disk, and its revision.
     committed: (u64, Revision),
+    /// How far the replica had come at the last attempt to commit.
+    position: Revision,
     announced_hold: Option<String>,
 }
 
 impl<'a> Gate<'a> {
     pub fn new(state: &'a State, member: &'a Rest, cluster_name: &str) -> Self {
         let name = format!("bothy-works-{cluster_name}");
-        Self { state, member, name, committed: Default::default(), announced_hold: None }
+        let (committed, position) = Default::default();
+        Self { state, member, name, committed, position, announced_hold: None }
     }
 
     /// Waits until Works are due and the way is clear for them.
@@ -87,6 +90,7 @@ impl<'a> Gate<'a> {
 
     async fn commit(&mut self) -> Result<(), String> {
         let now = self.state.read(|replica| (replica.changes, replica.header.revision.clone()));
+        self.position = self.state.read(|replica| replica.position());
         // With no change since the start, all that we have came from the disk.
         if now.0 != self.committed.0 {
             self.state.commit().await?;
@@ -105,7 +109,7 @@ impl<'a> Gate<'a> {
             return Ok(false);
         }
         let ours = &self.committed.1;
-        let revision = recorded.filter(|recorded| !recorded.is_behind(ours));
+        let revision = recorded.filter(|old| *ours == Revision::default() || !old.is_behind(ours));
         let revision = serde_json::to_string(revision.as_ref().unwrap_or(ours))?;
         let hold = self.review_hold(record["metadata"]["annotations"][HELD_WORKS].as_str());
         let data = json!({"revision": revision, "held": hold});
@@ -125,8 +129,7 @@ impl<'a> Gate<'a> {
     }
 
     fn is_stale(&self, recorded: Option<&Revision>) -> bool {
-        let position = self.state.read(|replica| replica.position());
-        let ahead = recorded.filter(|recorded| position.is_behind(recorded));
+        let ahead = recorded.filter(|recorded| self.position.is_behind(recorded));
         let mut behind = lock(&self.state.behind);
         if behind.as_ref() != ahead {
             *behind = ahead.cloned();
@@ -178,7 +181,8 @@ pub fn explain_wait(state: &State, uid: &str, why: &str) {
     state.edit(|replica| {
         let Some(entry) = replica.entries().get(uid) else { return };
         let verdict = Verdict::Waiting(why.into());
-        let settled = entry.cleaned || has_answer(&entry.work);
+        let settled =
+            entry.cleaned || (entry.suspended && entry.is_wanted()) || has_answer(&entry.work);
         if !settled && entry.verdict.as_ref() != Some(&verdict) {
             replica.passed(uid, entry.change, Ledger::default(), verdict);
         }

@@ -204,6 +204,8 @@ impl Watcher {
                 backoff.reset();
             }
             if error.code == 404 {
+                // Discovery may go on listing the kind for a while, and would start us again.
+                sleep(ABSENCE).await;
                 self.sight.send_replace(Sight::Withdrawn);
                 return self.recheck_all();
             }

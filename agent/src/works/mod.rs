@@ -26,6 +26,8 @@ mod rest;
 mod retain;
 mod revision;
 mod state;
+#[cfg(test)]
+mod tests;
 mod work;
 
 use std::sync::Arc;

@@ -49,7 +49,6 @@ pub struct Pass<'a> {
     laid_foundations: bool,
     kind_missing: bool,
     blind: bool,
-    repaired: bool,
 }
 
 impl<'a> Pass<'a> {
@@ -68,7 +67,6 @@ impl<'a> Pass<'a> {
             laid_foundations: false,
             kind_missing: false,
             blind: false,
-            repaired: false,
         }
     }
 
@@ -82,8 +80,6 @@ impl<'a> Pass<'a> {
         };
         let next = if self.kind_missing && self.retry_after.is_none() {
             Next::RetryWithin(MISSING_KIND_POLL)
-        } else if self.repaired && verdict.problem().is_none() && !self.blind {
-            Next::Repaired
         } else if verdict.problem().is_some() || self.blind {
             Next::Retry(self.retry_after)
         } else {
@@ -238,7 +234,7 @@ impl<'a> Pass<'a> {
             }
             Delivery::Taken(other) => {
                 self.ledger.receipts.extend(standing.receipt.map(|_| (target.key(), None)));
-                return Err(Error::other(format!("Work {other} also claims it, and has it")));
+                return Err(Error::other(format!("Work {other} also claims it, and came first")));
             }
             Delivery::Refused(why) => return Err(Error::other(why)),
             Delivery::Write(write) => write,
@@ -253,7 +249,7 @@ impl<'a> Pass<'a> {
         if before.is_some() && was != Some(receipt.live) {
             info!(work = standing.name, "repaired {target}");
             self.state.metrics.repairs.inc();
-            self.repaired = true;
+            self.state.to_apply.repaired(standing.uid);
         } else {
             debug!(work = standing.name, "applied {target}");
         }

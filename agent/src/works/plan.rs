@@ -94,7 +94,7 @@ pub fn deliver(desired: &Value, live: Option<&Value>, standing: Standing) -> Del
 
     let untouched = |receipt: &Receipt| {
         let same = receipt.live == digest::fingerprint(live);
-        same || (receipt.owned == fields::digest_of_ours(live) && contains(live, &object))
+        same || (receipt.owned == owned(desired, live) && contains(live, &object))
     };
     if receipt.is_some_and(|receipt| receipt.desired == digest::of([desired]) && untouched(receipt))
         && !seizure.as_ref().is_some_and(|seizure| seizure.from_others)
@@ -110,10 +110,15 @@ pub fn receipt(desired: &Value, live: &Value, refusal: Option<String>) -> Receip
         uid: live["metadata"]["uid"].as_str().unwrap_or_default().into(),
         desired: digest::of([desired]),
         live: digest::fingerprint(live),
-        owned: fields::digest_of_ours(live),
+        owned: owned(desired, live),
         adopted: adopted(live),
         refusal,
     }
+}
+
+fn owned(desired: &Value, live: &Value) -> u64 {
+    let retention = Retention::of(desired);
+    fields::digest_of_ours(live, |path| retention.covers(path))
 }
 
 fn adopted(live: &Value) -> Option<String> {

@@ -211,3 +211,15 @@ impl Puller<'_> {
 fn exactly(query: &str, cursor: &str) -> String {
     format!("{query}&resourceVersionMatch=Exact&resourceVersion={}", escape(cursor))
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn few_changes_are_fetched_one_by_one() {
+        for (changed, total, in_full) in
+            [(0, 0, false), (4, 4, false), (5, 5, true), (250, 1000, false), (251, 1000, true)]
+        {
+            assert_eq!(super::cheaper_in_full(changed, total), in_full, "{changed} of {total}");
+        }
+    }
+}

@@ -19,12 +19,9 @@ const CALM: Duration = Duration::from_secs(10);
 const LONGEST_TRUCE: Duration = Duration::from_secs(5);
 
 /// What comes after a turn.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Next {
-    #[default]
     Rest,
-    /// Drift was repaired. If it keeps coming back, the next repair waits ever longer.
-    Repaired,
     /// Try again with backoff, and no sooner than the server asked.
     Retry(Option<Duration>),
     /// Try again with backoff, but within this time.
@@ -81,25 +78,32 @@ impl Schedule {
         Some(uid)
     }
 
+    fn repaired(&mut self, uid: &str, now: Instant) {
+        let Some(slot) = self.slots.get_mut(uid).filter(|slot| slot.taken) else { return };
+        if slot.truce_ends.is_some_and(|end| now > end + CALM) {
+            slot.truces.reset();
+        }
+        let end = now + slot.truces.next_delay();
+        slot.truce_ends = Some(end);
+        slot.due = slot.due.map(|due| due.max(end));
+    }
+
+    fn add_drifted(&mut self, uid: &str, now: Instant) {
+        let truce = self.slots.get(uid).and_then(|slot| slot.truce_ends);
+        self.add(uid, truce.map_or(now, |end| end.max(now)));
+    }
+
     fn finish(&mut self, uid: &str, next: Next, now: Instant) {
         let Some(slot) = self.slots.get_mut(uid) else { return };
         slot.taken = false;
         let retry = match next {
-            Next::Rest | Next::Repaired => None,
+            Next::Rest => None,
             Next::Retry(asked) => Some(now + slot.retries.next_delay_after(asked)),
             Next::RetryWithin(limit) => Some(now + slot.retries.next_delay().min(limit)),
         };
         slot.failing = retry.is_some();
         if !slot.failing {
             slot.retries.reset();
-        }
-        if next == Next::Repaired {
-            if slot.truce_ends.is_some_and(|end| now > end + CALM) {
-                slot.truces.reset();
-            }
-            let end = now + slot.truces.next_delay();
-            slot.truce_ends = Some(end);
-            slot.due = slot.due.map(|due| due.max(end));
         }
         if let Some(at) = retry.or(slot.due) {
             self.add(uid, at);
@@ -120,11 +124,12 @@ impl Queue {
 
     /// Like `add`, but waits out a truce.
     pub fn add_drifted(&self, uid: &str) {
-        self.edit(|schedule| {
-            let truce = schedule.slots.get(uid).and_then(|slot| slot.truce_ends);
-            let now = Instant::now();
-            schedule.add(uid, truce.map_or(now, |end| end.max(now)));
-        });
+        self.edit(|schedule| schedule.add_drifted(uid, Instant::now()));
+    }
+
+    /// Notes a repair by a Work's taker. If drift keeps coming back, the next waits ever longer.
+    pub fn repaired(&self, uid: &str) {
+        lock(&self.schedule).repaired(uid, Instant::now());
     }
 
     /// Cuts every backoff short, because the cause of the failures may have gone.
@@ -166,5 +171,66 @@ impl Queue {
     fn edit(&self, edit: impl FnOnce(&mut Schedule)) {
         edit(&mut lock(&self.schedule));
         self.changed.notify_one();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Takes the one Work as soon as it is due, and returns how long that took.
+    fn wait(schedule: &mut Schedule, now: &mut Instant) -> Duration {
+        let (due, _) = schedule.order.first().cloned().unwrap();
+        assert_eq!(schedule.take(due - Duration::from_nanos(1)), None);
+        assert!(schedule.take(due).is_some());
+        due - std::mem::replace(now, due)
+    }
+
+    #[test]
+    fn a_work_added_during_its_turn_gets_one_more_afterwards() {
+        let (mut schedule, now) = (Schedule::default(), Instant::now());
+        schedule.add("a", now);
+        assert_eq!(schedule.take(now).unwrap(), "a");
+        schedule.add("a", now);
+        schedule.add("a", now);
+        assert_eq!(schedule.take(now), None);
+        schedule.finish("a", Next::Rest, now);
+        assert_eq!(schedule.take(now).unwrap(), "a");
+        schedule.finish("a", Next::Rest, now);
+        assert!(schedule.order.is_empty());
+    }
+
+    #[test]
+    fn retries_back_off_within_their_limits() {
+        let (mut schedule, mut now) = (Schedule::default(), Instant::now());
+        schedule.add("a", now);
+        schedule.take(now);
+        let mut after = |next| {
+            schedule.finish("a", next, now);
+            wait(&mut schedule, &mut now)
+        };
+        let minute = Duration::from_secs(60);
+        assert!(after(Next::Retry(None)) <= FIRST_RETRY);
+        let longest = (0..20).map(|_| after(Next::Retry(None))).max().unwrap();
+        assert!((LAST_RETRY / 2..=LAST_RETRY).contains(&longest));
+        assert!(after(Next::Retry(Some(minute))) > minute);
+        assert_eq!(after(Next::RetryWithin(FIRST_RETRY)), FIRST_RETRY);
+    }
+
+    #[test]
+    fn a_fight_slows_down_and_calm_ends_it() {
+        let (mut schedule, mut now) = (Schedule::default(), Instant::now());
+        schedule.add("a", now);
+        schedule.take(now);
+        let mut round = |pause| {
+            now += pause;
+            schedule.repaired("a", now);
+            schedule.finish("a", Next::Rest, now);
+            schedule.add_drifted("a", now);
+            wait(&mut schedule, &mut now)
+        };
+        let longest = (0..20).map(|_| round(Duration::ZERO)).max().unwrap();
+        assert!((LONGEST_TRUCE / 2..=LONGEST_TRUCE).contains(&longest));
+        assert!(round(CALM * 2) < FIRST_RETRY);
     }
 }
