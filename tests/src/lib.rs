@@ -29,6 +29,7 @@ mod proxy;
 mod reply;
 mod scratch;
 mod site;
+mod volume;
 mod wait;
 
 pub use agent::{Agent, AgentBuilder};
@@ -44,4 +45,5 @@ pub use proxy::{ConnectProxy, Tunnel};
 pub use reply::{Reply, Stream, Watch};
 pub use scratch::{repository, temp_dir, unique};
 pub use site::{Node, NodeBuilder, Site, WebPod};
+pub use volume::Volume;
 pub use wait::{Outcome, PATIENCE, eventually, eventually_within, in_time, let_the_agent_commit};

@@ -1,6 +1,6 @@
 //! From a Work to objects in the member, and back to a condition.
 
-use bothy_tests::{User, eventually, unique};
+use bothy_tests::{Link, User, eventually, unique};
 use serde_json::{Value, json};
 
 use super::site::{FINALIZER, Site, gone, metric_is, patch_as, path, uid};
@@ -145,6 +145,39 @@ async fn a_work_nested_beyond_the_parsers_limit_spoils_no_listing() {
         work.text().contains("nested more than 100 levels")
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_webhook_that_hangs_holds_up_no_other_work_even_with_one_worker() {
+    let site = Site::shared().await;
+    let silent = Link::to(site.member);
+    silent.cut();
+    let hook = json!({"metadata": {"name": site.name}, "webhooks": [{
+        "name": "silent.example.com",
+        "clientConfig": {"url": silent.url()},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": site.namespace}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"], "operations": ["*"]}],
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "timeoutSeconds": 30,
+    }]});
+    let hooks = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+    site.local().create(hooks, hook).await;
+    let agent = site.agent().flag("concurrent-work-syncs", "1").start().await;
+    // The API server takes a moment to notice a new webhook.
+    let secret = |name: &str| site.manifest("v1", "Secret", name, json!({}));
+    site.create("slow", &[secret(&unique("try"))]).await;
+    eventually("the webhook to be called", async || {
+        site.set_manifests("slow", &[secret(&unique("try"))]).await;
+        silent.traffic().opened > 0
+    })
+    .await;
+
+    site.barrier().await;
+    assert_eq!(agent.metric("bothy_works_failures_total").await, Some(0.0));
+    site.local().delete(&format!("{hooks}/{}", site.name)).await;
+    silent.refuse();
+    site.applied("slow").await;
 }
 
 #[tokio::test]

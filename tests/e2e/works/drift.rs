@@ -162,8 +162,11 @@ async fn nothing_is_written_while_nothing_changes_across_restarts_and_reconnects
         .await;
     site.barrier().await;
     assert!(agent.terminate().await.success());
+    let record = local.get(&site.record_path()).await;
     agent.restart().await;
-    site.barrier().await;
+    metric_is(&agent, "bothy_works_synced", 1.0).await;
+    eventually("a pass", async || agent.metric("bothy_works_passes_total").await > Some(1.0)).await;
+    assert_eq!(local.get(&site.record_path()).await, record);
     site.link.refuse();
     metric_is(&agent, "bothy_works_synced", 0.0).await;
     site.link.heal();

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use bothy_tests::{Agent, Cluster, eventually, temp_dir};
+use bothy_tests::{Agent, Cluster, Volume, eventually, needs_root, temp_dir};
 use serde_json::{Value, json};
 
 use super::site::{Site, gone, metric_is, patch_as, shared_member, uid, version};
@@ -31,8 +31,7 @@ async fn go_offline(site: &Site<'_>, agent: &Agent) {
 
 /// Answers a hold on deletions with the command that the agent suggests.
 async fn answer_hold(site: &Site<'_>, answer: &str) {
-    let record = format!("/api/v1/namespaces/kube-system/configmaps/bothy-works-{}", site.name);
-    let record = site.sees(&record, |record| record["data"]["held"].is_string()).await;
+    let record = site.sees(&site.record_path(), |record| record["data"]["held"].is_string()).await;
     let (_, command) = record["data"]["held"].as_str().unwrap().split_once("kubectl ").unwrap();
     let command = command.replace("=delete-", &format!("={answer}-"));
     site.member.kubectl().run(&command.split(' ').collect::<Vec<_>>()).await;
@@ -272,8 +271,23 @@ async fn a_restored_or_replaced_control_plane_deletes_nothing_and_objects_keep_t
     other.barrier().await;
     assert_untouched(&site, &objects).await;
     assert_eq!(moved.metric("bothy_works_held").await, Some(0.0));
-    let entries = fs::read_dir(agent.root_dir()).unwrap();
-    let names: Vec<_> =
-        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-    assert!(names.iter().any(|name| name.contains("other-cluster")), "{names:?}");
+    assert!(agent.root_dir().join("works/aside-1").is_dir());
+}
+
+#[tokio::test]
+async fn on_a_full_disk_new_works_wait_and_stored_ones_are_repaired() {
+    if needs_root("to mount a small disk") {
+        return;
+    }
+    let (site, volume) = (Site::shared().await, Volume::new());
+    let _agent = site.agent().root_dir(&volume.path.join("state")).start().await;
+    deliver_each(&site, &["stored"]).await;
+    volume.fill();
+    site.create("new", &[site.config_map("new", &noise(500_000))]).await;
+    site.failed("new", "cannot store the Work").await;
+    site.local().delete(&site.config_map_path("stored")).await;
+    site.has("stored", "1").await;
+    assert_eq!(site.local().status(&site.config_map_path("new")).await, 404);
+    volume.free();
+    site.applied("new").await;
 }

@@ -181,6 +181,11 @@ impl<'a> Site<'a> {
         path(&self.config_map(name, ""))
     }
 
+    /// The path in the member of the agent's record of what it has applied.
+    pub fn record_path(&self) -> String {
+        format!("/api/v1/namespaces/kube-system/configmaps/bothy-works-{}", self.name)
+    }
+
     /// Waits until a ConfigMap has this value, and returns it.
     pub async fn has(&self, name: &str, value: &str) -> Value {
         self.sees(&self.config_map_path(name), |object| object["data"]["key"] == value).await
