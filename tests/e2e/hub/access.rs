@@ -178,3 +178,50 @@ async fn a_replaced_certificate_authority_keeps_the_cache() {
     agent.restart().await;
     assert_eq!(list(&agent.api(), &site.maps.path, JSON).await, online);
 }
+
+#[tokio::test]
+async fn a_node_caches_a_secret_once_it_has_the_pod_and_loses_it_with_the_pod() {
+    let site = Site::as_user(Cluster::shared().await, User::node, |agent| agent).await;
+    let secret = json!({"metadata": {"name": "key"}, "immutable": true, "stringData": {"a": "1"}});
+    site.upstream.create(&site.path("secrets"), secret).await;
+    let (kubelet, object) = (site.client("kubelet"), site.path("secrets/key"));
+    let by_name = site.path("secrets?fieldSelector=metadata.name%3Dkey&resourceVersion=0");
+    assert_eq!(kubelet.status(&by_name).await, 403);
+
+    let mut user = pod("a", &site.name);
+    user["spec"]["imagePullSecrets"] = json!([{"name": "key"}]);
+    site.upstream.create(&site.path("pods"), user).await;
+    let watch = async || Events::try_open(&kubelet, &by_name, JSON).await.unwrap().ok();
+    eventually("access", watch).await.expect(&["ADDED key"]).await;
+    site.reboot_offline().await;
+    assert_eq!(list(&kubelet, &by_name, JSON).await.names(), ["key"]);
+    assert_eq!(kubelet.get(&object).await, site.upstream.get(&object).await);
+
+    site.upstream.delete(&site.path("pods/a?gracePeriodSeconds=0")).await;
+    site.go_online().await;
+    eventually("the refusal", async || kubelet.status(&object).await == 403).await;
+    site.reboot_offline().await;
+    for accept in ENCODINGS {
+        let status = kubelet.with_header("accept", accept).status(&object).await;
+        assert!([403, 503].contains(&status), "{status} as {accept}");
+    }
+}
+
+#[tokio::test]
+async fn a_get_that_was_refused_online_is_not_answered_from_a_view_in_any_form() {
+    let cluster = Cluster::shared().await;
+    let site = Site::as_user(cluster, |name| User::new(name, &[]), |agent| agent).await;
+    site.maps.fill("item", 1, 10).await;
+    let binding = grant(cluster, &site.namespace, &site.name, &["get", "list"]).await;
+    for accept in ENCODINGS {
+        list(&site.hub, &site.maps.path, accept).await;
+    }
+    site.upstream.delete(&binding).await;
+    let object = site.maps.item("item-0000");
+    eventually("the refusal", async || site.get(&object).await.status == 403).await;
+    site.reboot_offline().await;
+    for accept in ENCODINGS {
+        let status = site.hub.with_header("accept", accept).status(&object).await;
+        assert!([403, 503].contains(&status), "{status} as {accept}");
+    }
+}

@@ -44,10 +44,10 @@ async fn a_collection_larger_than_the_budget_is_served_online_and_evicts_nothing
     let kept = list(&site.client("kubelet"), &small, JSON).await;
 
     // One client's view outgrows the budget; another's never fits.
-    let growing = Reflector::start(&site.hub, &site.maps.path, JSON, false);
+    let growing = Reflector::start(&site.hub, &site.maps.path, JSON, Style::Plain);
     growing.converges(&site.upstream).await;
     site.maps.fill("large", 15, 100_000).await;
-    let late = Reflector::start(&site.hub, &site.maps.path, PREFER_PROTOBUF, true);
+    let late = Reflector::start(&site.hub, &site.maps.path, PREFER_PROTOBUF, Style::Streaming);
     for value in ["1", "2"] {
         site.maps.put("a", value).await;
         growing.converges(&site.upstream).await;

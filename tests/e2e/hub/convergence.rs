@@ -62,12 +62,13 @@ async fn run(cluster: &Cluster, seed: u64) {
         (&selected, PREFER_PROTOBUF),
         (&widgets.path, PREFER_PROTOBUF),
     ];
-    let client = |(path, accept): (&String, _), streaming| {
-        Reflector::start(&site.hub, path, accept, streaming)
+    let client = |(path, accept): (&String, _), random: &mut Rng| {
+        let style = random.choice([Style::Plain, Style::Paged, Style::Streaming]).unwrap();
+        Reflector::start(&site.hub, path, accept, style)
     };
     // Objects that never change make the difference small enough to be fetched by name.
     site.maps.fill("in", random.usize(..3) * 15, 10).await;
-    let mut clients: Vec<_> = queries.iter().map(|&query| client(query, random.bool())).collect();
+    let mut clients: Vec<_> = queries.iter().map(|&query| client(query, &mut random)).collect();
     let mut present = BTreeSet::new();
 
     let steps: Vec<_> = (0..60).map(|_| step(&mut random)).chain([Step::Converge]).collect();
@@ -100,7 +101,7 @@ async fn run(cluster: &Cluster, seed: u64) {
                 let request = site.hub.request("GET", query.0).header("accept", query.1);
                 tokio::spawn(request.try_send());
             }
-            Step::NewClient => clients.push(client(query, random.bool())),
+            Step::NewClient => clients.push(client(query, &mut random)),
             Step::Pause(time) => tokio::time::sleep(time).await,
             Step::Converge => {
                 site.link.heal();
@@ -113,7 +114,7 @@ async fn run(cluster: &Cluster, seed: u64) {
 
     site.reboot_offline().await;
     for query in queries {
-        client(query, random.bool()).converges(&site.upstream).await;
+        client(query, &mut random).converges(&site.upstream).await;
     }
 }
 

@@ -208,3 +208,25 @@ async fn a_view_of_pods_does_not_answer_for_their_subresources() {
         assert_unavailable(&site.get(&site.path(path)).await, path);
     }
 }
+
+#[tokio::test]
+async fn a_client_that_takes_either_encoding_gets_its_favourite_but_no_deleted_object() {
+    let site = Site::start().await;
+    site.maps.fill("item", 2, 10).await;
+    let wanted = list(&site.hub, &site.maps.path, PREFER_PROTOBUF).await;
+    list(&site.hub, &site.maps.path, JSON).await;
+    list(&site.hub, &site.path("serviceaccounts"), JSON).await;
+    site.go_offline().await;
+    assert_eq!(list(&site.hub, &site.maps.path, PREFER_PROTOBUF).await, wanted);
+    let accounts = list(&site.hub, &site.path("serviceaccounts"), PREFER_PROTOBUF).await;
+    assert_eq!((accounts.content_type.as_str(), accounts.names()), (JSON, vec!["default"]));
+    assert_eq!(site.get(&site.maps.path).await.header("bothy-source"), "cache");
+
+    site.go_online().await;
+    assert_eq!(site.get(&site.maps.path).await.header("bothy-source"), "");
+    site.maps.delete("item-0001").await;
+    assert_eq!(site.get(&site.maps.item("item-0001")).await.status, 404);
+    site.go_offline().await;
+    let client = site.hub.with_header("accept", PREFER_PROTOBUF);
+    assert_eq!(client.status(&site.maps.item("item-0001")).await, 404);
+}

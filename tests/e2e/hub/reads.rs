@@ -7,8 +7,7 @@ use super::support::*;
 /// Text that a careless splitter would trip over.
 const AWKWARD: &str = "}]\"\\,\n\u{2028}<é🙂>{\"kind\":\"Pod\",\"metadata\":{\"name\":\"x\"}}";
 
-/// A built-in and a custom collection for each form. A client that accepts two encodings may be
-/// given either if both are stored, so no collection is read in two forms.
+/// A built-in and a custom collection for each form, so that no form's view can stand in for another's.
 async fn one_of_each(site: &Site<'_>) -> Vec<(Collection, &'static Form)> {
     let mut collections = Vec::new();
     for form in &FORMS {

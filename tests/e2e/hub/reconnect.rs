@@ -12,7 +12,7 @@ async fn only_the_difference_crosses(cluster: &Cluster, accept: &'static str, co
     let site = Site::as_user(cluster, |name| User::new(name, &[]), |agent| agent).await;
     grant(cluster, &site.namespace, &site.name, &["list", "watch"]).await;
     site.maps.fill("item", 100, 10_000).await;
-    let client = Reflector::start(&site.hub, &site.maps.path, accept, false);
+    let client = Reflector::start(&site.hub, &site.maps.path, accept, Style::Plain);
     client.converges(&site.upstream).await;
     let mut watch = Events::after_list(&site.hub, &site.maps.path, accept).await;
     let whole = site.link.traffic().down;
@@ -63,7 +63,7 @@ async fn only_the_difference_crosses_the_link_after_a_compaction() {
     // When everything has changed the hub lists again, but its clients still need not.
     let site = Site::on(&cluster, |agent| agent).await;
     site.maps.fill("item", 30, 10).await;
-    let client = Reflector::start(&site.hub, &site.maps.path, JSON, false);
+    let client = Reflector::start(&site.hub, &site.maps.path, JSON, Style::Plain);
     client.converges(&site.upstream).await;
     let mut reborn = Events::after_list(&site.hub, &site.maps.path, JSON).await;
     site.go_offline().await;
@@ -99,7 +99,7 @@ async fn trouble_with_etcd_neither_hangs_nor_misleads_clients() {
     site.maps.fill("late", 100, 10).await;
     site.maps.put("early-0000", "late").await;
     site.maps.settle().await;
-    let client = Reflector::start(&site.hub, &site.maps.path, PREFER_PROTOBUF, false);
+    let client = Reflector::start(&site.hub, &site.maps.path, PREFER_PROTOBUF, Style::Plain);
     client.converges(&site.upstream).await;
     let mut watch = Events::after_list(&site.hub, &site.maps.path, JSON).await;
     let future = list(&site.hub, &site.maps.path, JSON).await;

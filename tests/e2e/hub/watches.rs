@@ -1,6 +1,6 @@
 //! Watches, served from views.
 
-use bothy_tests::{Cluster, JSON, eventually};
+use bothy_tests::{Agent, Cluster, JSON, User, eventually};
 use futures::future::join_all;
 use serde_json::json;
 
@@ -228,7 +228,7 @@ async fn a_resource_can_be_defined_removed_and_defined_again_under_a_client() {
     let definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
     let path = format!("/apis/{group}/v1/namespaces/{}/widgets", site.namespace);
     assert_eq!(site.get(&with(&path, "resourceVersion=0")).await.status, 404);
-    let client = Reflector::start(&site.hub, &path, PREFER_PROTOBUF, false);
+    let client = Reflector::start(&site.hub, &path, PREFER_PROTOBUF, Style::Plain);
     for name in ["first", "second"] {
         site.upstream.create(definitions, widget_definition(&group)).await;
         eventually("the resource", async || site.upstream.try_get(&path).await).await;
@@ -259,4 +259,26 @@ async fn the_older_ways_to_ask_for_a_watch_work_too() {
     for mut watch in watches {
         assert_eq!(watch.next().await, json!({"type": "ADDED", "object": object}));
     }
+}
+
+#[tokio::test]
+async fn a_client_that_pages_its_relists_is_not_sent_round_in_circles() {
+    let site = Site::start().await;
+    site.maps.fill("item", 1, 10).await;
+    let client = Reflector::start(&site.hub, &site.maps.path, JSON, Style::Paged);
+    client.converges(&site.upstream).await;
+
+    // While the client's hub is away, another moves the view past the client's version.
+    site.stop().await;
+    site.maps.put("missed", "1").await;
+    let kubeconfig = site.cluster.kubeconfig(&User::new(&site.name, &["system:masters"]));
+    let other = Agent::builder().node(&site.name, &site.link.url(), &kubeconfig);
+    let other = other.root_dir(site.agent.root_dir()).start().await;
+    let mut watch = Events::open(&other.api(), &site.maps.cached(), JSON).await;
+    watch.expect(&["ADDED item-0000", "ADDED missed"]).await;
+    assert!(other.terminate().await.success());
+
+    site.agent.restart().await;
+    client.converges(&site.upstream).await;
+    assert_eq!(client.lists(), 2);
 }

@@ -12,6 +12,6 @@ pub use decode::{
     read, try_list,
 };
 pub use objects::{Collection, grant, noise, pod, widget_definition};
-pub use reflector::Reflector;
+pub use reflector::{Reflector, Style};
 pub use site::{Site, assert_unavailable, with};
 pub use tamper::{Fault, Tamperer};

@@ -14,6 +14,17 @@ use super::{Event, Events, Object, list, try_list, with};
 
 const PAUSE: Duration = Duration::from_millis(50);
 
+/// How a client fetches everything.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    /// client-go's default.
+    Plain,
+    /// With `WatchListPageSize` set. The limit makes the version of a relist an exact one.
+    Paged,
+    /// With `WatchListClient` on.
+    Streaming,
+}
+
 #[derive(Default)]
 struct State {
     objects: BTreeMap<String, Object>,
@@ -25,6 +36,7 @@ struct Client {
     api: Api,
     path: String,
     accept: &'static str,
+    style: Style,
     state: Arc<Mutex<State>>,
 }
 
@@ -34,10 +46,10 @@ pub struct Reflector {
 }
 
 impl Reflector {
-    /// `streaming` is client-go's `WatchListClient`.
-    pub fn start(api: &Api, path: &str, accept: &'static str, streaming: bool) -> Self {
-        let client = Client { api: api.clone(), path: path.into(), accept, state: Arc::default() };
-        Self { task: tokio::spawn(client.clone().run(streaming)), client }
+    pub fn start(api: &Api, path: &str, accept: &'static str, style: Style) -> Self {
+        let client =
+            Client { api: api.clone(), path: path.into(), accept, style, state: Arc::default() };
+        Self { task: tokio::spawn(client.clone().run()), client }
     }
 
     /// How often it has had to fetch everything.
@@ -77,12 +89,12 @@ async fn whenever(events: &mut Events) -> Option<Event> {
 }
 
 impl Client {
-    async fn run(self, streaming: bool) {
+    async fn run(self) {
         let mut cursor = "0".to_owned();
         loop {
-            let listed = match streaming {
-                true => self.stream(&cursor).or_else(|_| self.list(&cursor)).await,
-                false => self.list(&cursor).await,
+            let listed = match self.style {
+                Style::Streaming => self.stream(&cursor).or_else(|_| self.list(&cursor)).await,
+                Style::Plain | Style::Paged => self.list(&cursor).await,
             };
             match listed {
                 Ok((version, events)) => cursor = self.follow(version, events).await,
@@ -95,9 +107,8 @@ impl Client {
     }
 
     async fn list(&self, cursor: &str) -> Result<(String, Option<Events>)> {
-        // A limit would make the version an exact one, so client-go sets none beside it.
-        let paged =
-            with(&self.path, if ["", "0"].contains(&cursor) { "limit=5" } else { "limit=0" });
+        let limited = self.style == Style::Paged || ["", "0"].contains(&cursor);
+        let paged = with(&self.path, if limited { "limit=5" } else { "limit=0" });
         let first = with(&paged, &format!("resourceVersion={cursor}"));
         let mut page = try_list(&self.api, &first, self.accept).await?;
         let mut items = std::mem::take(&mut page.items);
