@@ -159,26 +159,31 @@ async fn each_pod_has_its_own_token_offline_and_a_valid_one_afterwards() {
     }
     let_the_agent_commit().await;
 
+    let reboot = async || {
+        node.reboot().await;
+        let mut lives = Vec::new();
+        for (pod, token) in pods.iter().zip(&tokens) {
+            lives.push(pod.serving().await);
+            assert_eq!(&pod.read("account/token").await.unwrap(), token);
+        }
+        lives
+    };
     node.cut();
+    reboot().await;
     if long() {
         // Ten minutes is the shortest life that the API server grants, and it allows one more for clock skew.
         for token in &tokens {
             let expired = async || {
+                for program in ["bothy-agent", "kubelet", "kube-proxy"] {
+                    assert!(node.runs(program), "{program} gave up while offline");
+                }
                 owner(&node, token).await.is_err_and(|why| why.to_string().contains("expired"))
             };
             eventually_within(Duration::from_mins(13), "a token to expire", expired).await;
         }
     }
-    // The second boot shows that the first, with its failed renewals, cost no token.
-    let mut lives = Vec::new();
-    for _ in 0..2 {
-        node.reboot().await;
-        lives.clear();
-        for (pod, token) in pods.iter().zip(&tokens) {
-            lives.push(pod.serving().await);
-            assert_eq!(&pod.read("account/token").await.unwrap(), token);
-        }
-    }
+    // The first boot, with its failed renewals, has cost no token.
+    let lives = reboot().await;
 
     node.heal();
     node.ready().await;

@@ -168,12 +168,18 @@ impl Node<'_> {
 
     /// The agent's resident memory, in bytes.
     pub fn agent_rss(&self) -> u64 {
-        let is_agent = |pid: &u32| {
-            fs::read_to_string(format!("/proc/{pid}/comm"))
-                .is_ok_and(|name| name == "bothy-agent\n")
-        };
-        let mut programs = self.init().into_iter().flat_map(children);
-        memory(programs.find(is_agent).expect("the agent is not running"), "VmRSS")
+        memory(self.pid_of("bothy-agent").expect("the agent is not running"), "VmRSS")
+    }
+
+    /// Whether this boot's `bothy-agent`, `containerd`, `kubelet` or `kube-proxy` is alive. None is ever restarted.
+    pub fn runs(&self, program: &str) -> bool {
+        self.pid_of(program).is_some()
+    }
+
+    fn pid_of(&self, program: &str) -> Option<u32> {
+        children(self.init()?).into_iter().find(|pid| {
+            fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|name| name.trim() == program)
+        })
     }
 
     async fn status(&self) -> Result<Value> {
