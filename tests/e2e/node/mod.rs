@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bothy_tests::{
-    Api, Node, Site, WebPod, eventually, eventually_within, let_the_agent_commit, long,
+    Api, JSON, Node, PROTOBUF, Site, WebPod, eventually, eventually_within, let_the_agent_commit,
+    long,
 };
 use serde_json::{Value, json};
 
@@ -32,6 +33,15 @@ async fn pods_on_admin_port(node: &Node<'_>) -> BTreeSet<String> {
         pod["metadata"]["name"].as_str().unwrap().to_owned()
     };
     list["items"].as_array().unwrap().iter().map(name).collect()
+}
+
+/// Told that its CSINode is missing, kubelet tries to create it for a few minutes, and then exits.
+async fn has_its_csi_node(node: &Node<'_>) {
+    let path = format!("/apis/storage.k8s.io/v1/csinodes/{}", node.name());
+    let request = Api::plain("http://127.0.0.1:10261").request("GET", &path);
+    let request = request.header("accept", &format!("{PROTOBUF},{JSON}"));
+    let reply = node.inside(request.send()).await;
+    assert_eq!(reply.status, 200, "the CSINode that kubelet made at its first boot: {reply:?}");
 }
 
 /// A busy machine can only slow a boot down, so one within the budget is proof. Returns the number of boots.
@@ -67,6 +77,7 @@ async fn ride_out_an_offline_reboot(node: &Node<'_>) {
     // kube-proxy has rebuilt its rules from the cache.
     fixed.serving_through_service().await;
     assert_eq!(pods_on_admin_port(node).await, both);
+    has_its_csi_node(node).await;
 
     node.missed().await;
     node.heal();
