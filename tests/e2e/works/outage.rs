@@ -48,6 +48,8 @@ async fn drift_is_repaired_offline_and_after_a_crash_and_deletions_follow_on_rec
     deliver_each(&site, &["edited", "removed", "deleted", "forced"]).await;
     let edit = json!({"data": {"key": "drift"}, "metadata": {"labels": null}});
 
+    let listings = || agent.log().matches("listed the Works").count();
+    let listed = listings();
     site.link.cut();
     patch_as(&site.local(), "kubectl-edit", &site.config_map_path("edited"), edit.clone()).await;
     site.has("edited", "1").await;
@@ -68,7 +70,7 @@ async fn drift_is_repaired_offline_and_after_a_crash_and_deletions_follow_on_rec
     gone(&site.central(), &site.work_path("deleted")).await;
     assert_eq!(site.local().status(&site.config_map_path("deleted")).await, 404);
     gone(&site.local(), &site.config_map_path("forced")).await;
-    assert_eq!(agent.log().matches("listed the Works").count(), 1, "{}", agent.log());
+    assert_eq!(listings(), listed, "the watch should have resumed from the stored cursor");
 }
 
 #[tokio::test]
