@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{About, Catalog};
 use crate::{
-    answer::Answer,
-    request::{Call, Representation, Resource, Target, escape},
+    answer::{Answer, Response, failure},
+    request::{Call, Query, Representation, Resource, Target, escape},
     view::ViewKey,
 };
 
@@ -50,29 +50,44 @@ pub(crate) fn tokens_bound_to(identity: &str, uid: &str) -> String {
     format!("token {identity} {} ", escape(uid))
 }
 
+fn read_name(identity: &str, path: &str, subresource: &str, query: &Query, form: &str) -> String {
+    let (about, subresource) = (answers_about(identity, path), escape(subresource));
+    format!("{about}{subresource} {} {}", query.canonical(), escape(form))
+}
+
+/// What a recorded answer said.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Found,
+    /// 403 or 404.
+    Denied,
+}
+
 impl Slot {
     /// For a read, answered in a form that views know or else as its Accept header asks.
     pub fn of_read(call: &Call, representation: Option<Representation>) -> Option<Self> {
-        let (path, subresource, uri) = match &call.target {
-            Target::Discovery(path) => (path.clone(), "", None),
-            Target::Resource(r) => {
-                let (labels, fields) = (escape(&call.query.labels), escape(&call.query.fields));
-                let selected = format!("?limit=1&labelSelector={labels}&fieldSelector={fields}");
-                let uri = r.path() + if r.name.is_empty() { &selected } else { "" };
-                (r.path(), r.subresource.as_str(), r.subresource.is_empty().then_some(uri))
-            }
-            Target::Other => return None,
-        };
-        let about = answers_about(call.caller.identity()?, &path);
+        let identity = call.caller.identity()?;
         let form = representation.map_or(call.accept.text.as_str(), |known| known.word());
-        let name = format!("{about}{subresource} {} {}", call.query.canonical(), escape(form));
-        let subject = uri.map(|uri| Subject { uri, uid: String::new() });
-        let rivals = call.resource().zip(call.caller.identity());
-        Some(Self {
-            name,
-            subject,
-            rivals: rivals.map(|(r, identity)| ViewKey::family(identity, r)),
-        })
+        match &call.target {
+            Target::Resource(resource) => Some(Self::of(identity, resource, &call.query, form)),
+            Target::Discovery(path) => {
+                let name = read_name(identity, path, "", &call.query, form);
+                Some(Self { name, subject: None, rivals: None })
+            }
+            Target::Other => None,
+        }
+    }
+
+    /// For a read of an object or a collection.
+    pub fn of(identity: &str, resource: &Resource, query: &Query, form: &str) -> Self {
+        let (labels, fields) = (escape(&query.labels), escape(&query.fields));
+        let selected = format!("?limit=1&labelSelector={labels}&fieldSelector={fields}");
+        let uri = resource.path() + if resource.name.is_empty() { &selected } else { "" };
+        Self {
+            name: read_name(identity, &resource.path(), &resource.subresource, query, form),
+            subject: resource.subresource.is_empty().then(|| Subject { uri, uid: String::new() }),
+            rivals: Some(ViewKey::family(identity, resource)),
+        }
     }
 
     /// For a token of `account`.
@@ -124,27 +139,37 @@ impl Catalog {
         self.put(&slot.name, about, essential, vec![("body".into(), body)])
     }
 
-    /// Removes the answers under `prefix` that found something.
-    pub fn remove_found(&self, prefix: &str) {
-        let found = self.find(prefix, |name, header| {
-            matches!(&header.about, About::Answer(old) if old.status < 400).then(|| name.to_owned())
-        });
-        found.iter().for_each(|name| self.remove(name));
+    /// The ticks and names of the answers under `prefix` that gave `verdict`.
+    pub fn answers(&self, prefix: &str, verdict: Verdict) -> Vec<(u64, String)> {
+        self.find(prefix, |name, header| match &header.about {
+            About::Answer(old) if (old.status < 400) == (verdict == Verdict::Found) => {
+                Some((header.tick, name.to_owned()))
+            }
+            _ => None,
+        })
+    }
+
+    /// Removes those answers. False if there were none.
+    pub fn remove_answers(&self, prefix: &str, verdict: Verdict) -> bool {
+        let answers = self.answers(prefix, verdict);
+        answers.iter().for_each(|(_, name)| self.remove(name));
+        !answers.is_empty()
     }
 
     /// The answer recorded under `name`, unless the client cannot decode it.
-    pub async fn recall(&self, name: &str, call: &Call) -> Option<Answer> {
+    pub async fn recall(&self, name: &str, call: &Call) -> Option<Response> {
         let (About::Answer(recorded), mut entries) = self.load(name).await? else { return None };
-        let protobuf = Encoding::of(&recorded.content_type) == Some(Encoding::Protobuf);
-        if protobuf && !call.accept.text.contains(Encoding::Protobuf.media_type()) {
-            return None;
-        }
         self.touch(name, call.client.is_essential());
-        Some(Answer {
+        let answer = Answer {
             status: StatusCode::from_u16(recorded.status).ok()?,
             content_type: recorded.content_type,
             gzip: recorded.gzip,
             body: entries.pop()?.1,
-        })
+        };
+        let protobuf = Encoding::of(&answer.content_type) == Some(Encoding::Protobuf);
+        if !protobuf || call.accept.text.contains(Encoding::Protobuf.media_type()) {
+            return Some(answer.response(call.accept.gzip));
+        }
+        (!answer.status.is_success()).then(|| failure(&answer.failure()))
     }
 }

@@ -16,7 +16,7 @@ use bothy_store::Store;
 use tokio::{sync::watch, time::Instant};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub(crate) use answers::{Slot, answers_about, tokens_bound_to};
+pub(crate) use answers::{Slot, Verdict, answers_about, tokens_bound_to};
 pub(crate) use budget::MAX_ENTRIES;
 pub(crate) use catalog::{About, Catalog};
 pub(crate) use events::Queued;

@@ -1,6 +1,7 @@
 //! The proxy port: sends each request to a view, the cache or upstream.
 
 mod body;
+mod events;
 mod read;
 mod relay;
 mod stored;

@@ -1,15 +1,15 @@
 //! Reads that go upstream while the link is up, and whose answers are kept for when it is not.
 
-use bytes::Bytes;
 use http::StatusCode;
 
 use super::{
+    body::Received,
     relay::{self, Outcome},
     stored,
 };
 use crate::{
     answer::{Answer, Response},
-    cache::{Cache, Slot},
+    cache::{Cache, Slot, Verdict},
     metrics::Uncached,
     request::{Call, Representation, Verb, Version},
     upstream::Failure,
@@ -21,13 +21,13 @@ pub(super) async fn answer(cache: &Cache, call: &Call) -> Response {
     let view = view.and_then(|best| ViewKey::of(call, best));
     let cursor = view.as_ref().and_then(|key| cache.saved(&key.name())).map_or(0, |s| s.cursor);
     let fallback = || stored::answer(cache, call);
-    let outcome = relay::exchange(&cache.link, call, Bytes::new(), fallback).await;
+    let outcome = relay::exchange(&cache.link, call, Received::empty(), fallback).await;
     let uncached = match &outcome {
         Outcome::Answered(answer, _) if cache.may_record() => {
             keep(cache, call, view.as_ref(), cursor, answer).await.err()
         }
         Outcome::Answered(..) | Outcome::Fallback(_) => None,
-        Outcome::Arriving(_) => Some(Uncached::TooLarge),
+        Outcome::Passed(_) => Some(Uncached::TooLarge),
         Outcome::Failed(_) => Some(Uncached::Miss),
     };
     if let Some(reason) = uncached {
@@ -46,12 +46,14 @@ async fn keep(
     let Some(slot) = Slot::of_read(call, call.accept.best()) else { return Ok(()) };
     // What upstream now denies must not be readable offline in any other form either.
     if [StatusCode::FORBIDDEN, StatusCode::NOT_FOUND].contains(&answer.status) {
-        cache.catalog.remove_found(slot.in_any_form());
+        cache.catalog.remove_answers(slot.in_any_form(), Verdict::Found);
         if let Some(any) =
             ViewKey::of(call, Representation::JSON).filter(|_| call.verb == Verb::List)
         {
             cache.catalog.remove_all(&any.query_name());
         }
+    } else if answer.status.is_success() {
+        cache.catalog.remove_answers(slot.in_any_form(), Verdict::Denied);
     }
     match (answer.status, view) {
         // A look at the past says nothing of the present.

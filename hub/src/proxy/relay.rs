@@ -2,7 +2,7 @@
 
 use std::{io, time::Duration};
 
-use bothy_daemon::server::{Body, full};
+use bothy_daemon::server::Body;
 use bothy_link::{Link, Pace};
 use bytes::Bytes;
 use futures::{StreamExt, stream};
@@ -121,8 +121,8 @@ pub(super) async fn upgrade(link: &Link, call: &mut Call, body: Received) -> Res
 pub(super) enum Outcome<T> {
     /// Upstream's answer, and its other headers.
     Answered(Answer, HeaderMap),
-    /// An answer too large to hold.
-    Arriving(Response),
+    /// An answer too large to hold, or a refusal of the request's body.
+    Passed(Response),
     /// What `fallback` gave, since upstream failed or kept silent.
     Fallback(T),
     Failed(Failure),
@@ -133,13 +133,13 @@ pub(super) enum Outcome<T> {
 pub(super) async fn exchange<T, F>(
     link: &Link,
     call: &Call,
-    body: Bytes,
+    body: Received,
     fallback: impl Fn() -> F,
 ) -> Outcome<T>
 where
     F: Future<Output = Option<T>>,
 {
-    let progress = Notify::new();
+    let ((body, fault), progress) = (body.into_parts(), Notify::new());
     let impatient = async {
         let stalled = async { while timeout(STALL, progress.notified()).await.is_ok() {} };
         tokio::select! {
@@ -153,13 +153,16 @@ where
         Some(stored) = impatient => return Outcome::Fallback(stored),
         outcome = fetch(link, call, body, &progress) => outcome.unwrap_or_else(Outcome::Failed),
     };
+    if let Some(fault) = fault.get() {
+        return Outcome::Passed(answer::failure(fault));
+    }
     let failed = match &outcome {
         Outcome::Answered(answer, _) => {
             answer.status == StatusCode::UNAUTHORIZED
                 || answer.status.is_server_error() && !answer.failure().is_from_the_future()
         }
         Outcome::Failed(_) => true,
-        Outcome::Arriving(_) | Outcome::Fallback(_) => false,
+        Outcome::Passed(_) | Outcome::Fallback(_) => false,
     };
     match failed {
         true => fallback().await.map_or(outcome, Outcome::Fallback),
@@ -170,10 +173,10 @@ where
 async fn fetch<T>(
     link: &Link,
     call: &Call,
-    body: Bytes,
+    body: Body,
     progress: &Notify,
 ) -> Result<Outcome<T>, Failure> {
-    let mut request = request(call, full(body));
+    let mut request = request(call, body);
     // The link may be metered, and only a whole answer can be recorded.
     request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
     for conditional in [header::IF_NONE_MATCH, header::IF_MODIFIED_SINCE, header::RANGE] {
@@ -194,7 +197,7 @@ async fn fetch<T>(
             let all = inflated(stream::iter([Ok(held.into())]).chain(chunks), gzip);
             let mut response = answer::typed(status, &content_type, streamed(all));
             response.headers_mut().extend(headers);
-            return Ok(Outcome::Arriving(response));
+            return Ok(Outcome::Passed(response));
         }
     }
     Ok(Outcome::Answered(Answer { status, content_type, gzip, body: held.into() }, headers))
@@ -208,7 +211,7 @@ impl Outcome<Response> {
                 response.headers_mut().extend(headers);
                 response
             }
-            Self::Arriving(response) => response,
+            Self::Passed(response) => response,
             Self::Fallback(mut response) => {
                 response.headers_mut().insert("bothy-source", HeaderValue::from_static("cache"));
                 response

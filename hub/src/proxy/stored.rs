@@ -9,7 +9,7 @@ use http::StatusCode;
 
 use crate::{
     answer::{self, Response},
-    cache::{About, Cache, Slot},
+    cache::{About, Cache, Slot, Verdict},
     request::{Call, Query, Representation, Resource, Verb, Version},
     view::{Replica, ViewKey, item_key},
 };
@@ -33,7 +33,7 @@ pub(super) async fn answer(cache: &Cache, call: &Call) -> Option<Response> {
                 };
                 cache.read(&name, read).await.flatten()
             }
-            _ => cache.catalog.recall(&name, call).await.map(|a| a.response(call.accept.gzip)),
+            _ => cache.catalog.recall(&name, call).await,
         };
         if response.is_some() {
             cache.catalog.touch(&name, call.client.is_essential());
@@ -59,6 +59,13 @@ fn sources(cache: &Cache, call: &Call) -> Vec<(String, Source)> {
                 found.push(((rank, Reverse(header.tick)), name, source));
             }
         }
+    }
+    // A 403 or 404 outranks all that is older, in whichever form it was given.
+    let slot = Slot::of_read(call, None);
+    let denials = slot.map(|slot| cache.catalog.answers(slot.in_any_form(), Verdict::Denied));
+    if let Some((denied, name)) = denials.into_iter().flatten().max() {
+        found.retain(|((_, Reverse(tick)), ..)| *tick >= denied);
+        found.push(((usize::MAX, Reverse(denied)), name, Source::Recorded));
     }
     found.sort_by_key(|(order, ..)| *order);
     found.into_iter().map(|(_, name, source)| (name, source)).collect()

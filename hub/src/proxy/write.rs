@@ -1,30 +1,29 @@
 //! Writes. All go upstream; only Events and TokenRequests have an answer when that fails.
 
-use bothy_daemon::server::full;
-use bothy_wire::{Encoding, Meta, Status, TokenRequest};
+use bothy_wire::{Encoding, Meta, TokenRequest};
 use bytes::Bytes;
 use http::{Method, StatusCode};
-use serde_json::{Map, Value, json};
 
 use super::{
     body::Received,
+    events,
     relay::{self, Outcome},
 };
 use crate::{
-    answer::{self, Response, content_type},
-    cache::{Cache, Queued, Slot, answers_about},
-    request::{Call, Resource},
+    answer::{Answer, Response, content_type},
+    cache::{About, Cache, Slot, Verdict, answers_about},
+    request::{Call, Query, Resource},
+    view::ViewKey,
 };
-
-const MERGE_PATCHES: [&str; 2] =
-    ["application/strategic-merge-patch+json", "application/merge-patch+json"];
 
 pub(super) async fn answer(cache: &Cache, call: &Call, body: Received) -> Response {
     let (Some(resource), Some(identity)) = (call.resource(), call.caller.identity()) else {
         return relay::stream(&cache.link, call, body).await;
     };
-    let dry_run = call.query.others.contains("&dryRun=");
-    if let (Received::Whole(body), false) = (&body, dry_run) {
+    if call.query.others.contains("&dryRun=") {
+        return relay::stream(&cache.link, call, body).await;
+    }
+    if let Received::Whole(body) = &body {
         if resource.is_token()
             && call.head.method == Method::POST
             && let Some(Ok(request)) = encoding(call).map(|e| TokenRequest::decode(e, body))
@@ -33,19 +32,60 @@ pub(super) async fn answer(cache: &Cache, call: &Call, body: Received) -> Respon
             return token(cache, call, slot, body.clone()).await;
         }
         if resource.is_event() && resource.subresource.is_empty() {
-            return event(cache, call, resource, body.clone()).await;
+            return events::answer(cache, call, resource, body.clone()).await;
         }
     }
-    let response = relay::stream(&cache.link, call, body).await;
-    let deleted = call.head.method == Method::DELETE && response.status().is_success();
-    if deleted && !dry_run && !resource.name.is_empty() {
-        cache.catalog.remove_found(&answers_about(identity, &resource.path()));
+    if !["", "status"].contains(&resource.subresource.as_str()) {
+        return relay::stream(&cache.link, call, body).await;
     }
-    response
+    let outcome = relay::exchange(&cache.link, call, body, || async { None }).await;
+    if let Outcome::Answered(answer, _) = &outcome
+        && answer.status.is_success()
+        && cache.may_record()
+    {
+        amend(cache, call, identity, resource, answer);
+    }
+    outcome.response(call)
+}
+
+/// Corrects what is stored about an object that has just been written.
+///
+/// kubelet gets its CSINode, finds none and creates it. Told the same 404 offline, it would try to
+/// create it again, and exit after some minutes of failing to.
+fn amend(cache: &Cache, call: &Call, identity: &str, target: &Resource, answer: &Answer) {
+    let catalog = &cache.catalog;
+    let meta = Encoding::of(&answer.content_type).filter(|_| !answer.gzip);
+    let meta = meta.and_then(|encoding| Meta::of_object(encoding, &answer.body).ok());
+    let name = meta.map(|meta| meta.name).filter(|name| !name.is_empty());
+    let object = target.object(&target.namespace, name.as_deref().unwrap_or(&target.name));
+    let about = answers_about(identity, &object.path());
+    if object.name.is_empty() {
+        return;
+    }
+    if call.head.method == Method::DELETE {
+        catalog.remove_answers(&about, Verdict::Found);
+        return;
+    }
+    let was_denied = catalog.remove_answers(&about, Verdict::Denied);
+    let Some(form) = call.accept.best() else { return };
+    let slot = Slot::of(identity, &object, &Query::default(), form.word());
+    // A Lease is renewed every few seconds, and is of no use offline.
+    let outdated = catalog.holds(&slot.name) && object.plural != "leases";
+    let unfed_views = || {
+        let views = catalog.find(&ViewKey::family(identity, &object), |name, header| {
+            let About::View(view) = &header.about else { return None };
+            (view.key.may_hold(&object) && view.key.would_hold(&object)).then(|| name.to_owned())
+        });
+        views.iter().any(|name| cache.views.get(name).is_none())
+    };
+    if was_denied || outdated || answer.status == StatusCode::CREATED && unfed_views() {
+        let got = Answer { status: StatusCode::OK, ..answer.clone() };
+        catalog.record(slot, &got, call.client.is_essential());
+    }
 }
 
 /// The API server takes a body of no stated type for JSON.
-fn encoding(call: &Call) -> Option<Encoding> {
+pub(super) fn encoding(call: &Call) -> Option<Encoding> {
     match content_type(&call.head.headers) {
         "" => Some(Encoding::Json),
         stated => Encoding::of(stated),
@@ -54,9 +94,8 @@ fn encoding(call: &Call) -> Option<Encoding> {
 
 /// A token is replaced only by a newer one: kubelet mounts an expired token, but not a missing one.
 async fn token(cache: &Cache, call: &Call, slot: Slot, body: Bytes) -> Response {
-    let last =
-        || async { Some(cache.catalog.recall(&slot.name, call).await?.response(call.accept.gzip)) };
-    let outcome = relay::exchange(&cache.link, call, body, last).await;
+    let last = || cache.catalog.recall(&slot.name, call);
+    let outcome = relay::exchange(&cache.link, call, Received::Whole(body), last).await;
     if let Outcome::Answered(answer, _) = &outcome
         && answer.status.is_success()
         && cache.may_record()
@@ -64,83 +103,4 @@ async fn token(cache: &Cache, call: &Call, slot: Slot, body: Bytes) -> Response 
         cache.catalog.record(slot, answer, call.client.is_essential());
     }
     outcome.response(call)
-}
-
-async fn event(cache: &Cache, call: &Call, resource: &Resource, body: Bytes) -> Response {
-    let queue = || async {
-        let (write, response) = match queueable(call, resource, &body)? {
-            Ok(queueable) => queueable,
-            Err(status) => return Some(answer::failure(&status)),
-        };
-        let full =
-            || relay::unreached(call, "the control plane is unreachable, and no more Events fit");
-        Some(if cache.events.push(write, body.clone()) { response } else { full() })
-    };
-    if !resource.name.is_empty()
-        && cache.events.awaits(&resource.path())
-        && let Some(response) = queue().await
-    {
-        return response;
-    }
-    relay::exchange(&cache.link, call, body.clone(), queue).await.response(call)
-}
-
-/// A write as the queue keeps it, with the answer that its client gets. `None` if it must not wait.
-fn queueable(
-    call: &Call,
-    event: &Resource,
-    body: &Bytes,
-) -> Option<Result<(Queued, Response), Status>> {
-    let bad =
-        |error: bothy_wire::Error| Status::new(400, "BadRequest", format!("bad Event: {error}"));
-    let write = |content_type: &str, subject| Queued {
-        method: call.head.method.to_string(),
-        path: event.path(),
-        content_type: content_type.into(),
-        subject,
-    };
-    let stated = content_type(&call.head.headers);
-    match (&call.head.method, event.name.is_empty()) {
-        _ if event.namespace.is_empty() => None,
-        (&Method::POST, true) | (&Method::PUT, false) => {
-            let encoding = encoding(call)?;
-            Some(Meta::of_object(encoding, body).map_err(bad).map(|meta| {
-                let named =
-                    (!meta.name.is_empty()).then(|| event.object(&event.namespace, &meta.name));
-                let status =
-                    if event.name.is_empty() { StatusCode::CREATED } else { StatusCode::OK };
-                (
-                    write(
-                        encoding.media_type(),
-                        named.map(|named| named.path()).unwrap_or_default(),
-                    ),
-                    answer::typed(status, encoding.media_type(), full(body.clone())),
-                )
-            }))
-        }
-        (&Method::PATCH, false) if MERGE_PATCHES.contains(&stated) => {
-            let patch =
-                serde_json::from_slice::<Map<String, Value>>(body).map_err(|e| bad(e.into()));
-            Some(patch.map(|patch| (write(stated, fields_set(&patch)), patched(event, patch))))
-        }
-        _ => None,
-    }
-}
-
-/// The fields that a patch sets. A later patch of the same fields makes it needless.
-fn fields_set(patch: &Map<String, Value>) -> String {
-    let field = |(name, value): (&String, &Value)| match value {
-        Value::Object(inner) => format!("{name:?}({})", fields_set(inner)),
-        _ => format!("{name:?}"),
-    };
-    patch.iter().map(field).collect()
-}
-
-/// As much of the patched Event as is known here.
-fn patched(event: &Resource, mut patch: Map<String, Value>) -> Response {
-    let version = event.api.trim_start_matches("/apis/").trim_start_matches("/api/");
-    patch.insert("apiVersion".into(), version.into());
-    patch.insert("kind".into(), "Event".into());
-    patch.insert("metadata".into(), json!({"name": event.name, "namespace": event.namespace}));
-    answer::typed(StatusCode::OK, Encoding::Json.media_type(), full(Value::from(patch).to_string()))
 }
