@@ -2,10 +2,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use bothy_tests::{JSON, eventually, needs_root, temp_dir, unique};
-use tempfile::TempDir;
+use bothy_tests::{JSON, Volume, eventually, needs_root, unique};
 
 use super::support::*;
 
@@ -138,44 +136,6 @@ async fn secrets_are_not_stored_in_the_clear() {
     for file in files(site.agent.root_dir()) {
         let bytes = fs::read(&file).unwrap();
         assert!(!String::from_utf8_lossy(&bytes).contains(&text), "{}", file.display());
-    }
-}
-
-/// A small file system.
-struct Volume {
-    path: PathBuf,
-    _dir: TempDir,
-}
-
-impl Volume {
-    fn new() -> Self {
-        let dir = temp_dir();
-        let volume = Self { path: dir.path().join("volume"), _dir: dir };
-        fs::create_dir(&volume.path).unwrap();
-        let teardown = format!("umount --lazy '{}'\n", volume.path.display());
-        fs::write(volume.path.with_file_name("teardown"), teardown).unwrap();
-        volume.mount("size=16m");
-        volume
-    }
-
-    fn mount(&self, options: &str) {
-        let mut mount = Command::new("mount");
-        mount.args(["-t", "tmpfs", "-o", options, "tmpfs"]).arg(&self.path);
-        assert!(mount.status().unwrap().success());
-    }
-
-    fn fill(&self) {
-        fs::write(self.path.join("ballast"), vec![1; 16 << 20]).unwrap_err();
-    }
-
-    fn free(&self) {
-        fs::remove_file(self.path.join("ballast")).unwrap();
-    }
-}
-
-impl Drop for Volume {
-    fn drop(&mut self) {
-        Command::new("umount").arg("--lazy").arg(&self.path).status().ok();
     }
 }
 

@@ -151,3 +151,30 @@ async fn an_event_posted_into_a_silent_link_is_uploaded_once_it_returns() {
     site.link.heal_for_new_connections();
     eventually("the upload", async || site.upstream.try_get(&site.path("events/a")).await).await;
 }
+
+#[tokio::test]
+async fn what_a_client_has_created_is_not_said_to_be_absent_offline() {
+    for accept in ENCODINGS {
+        // The absence is known from a get, or from a view that nothing keeps current.
+        for from_get in [true, false] {
+            let site = Site::start().await;
+            let client = site.hub.with_header("accept", accept);
+            let reads = [site.maps.item("a"), with(&site.maps.item("a"), "resourceVersion=0")];
+            if from_get {
+                for path in &reads {
+                    assert_eq!(client.status(path).await, 404);
+                }
+            } else {
+                list(&client, &site.maps.path, accept).await;
+            }
+            let create = client.request("POST", &site.maps.path);
+            assert_eq!(create.json(&json!({"metadata": {"name": "a"}})).send().await.status, 201);
+
+            site.reboot_offline().await;
+            let wanted = read(&site.upstream, &reads[0], accept).await;
+            for path in &reads {
+                assert_eq!(read(&client, path, accept).await, wanted, "from a get: {from_get}");
+            }
+        }
+    }
+}
