@@ -44,22 +44,6 @@ pub(crate) fn not_cached(why: impl std::fmt::Display) -> Response {
     failure(&unavailable(format_args!("{why}; and the answer is not cached")))
 }
 
-/// The 404 that the API server gives for a missing object.
-pub(crate) fn not_found(object: &Resource) -> Response {
-    let (name, mut resource) = (&object.name, object.plural.clone());
-    let mut details = json!({"name": name, "kind": resource});
-    if let Some((group, _)) = object.api.strip_prefix("/apis/").and_then(|api| api.split_once('/'))
-    {
-        resource = format!("{resource}.{group}");
-        details["group"] = group.into();
-    }
-    let status = json!({
-        "kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure", "code": 404,
-        "message": format!("{resource} {name:?} not found"), "reason": "NotFound", "details": details,
-    });
-    typed(StatusCode::NOT_FOUND, Encoding::Json.media_type(), full(status.to_string()))
-}
-
 pub(crate) fn expired(why: &str) -> Status {
     Status::new(410, "Expired", why)
 }
@@ -124,6 +108,24 @@ pub(crate) struct Answer {
 }
 
 impl Answer {
+    /// The 404 that the API server gives for a missing object.
+    pub fn not_found(object: &Resource) -> Self {
+        let (name, mut resource) = (&object.name, object.plural.clone());
+        let mut details = json!({"name": name, "kind": resource});
+        if let Some((group, _)) =
+            object.api.strip_prefix("/apis/").and_then(|api| api.split_once('/'))
+        {
+            resource = format!("{resource}.{group}");
+            details["group"] = group.into();
+        }
+        let status = json!({
+            "kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure", "code": 404,
+            "message": format!("{resource} {name:?} not found"), "reason": "NotFound", "details": details,
+        });
+        let (content_type, body) = (Encoding::Json.media_type().into(), status.to_string().into());
+        Self { status: StatusCode::NOT_FOUND, content_type, gzip: false, body }
+    }
+
     pub fn chunks(&self) -> stream::BoxStream<'static, io::Result<Bytes>> {
         inflated(stream::iter([Ok(self.body.clone())]), self.gzip)
     }

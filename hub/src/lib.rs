@@ -60,6 +60,7 @@ impl Hub {
             ),
             None => None,
         };
+        cache.iter().for_each(|cache| cache.spawn(proxy::refill::run(cache.clone())));
         Self { proxy: Proxy { link, identity, cache, metrics }, node_name }
     }
 

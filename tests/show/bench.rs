@@ -7,6 +7,7 @@ use bothy_tests::{
     Agent, Cluster, Link, Site, User, WebPod, in_time, let_the_agent_commit, programs,
 };
 use bytes::Bytes;
+use futures::StreamExt;
 use serde_json::json;
 use tokio::time::sleep;
 
@@ -15,6 +16,7 @@ use crate::services::{self, COUNT, Informer, split};
 /// How long the agent is left alone before its memory is read.
 const IDLE: Duration = Duration::from_secs(30);
 const STARTS: usize = 9;
+const ABANDONED: usize = 2000;
 
 #[derive(Default)]
 struct Table(Vec<String>);
@@ -101,6 +103,11 @@ async fn with_many_services(table: &mut Table) {
     table.memory(&what, agent.rss(), Some(40.0));
     table.memory("  its peak, while listing", agent.peak_rss(), None);
 
+    eprintln!("==> Opening and abandoning {ABANDONED} watches, and waiting {IDLE:?}");
+    abandon_watches(&agent).await;
+    sleep(IDLE).await;
+    table.memory(&format!("  after {ABANDONED} abandoned watches"), agent.rss(), None);
+
     eprintln!(
         "==> Killing and starting the agent {STARTS} times, with upstream refusing connections"
     );
@@ -122,6 +129,17 @@ async fn with_many_services(table: &mut Table) {
     table.time("  the slowest", firsts[STARTS - 1], None);
     table.time("  to the end of all the large lists, median", lasts[STARTS / 2], None);
     table.memory("  RSS by then", agent.rss(), None);
+}
+
+/// Every tenth has a selector, and so a view, of its own.
+async fn abandon_watches(agent: &Agent) {
+    let api = agent.api();
+    let abandon = async |number: usize| {
+        let query = format!("watch=true&resourceVersion=0&labelSelector=app%3D{}", number / 10);
+        let watch = api.request("GET", &format!("/api/v1/services?{query}")).stream().await;
+        assert_eq!(watch.status, 200);
+    };
+    futures::stream::iter(0..ABANDONED).for_each_concurrent(50, abandon).await;
 }
 
 /// From the start of the process to the end of each list, asked for in turn.

@@ -21,8 +21,14 @@ pub(crate) struct Recorded {
     content_type: String,
     gzip: bool,
     digest: String,
-    /// The answer is worth keeping while the caller can read this.
+    /// What was read, unless that is discovery. What was found is kept while it can be read.
     pub subject: Option<Subject>,
+}
+
+impl Recorded {
+    pub fn verdict(&self) -> Verdict {
+        if self.status < 400 { Verdict::Found } else { Verdict::Denied }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -122,7 +128,7 @@ impl Catalog {
             content_type: answer.content_type.clone(),
             gzip: answer.gzip,
             digest: BASE64_URL_SAFE_NO_PAD.encode(&digest(&SHA256, &answer.body).as_ref()[..18]),
-            subject: slot.subject.filter(|_| answer.status.is_success()),
+            subject: slot.subject,
         });
         // The same answer again is not worth a write, unless a view has since contradicted it.
         let same =
@@ -142,9 +148,7 @@ impl Catalog {
     /// The ticks and names of the answers under `prefix` that gave `verdict`.
     pub fn answers(&self, prefix: &str, verdict: Verdict) -> Vec<(u64, String)> {
         self.find(prefix, |name, header| match &header.about {
-            About::Answer(old) if (old.status < 400) == (verdict == Verdict::Found) => {
-                Some((header.tick, name.to_owned()))
-            }
+            About::Answer(old) if old.verdict() == verdict => Some((header.tick, name.to_owned())),
             _ => None,
         })
     }

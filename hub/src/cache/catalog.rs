@@ -7,19 +7,21 @@ use std::{
 };
 
 use bothy_daemon::lock;
-use bothy_store::Store;
+use bothy_store::{Collection, Store};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    answers::Recorded,
+    answers::{Recorded, Verdict},
     budget::{Claim, MAX_ENTRIES, make_room},
 };
 use crate::{
     metrics::Metrics,
     view::{Changes, Saved},
 };
+
+const MIN_SHARED_BYTES: usize = 256 << 10;
 
 /// What a stored collection is.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +51,8 @@ pub(crate) struct Catalog {
     pub limit: u64,
     metrics: Metrics,
     index: Mutex<Index>,
+    /// Large collections that were just loaded, with their ticks. Their readers share one copy.
+    loaded: tokio::sync::Mutex<HashMap<String, (u64, Collection)>>,
 }
 
 #[derive(Default)]
@@ -78,8 +82,12 @@ impl Index {
     }
 
     fn claim(&self, name: &str, entry: &Entry) -> Claim {
-        let (essential, watched) = (entry.header.essential, self.watched.contains_key(name));
-        Claim { bytes: entry.bytes, essential, watched, used: entry.used }
+        // Each pod that leaves may leave a 403 or 404 behind, and no pod starts on one.
+        let spare = matches!(&entry.header.about, About::Answer(answer)
+            if answer.verdict() == Verdict::Denied && answer.subject.is_some());
+        let (essential, used) =
+            if spare { (false, 0) } else { (entry.header.essential, entry.used) };
+        Claim { bytes: entry.bytes, essential, watched: self.watched.contains_key(name), used }
     }
 
     fn starting_with(&self, prefix: &str) -> impl Iterator<Item = (&String, &Entry)> {
@@ -90,7 +98,7 @@ impl Index {
 
 impl Catalog {
     pub fn new(store: Store, limit: u64, metrics: Metrics) -> Self {
-        Self { store, limit, metrics, index: Mutex::default() }
+        Self { store, limit, metrics, index: Mutex::default(), loaded: Default::default() }
     }
 
     /// Learns what the store holds, and forgets what it has lost.
@@ -148,10 +156,27 @@ impl Catalog {
 
     pub async fn load(&self, name: &str) -> Option<(About, Vec<(String, Bytes)>)> {
         self.header(name)?;
-        let collection = self.store.load(name).await?;
+        let mut loaded = self.loaded.lock().await;
+        let tick = self.header(name)?.tick;
+        let collection = match loaded.get(name) {
+            Some((same, collection)) if *same == tick => collection.clone(),
+            _ => self.store.load(name).await?,
+        };
+        if collection.entries.iter().map(|(_, value)| value.len()).sum::<usize>()
+            >= MIN_SHARED_BYTES
+        {
+            loaded.insert(name.into(), (tick, collection.clone()));
+        }
         let header: Header = serde_json::from_slice(&collection.header).ok()?;
         // It may have been removed for good reason while it was read.
         self.header(name).map(|_| (header.about, collection.entries))
+    }
+
+    /// Lets go of what was loaded.
+    pub fn trim(&self) {
+        if let Ok(mut loaded) = self.loaded.try_lock() {
+            loaded.clear();
+        }
     }
 
     /// Stores a whole collection. False if it does not fit, and then no older one is kept either.

@@ -69,11 +69,16 @@ impl Cache {
         cache.catalog.reread().await;
         let known = cache.known_cluster().await;
         let background = cache.clone();
-        cache.tasks.spawn(cache.shutdown.clone().run_until_cancelled_owned(vital(async move {
+        cache.spawn(async move {
             let cache = &*background;
             tokio::join!(cache.identify_cluster(known), cache.upload_events(), cache.upkeep());
-        })));
+        });
         cache
+    }
+
+    /// Runs `task` until the cache stops.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(self.shutdown.clone().run_until_cancelled_owned(vital(task)));
     }
 
     /// Stops feeding views, and hands their cursors to the store.

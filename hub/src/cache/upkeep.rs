@@ -5,7 +5,7 @@ use std::time::Duration;
 use bothy_link::Pace;
 use tokio::time::sleep;
 
-use super::{About, Cache, answers::Subject};
+use super::{About, Cache, Verdict, answers::Subject};
 use crate::{
     request::Representation,
     upstream::{self, Failure},
@@ -24,6 +24,7 @@ impl Cache {
                 sleep(TRIM_EVERY).await;
                 self.views.trim();
                 self.runs.trim();
+                self.catalog.trim();
             }
         };
         let checkpoints = async {
@@ -56,6 +57,7 @@ impl Cache {
                 About::View(saved) => {
                     Some(Subject { uri: saved.key.uri("limit=1"), uid: String::new() })
                 }
+                About::Answer(recorded) if recorded.verdict() == Verdict::Denied => None,
                 About::Answer(recorded) => recorded.subject.clone(),
             };
             Some((name.to_owned(), header.tick, subject))

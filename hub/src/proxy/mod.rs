@@ -3,6 +3,7 @@
 mod body;
 mod events;
 mod read;
+pub(crate) mod refill;
 mod relay;
 mod stored;
 mod viewed;

@@ -13,7 +13,10 @@ use http::{
 use http_body_util::BodyExt;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
-use tokio::{sync::Notify, time::timeout};
+use tokio::{
+    sync::{Notify, Semaphore, SemaphorePermit},
+    time::timeout,
+};
 
 use super::body::Received;
 use crate::{
@@ -24,6 +27,9 @@ use crate::{
 
 /// A larger answer is passed on as it arrives, and not cached.
 const MAX_HELD_BYTES: usize = 16 << 20;
+/// So is one of more than this, while those that clients have yet to read use up [`ROOM`].
+const ALWAYS_HELD_BYTES: usize = 128 << 10;
+static ROOM: Semaphore = Semaphore::const_new(2 * MAX_HELD_BYTES);
 /// An answer that makes no progress for this long is given from the cache, though the link is up.
 pub(super) const STALL: Duration = Duration::from_secs(10);
 
@@ -170,6 +176,32 @@ where
     }
 }
 
+/// The body of an answer, which takes up room until its last reader is done.
+#[derive(Default)]
+struct Held {
+    bytes: Vec<u8>,
+    room: Vec<SemaphorePermit<'static>>,
+}
+
+impl Held {
+    /// False if no more should be added.
+    fn add(&mut self, chunk: &[u8]) -> bool {
+        self.bytes.extend_from_slice(chunk);
+        self.bytes.len() <= ALWAYS_HELD_BYTES
+            || self.bytes.len() <= MAX_HELD_BYTES
+                && ROOM
+                    .try_acquire_many(chunk.len() as u32)
+                    .map(|room| self.room.push(room))
+                    .is_ok()
+    }
+}
+
+impl AsRef<[u8]> for Held {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
 async fn fetch<T>(
     link: &Link,
     call: &Call,
@@ -189,18 +221,20 @@ async fn fetch<T>(
     for framing in [CONTENT_LENGTH, CONTENT_ENCODING] {
         headers.remove(framing);
     }
-    let (mut chunks, mut held) = (chunks(body).boxed(), Vec::new());
+    let (mut chunks, mut held) = (chunks(body).boxed(), Held::default());
     while let Some(chunk) = chunks.next().await {
         progress.notify_one();
-        held.extend_from_slice(&chunk?);
-        if held.len() > MAX_HELD_BYTES {
-            let all = inflated(stream::iter([Ok(held.into())]).chain(chunks), gzip);
+        if !held.add(&chunk?) {
+            let all = inflated(stream::iter([Ok(Bytes::from_owner(held))]).chain(chunks), gzip);
             let mut response = answer::typed(status, &content_type, streamed(all));
             response.headers_mut().extend(headers);
             return Ok(Outcome::Passed(response));
         }
     }
-    Ok(Outcome::Answered(Answer { status, content_type, gzip, body: held.into() }, headers))
+    Ok(Outcome::Answered(
+        Answer { status, content_type, gzip, body: Bytes::from_owner(held) },
+        headers,
+    ))
 }
 
 impl Outcome<Response> {

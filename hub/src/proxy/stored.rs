@@ -8,7 +8,7 @@ use bothy_wire::{ListMeta, Status};
 use http::StatusCode;
 
 use crate::{
-    answer::{self, Response},
+    answer::{self, Answer, Response},
     cache::{About, Cache, Slot, Verdict},
     request::{Call, Query, Representation, Resource, Verb, Version},
     view::{Replica, ViewKey, item_key},
@@ -96,7 +96,7 @@ fn get(replica: &Replica, key: &ViewKey, object: &Resource) -> Option<Response> 
             body.extend((replica.shape.encoding == bothy_wire::Encoding::Json).then_some(b'\n'));
             Some(answer::typed(StatusCode::OK, replica.shape.encoding.media_type(), full(body)))
         }
-        None => key.would_hold(object).then(|| answer::not_found(object)),
+        None => key.would_hold(object).then(|| Answer::not_found(object).response(false)),
     }
 }
 

@@ -62,10 +62,8 @@ fn amend(cache: &Cache, call: &Call, identity: &str, target: &Resource, answer: 
     if object.name.is_empty() {
         return;
     }
-    if call.head.method == Method::DELETE {
-        catalog.remove_answers(&about, Verdict::Found);
-        return;
-    }
+    let deleted = call.head.method == Method::DELETE;
+    let was_found = deleted && catalog.remove_answers(&about, Verdict::Found);
     let was_denied = catalog.remove_answers(&about, Verdict::Denied);
     let Some(form) = call.accept.best() else { return };
     let slot = Slot::of(identity, &object, &Query::default(), form.word());
@@ -74,12 +72,18 @@ fn amend(cache: &Cache, call: &Call, identity: &str, target: &Resource, answer: 
     let unfed_views = || {
         let views = catalog.find(&ViewKey::family(identity, &object), |name, header| {
             let About::View(view) = &header.about else { return None };
-            (view.key.may_hold(&object) && view.key.would_hold(&object)).then(|| name.to_owned())
+            (view.key.may_hold(&object) && (deleted || view.key.would_hold(&object)))
+                .then(|| name.to_owned())
         });
         views.iter().any(|name| cache.views.get(name).is_none())
     };
-    if was_denied || outdated || answer.status == StatusCode::CREATED && unfed_views() {
-        let got = Answer { status: StatusCode::OK, ..answer.clone() };
+    let came_or_went = deleted || answer.status == StatusCode::CREATED;
+    if was_found || was_denied || outdated || came_or_went && unfed_views() {
+        // An object that may linger comes back from its deletion; one that is gone leaves a Status.
+        let got = match deleted && name.is_none() {
+            true => Answer::not_found(&object),
+            false => Answer { status: StatusCode::OK, ..answer.clone() },
+        };
         catalog.record(slot, &got, call.client.is_essential());
     }
 }

@@ -18,6 +18,7 @@ pub(crate) struct Representation {
 
 impl Representation {
     pub const JSON: Self = Self { metadata: false, preferred: Encoding::Json };
+    pub const PROTOBUF: Self = Self { metadata: false, preferred: Encoding::Protobuf };
     pub const METADATA: Self = Self { metadata: true, preferred: Encoding::Protobuf };
 
     /// The Accept header that asks for it.

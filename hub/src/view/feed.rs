@@ -1,6 +1,6 @@
 //! Keeps one view current: lists, watches, resumes, and catches up after an outage.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use bothy_daemon::Backoff;
 use bothy_link::Pace;
@@ -25,6 +25,10 @@ const LOAD_TIMEOUT: Duration = Duration::from_secs(1);
 const QUIET: Duration = Duration::from_millis(150);
 /// A collection that never pauses is taken as caught up after this long.
 const MAX_CATCH_UP: Duration = Duration::from_secs(5);
+/// A replay is given up for a leap once it has sent this much that later events overwrote, and
+/// about as much again as a list of the view's metadata would cost.
+const MAX_REPEATED_BYTES: usize = 64 << 10;
+const METADATA_BYTES_PER_ITEM: usize = 128;
 const WATCH_SECONDS: std::ops::Range<u64> = 300..600;
 /// A watch that outlasts its timeout by this much is deaf.
 const OVERDUE: Duration = Duration::from_secs(30);
@@ -55,6 +59,15 @@ enum Need {
     /// Proof that the cursor is not from the future, where a watch would only be silent.
     Check,
     Nothing,
+}
+
+/// Measures what the events that were missed cost beyond the difference that they make.
+#[derive(Default)]
+struct Replay {
+    /// The version at which it ends.
+    until: u64,
+    seen: HashSet<String>,
+    repeated_bytes: usize,
 }
 
 struct Feed<'a> {
@@ -165,19 +178,28 @@ impl Feed<'_> {
 
     /// Brings the view up to date and follows one watch to its end.
     async fn follow(&mut self) -> Result<(), Failure> {
+        let resumed = self.need == Need::Check;
         // Boxed, so that a feed that only waits for events does not keep room for these.
         let (watch, seconds, latest) = Box::pin(self.open()).await?;
         let opened = *self.watching.insert(Instant::now());
         let due = opened + Duration::from_secs(seconds);
         let (mut chunks, mut frames) = (watch.chunks, FrameSplitter::new(watch.encoding));
         let mut live = false;
+        let mut replay = Replay { until: if resumed { latest } else { 0 }, ..Replay::default() };
+        let items = self.view.state().replica.as_ref().map_or(0, |replica| replica.items.len());
         loop {
+            if self.view.cursor() >= Some(replay.until) {
+                replay = Replay::default();
+            } else if replay.repeated_bytes > MAX_REPEATED_BYTES + items * METADATA_BYTES_PER_ITEM {
+                self.need = Need::Leap;
+                return Ok(());
+            }
             if !live && (self.view.cursor() >= Some(latest) || opened.elapsed() > MAX_CATCH_UP) {
                 live = self.go_live();
             }
             let deadline = if live { due + OVERDUE } else { Instant::now() + QUIET };
             match timeout_at(deadline, chunks.next()).await {
-                Ok(Some(chunk)) => self.apply(frames.push(&chunk?)?)?,
+                Ok(Some(chunk)) => self.apply(frames.push(&chunk?)?, &mut replay)?,
                 Ok(None) => break,
                 Err(_) if live => return Err(Failure::silence()),
                 Err(_) => live = self.go_live(),
@@ -251,13 +273,18 @@ impl Feed<'_> {
         })
     }
 
-    fn apply(&self, events: Vec<Event>) -> Result<(), Failure> {
+    fn apply(&self, events: Vec<Event>, replay: &mut Replay) -> Result<(), Failure> {
         if events.is_empty() {
             return Ok(());
         }
         self.view.change(|state| {
             let mut changes = Changes::new();
             let applied = events.iter().try_for_each(|event| self.fold(state, event, &mut changes));
+            for (key, item) in changes.iter().filter(|_| replay.until > 0) {
+                if !replay.seen.insert(key.clone()) {
+                    replay.repeated_bytes += item.as_ref().map_or(0, |item| item.len());
+                }
+            }
             if !changes.is_empty() {
                 self.cache.save_changes(self.view, state, Some(changes));
             }

@@ -25,15 +25,22 @@ impl ViewKey {
         })
     }
 
-    /// The pods of a node, as kubelet asks for them, but in JSON.
-    pub fn node_pods(identity: &str, node: &str) -> Self {
+    /// All of a collection, in JSON.
+    pub fn all(identity: &str, collection: Resource) -> Self {
+        let (labels, fields) = Default::default();
         Self {
             identity: identity.into(),
-            collection: Resource::core("pods", "", ""),
-            labels: String::new(),
-            fields: field_term("spec.nodeName", node),
+            collection,
+            labels,
+            fields,
             representation: Representation::JSON,
         }
+    }
+
+    /// The pods of a node, as kubelet asks for them, but in JSON.
+    pub fn node_pods(identity: &str, node: &str) -> Self {
+        let all = Self::all(identity, Resource::core("pods", "", ""));
+        Self { fields: field_term("spec.nodeName", node), ..all }
     }
 
     /// How the names of a caller's views of one resource begin.

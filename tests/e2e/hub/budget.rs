@@ -99,3 +99,19 @@ async fn what_upstream_no_longer_gives_is_swept_but_nothing_is_by_age_or_offline
         assert_eq!(site.get(&site.path("secrets")).await.status, 200);
     }
 }
+
+#[tokio::test]
+async fn answers_about_missing_objects_make_room_before_anything_else() {
+    let site = Site::with(|agent| agent.flag("cache-size-limit", "16Ki")).await;
+    let kubelet = site.client("kubelet");
+    site.maps.put("needed", "1").await;
+    let needed = kubelet.get(&site.maps.item("needed")).await;
+    let version = site.hub.get("/version").await;
+    for number in 0..150 {
+        assert_eq!(kubelet.status(&site.maps.item(&format!("gone-{number}"))).await, 404);
+    }
+    assert!(site.metric("bothy_hub_evictions_total").await > 0.0);
+    site.go_offline().await;
+    assert_eq!(kubelet.get(&site.maps.item("needed")).await, needed);
+    assert_eq!(site.hub.get("/version").await, version);
+}

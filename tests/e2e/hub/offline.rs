@@ -230,3 +230,13 @@ async fn a_client_that_takes_either_encoding_gets_its_favourite_but_no_deleted_o
     let client = site.hub.with_header("accept", PREFER_PROTOBUF);
     assert_eq!(client.status(&site.maps.item("item-0001")).await, 404);
 }
+
+#[tokio::test]
+async fn an_object_deleted_through_the_hub_does_not_come_back_from_an_older_list() {
+    let site = Site::start().await;
+    site.maps.put("doomed", "1").await;
+    list(&site.hub, &site.maps.path, JSON).await;
+    site.hub.delete(&site.maps.item("doomed")).await;
+    site.reboot_offline().await;
+    assert_eq!(site.get(&site.maps.item("doomed")).await.status, 404);
+}

@@ -216,3 +216,23 @@ async fn an_overloaded_api_server_is_given_the_pause_that_it_asks_for() {
     trickle.refuse();
     watch.expect(&["ADDED during"]).await;
 }
+
+#[tokio::test]
+async fn an_object_that_changed_many_times_does_not_cross_the_link_as_often() {
+    const SIZE: usize = 100_000;
+    const CHANGES: usize = 40;
+    let site = Site::start().await;
+    site.maps.put("busy", "1").await;
+    let client = Reflector::start(&site.hub, &site.maps.path, JSON, Style::Plain);
+    client.converges(&site.upstream).await;
+    site.go_offline().await;
+    for change in 0..CHANGES {
+        site.maps.put("busy", &noise(change, SIZE)).await;
+    }
+    let before = site.link.traffic().down;
+    site.go_online().await;
+    client.converges(&site.upstream).await;
+    assert_eq!(client.lists(), 1);
+    let crossed = (site.link.traffic().down - before) as usize;
+    assert!(crossed < SIZE * CHANGES / 3, "{crossed} bytes");
+}

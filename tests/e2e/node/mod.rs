@@ -204,3 +204,22 @@ async fn each_pod_has_its_own_token_offline_and_a_valid_one_afterwards() {
         assert_eq!(pod.serving().await, life, "the pod was restarted");
     }
 }
+
+#[tokio::test]
+async fn a_lost_store_fills_again_with_what_running_pods_need() {
+    let Some(site) = Site::or_skip().await else { return };
+    let node = site.node("edge").start().await;
+    let web = WebPod::create(&node, "web", 8000).await;
+    web.ready().await;
+
+    node.wipe_agent().await;
+    // The last thing that the hub fetches.
+    eventually("the refill", async || node.log("bothy-agent").contains("/csinodes/")).await;
+    let_the_agent_commit().await;
+    node.cut();
+    node.reboot().await;
+    web.serving().await;
+    assert_eq!(web.read("secret/text").await.unwrap(), "web secret");
+    has_its_csi_node(&node).await;
+    assert_eq!(owner(&node, &web.read("account/token").await.unwrap()).await.unwrap(), "web");
+}

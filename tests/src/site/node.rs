@@ -171,9 +171,19 @@ impl Node<'_> {
         memory(self.pid_of("bothy-agent").expect("the agent is not running"), "VmRSS")
     }
 
-    /// Whether this boot's `bothy-agent`, `containerd`, `kubelet` or `kube-proxy` is alive. None is ever restarted.
+    /// Whether this boot's `bothy-agent`, `containerd`, `kubelet` or `kube-proxy` is alive.
     pub fn runs(&self, program: &str) -> bool {
         self.pid_of(program).is_some()
+    }
+
+    /// Kills the agent, deletes its state and starts it again, under a kubelet that runs on.
+    pub async fn wipe_agent(&self) {
+        let signal =
+            |pid: Option<u32>, signal| kill(Pid::from_raw(pid.unwrap().cast_signed()), signal);
+        signal(self.pid_of("bothy-agent"), Signal::SIGKILL).unwrap();
+        eventually("the agent to end", async || !self.runs("bothy-agent")).await;
+        fs::remove_dir_all(self.home.path().join("var/lib/bothy")).unwrap();
+        signal(self.init(), Signal::SIGUSR1).unwrap();
     }
 
     fn pid_of(&self, program: &str) -> Option<u32> {
