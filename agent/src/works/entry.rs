@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{conditions::Verdict, manifest::Target, work::Pulled};
+use super::{conditions::Verdict, manifest::Target, revision::Revision, work::Pulled};
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 pub enum Presence {
@@ -44,6 +44,8 @@ pub struct Entry {
     pub receipts: BTreeMap<String, Receipt>,
     /// The Work is being deleted and its objects have been dealt with.
     pub cleaned: bool,
+    /// For a Work that is only presumed deleted: how far the replica had come before it was missed.
+    pub last_seen: Option<Revision>,
     /// The objects that the Work names now.
     #[serde(skip)]
     pub targets: Vec<Target>,
@@ -65,6 +67,7 @@ impl Entry {
             dropped: Vec::new(),
             receipts: BTreeMap::new(),
             cleaned: false,
+            last_seen: None,
             targets: Vec::new(),
             suspended: false,
             change: 0,

@@ -99,13 +99,18 @@ impl<'a> Gate<'a> {
         Ok(())
     }
 
-    /// Brings the member's record up to what is committed. False if the store is behind it.
+    /// Brings the member's record up to what is committed. False if it is too early for that.
     async fn check_record(&mut self) -> rest::Result<bool> {
         let path = format!("{CONFIG_MAPS}/{}", self.name);
         let record: Value = found(self.member.get(&path).await)?.unwrap_or_default();
         let recorded = record["data"]["revision"].as_str();
         let recorded: Option<Revision> = recorded.and_then(|text| serde_json::from_str(text).ok());
         if self.is_stale(recorded.as_ref()) {
+            return Ok(false);
+        }
+        if self.state.read(|replica| replica.presumes_deletions()) {
+            self.state.edit(|replica| replica.review_presumed(recorded.as_ref()));
+            // The outcome must be on disk before the record that it rests on moves.
             return Ok(false);
         }
         let ours = &self.committed.1;

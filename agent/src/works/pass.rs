@@ -27,6 +27,16 @@ const ATTEMPTS: usize = 5;
 const ESTABLISHING: Duration = Duration::from_secs(3);
 const MISSING_KIND_POLL: Duration = Duration::from_millis(1500);
 
+/// Whether the member refused a new object for its content alone. Pruning may be the cure, as
+/// when a dropped object has the port or the quota that the new one needs.
+fn accepts_the_name(error: &Error) -> bool {
+    match error.code {
+        422 => !error.message.contains("metadata.name"),
+        403 => error.message.contains("exceeded quota"),
+        _ => false,
+    }
+}
+
 pub struct Outcome {
     pub ledger: Ledger,
     pub verdict: Verdict,
@@ -49,6 +59,8 @@ pub struct Pass<'a> {
     laid_foundations: bool,
     kind_missing: bool,
     blind: bool,
+    /// The member has the object of the manifest at hand.
+    exists: bool,
 }
 
 impl<'a> Pass<'a> {
@@ -67,6 +79,7 @@ impl<'a> Pass<'a> {
             laid_foundations: false,
             kind_missing: false,
             blind: false,
+            exists: false,
         }
     }
 
@@ -113,14 +126,17 @@ impl<'a> Pass<'a> {
             }
         }
         manifests.sort_by_key(|(target, _)| !target.of.is_foundation());
+        let mut all_named = manifests.len() == total;
         for (target, manifest) in &manifests {
+            self.exists = false;
             if let Err(error) = self.deliver(target, manifest).await {
+                all_named &= self.exists || accepts_the_name(&error);
                 self.fail(target, error);
             }
         }
         let applied = total - self.errors.len();
         // A manifest that names no object may be a misspelling of one that seems dropped.
-        if manifests.len() == total && !self.kind_missing {
+        if all_named {
             let preserve = spec.preserve_resources_on_deletion == Some(true);
             self.remove_all(self.entry.dropped.iter().collect(), preserve).await;
         }
@@ -225,6 +241,7 @@ impl<'a> Pass<'a> {
     ) -> Result<Receipt> {
         let resource = &kind.resource;
         let live: Option<Value> = found(self.member.get(&resource.path(target)).await)?;
+        self.exists = live.is_some();
         let claimants = self.state.read(|replica| replica.claimants(target, resource.namespaced));
         let standing = self.standing(target, &claimants);
         let write = match plan::deliver(desired, live.as_ref(), standing) {

@@ -173,11 +173,14 @@ pub fn remove<'a>(
 ) -> Removal<'a> {
     let named = standing.named_on(live);
     let labelled = live["metadata"]["labels"][label::MANAGED] == "true";
+    let tied = labelled || fields::has_ours(live);
+    let receipted = standing.receipt_for(live).is_some();
+    let namespace = live["metadata"]["annotations"][annotation::WORK_NAMESPACE].as_str();
+    let foreign = namespace.is_some_and(|namespace| namespace != standing.namespace);
     let ours = match named {
-        Some(name) if name == standing.name => {
-            labelled || fields::has_ours(live) || standing.receipt_for(live).is_some()
-        }
-        _ => standing.receipt_for(live).is_some() && !named.is_some_and(is_work),
+        Some(name) if name == standing.name => tied || receipted,
+        // A receipt from a restored store may be for an object that was released since.
+        _ => tied && receipted && !foreign && !named.is_some_and(is_work),
     };
     if !ours || !live["metadata"]["deletionTimestamp"].is_null() {
         return Removal::Leave;

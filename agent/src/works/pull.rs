@@ -1,10 +1,10 @@
 //! Keeps the replica in step with the control plane, moving as little as it can.
 
-use std::{pin::pin, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use bothy_daemon::{Backoff, lock};
 use bothy_link::Link;
-use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
@@ -12,13 +12,15 @@ use tracing::{info, warn};
 use super::{
     entry::Presence,
     replica::Listing,
-    rest::{Change, Detail, Error, Rest, Result, escape},
+    rest::{Change, Detail, Error, Event, Rest, Result, escape},
     revision::number,
     state::State,
     work::Pulled,
 };
 
 const WATCH_SPAN: Duration = Duration::from_secs(1800);
+/// How long the control plane is given to find a deletion in its history.
+const HISTORY_SPAN: Duration = Duration::from_secs(10);
 const PARALLEL_FETCHES: usize = 8;
 
 pub async fn run(state: &State, link: &Link, api: &Rest) {
@@ -71,19 +73,33 @@ impl Puller<'_> {
         self.must_list |= self.state.relist.notified().now_or_never().is_some();
         let recorded = lock(&self.state.behind).clone();
         let cursor = self.cursor();
-        let rewound = !cursor.is_empty() && self.is_rewound(&cursor).await?;
+        let now = if cursor.is_empty() { 0 } else { self.present().await? };
+        let rewound =
+            !cursor.is_empty() && (now < number(&cursor) || self.has_forked(&cursor).await?);
         if rewound {
             warn!("the control plane has gone back in time, as after a restore; listing all Works");
+        }
+        if !(cursor.is_empty() || rewound || self.must_list) {
+            tokio::select! {
+                missed = self.missed_changes(now) => self.must_list = missed?,
+                () = self.state.relist.notified() => {
+                    self.must_list = true;
+                    return Ok(());
+                }
+            }
         }
         if cursor.is_empty() || rewound || self.must_list {
             let difference = match cursor.is_empty() || rewound {
                 true => None,
                 false => self.list_difference().await?,
             };
-            let listing = match difference {
+            let mut listing = match difference {
                 Some(listing) => listing,
                 None => Listing { rewound, ..self.list_all().await? },
             };
+            if !rewound {
+                listing.deleted = self.find_deletions(&listing).await?;
+            }
             info!(works = listing.uids.len(), fetched = listing.works.len(), "listed the Works");
             self.state.edit(|replica| {
                 replica.header.namespace.clone_from(&self.state.namespace);
@@ -119,14 +135,81 @@ impl Puller<'_> {
         Ok(uid.into())
     }
 
-    /// A watch from a cursor that the control plane never gave out would succeed and stay silent.
-    async fn is_rewound(&self, cursor: &str) -> Result<bool> {
-        let first = format!("{}limit=1", self.path);
-        let now = self.api.page(&first, Detail::Metadata).await?;
-        if number(&now.metadata.resource_version) < number(cursor) {
-            return Ok(true);
+    /// A watch from a cursor beyond this would succeed and stay silent.
+    async fn present(&self) -> Result<u64> {
+        let page = self.api.page(&format!("{}limit=1", self.path), Detail::Metadata).await?;
+        Ok(number(&page.metadata.resource_version))
+    }
+
+    /// Whether a Work changed between the cursor and `now`. Replaying such changes would act on
+    /// versions that are long superseded. If none did, the answer comes with the next event.
+    async fn missed_changes(&self, now: u64) -> Result<bool> {
+        let events = self.api.watch_versions(&self.path, &self.cursor(), WATCH_SPAN).await?;
+        let mut events = pin!(events);
+        self.announce_sync();
+        while let Some(event) = events.try_next().await? {
+            let version = number(Pulled::parse(&event.object)?.version());
+            let quiet_until = match event.change {
+                Change::Bookmark => version,
+                _ if version > now => version - 1,
+                _ => {
+                    self.state.synced.send_replace(false);
+                    self.state.metrics.synced.set(0);
+                    return Ok(true);
+                }
+            };
+            if quiet_until > number(&self.cursor()) {
+                self.state.edit(|replica| replica.header.cursor = quiet_until.to_string());
+            }
+            if quiet_until >= now {
+                return Ok(false);
+            }
         }
-        // A restored control plane may have passed the cursor again, by another history.
+        Ok(true)
+    }
+
+    /// The last state of the Works that a listing lacks, as far as the history still has it.
+    async fn find_deletions(&self, listing: &Listing) -> Result<Vec<Pulled>> {
+        let absent: Vec<_> = self.state.read(|replica| {
+            let absent = replica.listed().filter(|entry| !listing.uids.contains(entry.work.uid()));
+            absent.filter(|entry| !entry.cleaned).map(|entry| entry.work.clone()).collect()
+        });
+        let searches = stream::iter(absent).map(|work| self.find_deletion(work));
+        let mut searches = searches.buffer_unordered(PARALLEL_FETCHES);
+        let mut deleted = Vec::new();
+        loop {
+            match searches.try_next().await {
+                Ok(Some(Some(work))) => deleted.push(work),
+                // A history that lacks one deletion is not worth asking for the others.
+                Ok(_) | Err(Error { code: 410, .. }) => return Ok(deleted),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    async fn find_deletion(&self, work: Arc<Pulled>) -> Result<Option<Pulled>> {
+        let named = format!("{}&", self.named(work.name()));
+        let versions = self.api.watch_versions(&named, &self.cursor(), HISTORY_SPAN).await?;
+        let Some(deletion) = first_deletion(versions).await? else { return Ok(None) };
+        let just_before = number(deletion.version()).saturating_sub(1).to_string();
+        let last =
+            first_deletion(self.api.watch(&named, &just_before, HISTORY_SPAN).await?).await?;
+        Ok(last.filter(|last| last.uid() == work.uid()))
+    }
+
+    fn named(&self, name: &str) -> String {
+        format!("{}fieldSelector=metadata.name%3D{}", self.path, escape(name))
+    }
+
+    fn announce_sync(&self) {
+        self.state.to_report.retry_now();
+        self.state.synced.send_replace(true);
+        self.state.metrics.synced.set(1);
+    }
+
+    /// A restored control plane may have passed the cursor again, by another history.
+    async fn has_forked(&self, cursor: &str) -> Result<bool> {
+        let first = format!("{}limit=1", self.path);
         let then = match self.api.page(&exactly(&first, cursor), Detail::Metadata).await {
             Err(Error { code: 410, .. }) => return Ok(false),
             page => page?,
@@ -156,7 +239,7 @@ impl Puller<'_> {
         };
         let cursor = self.api.list(&self.path, Detail::Whole, each).await?;
         let uids = works.iter().map(|work| work.uid().to_owned()).collect();
-        Ok(Listing { cursor, uids, works, rewound: false })
+        Ok(Listing { cursor, uids, works, ..Listing::default() })
     }
 
     /// Lists metadata, and fetches only what differs. `None` if a full listing is the better way.
@@ -184,7 +267,7 @@ impl Puller<'_> {
     }
 
     async fn fetch(&self, name: String, cursor: &str) -> Result<Pulled> {
-        let named = format!("{}fieldSelector=metadata.name%3D{}", self.path, escape(&name));
+        let named = self.named(&name);
         let page = self.api.page(&exactly(&named, cursor), Detail::Whole).await?;
         let item = page.items.iter().flatten().next();
         let item = item.ok_or_else(|| Error::other(format!("Work {name} is listed but absent")))?;
@@ -193,9 +276,7 @@ impl Puller<'_> {
 
     async fn follow(&self) -> Result<()> {
         let mut events = pin!(self.api.watch(&self.path, &self.cursor(), WATCH_SPAN).await?);
-        self.state.to_report.retry_now();
-        self.state.synced.send_replace(true);
-        self.state.metrics.synced.set(1);
+        self.announce_sync();
         while let Some(event) = events.try_next().await? {
             let work = Pulled::parse(&event.object)?;
             self.state.edit(|replica| match event.change {
@@ -206,6 +287,16 @@ impl Puller<'_> {
         }
         Ok(())
     }
+}
+
+async fn first_deletion(events: impl Stream<Item = Result<Event>>) -> Result<Option<Pulled>> {
+    let mut events = pin!(events);
+    while let Some(event) = events.try_next().await? {
+        if event.change == Change::Deleted {
+            return Ok(Some(Pulled::parse(&event.object)?));
+        }
+    }
+    Ok(None)
 }
 
 fn exactly(query: &str, cursor: &str) -> String {

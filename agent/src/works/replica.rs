@@ -34,6 +34,8 @@ pub struct Listing {
     pub uids: HashSet<String>,
     /// At least the Works that differ from ours.
     pub works: Vec<Pulled>,
+    /// The last state of absent Works whose deletion is in the control plane's history.
+    pub deleted: Vec<Pulled>,
     /// The control plane has gone back in time.
     pub rewound: bool,
 }
@@ -63,6 +65,8 @@ pub struct Replica {
     entries: BTreeMap<String, Entry>,
     claims: Index,
     held: BTreeSet<String>,
+    /// The entries that have a `last_seen`.
+    presumed: BTreeSet<String>,
     /// How many changes to what is asked this process has seen.
     pub changes: u64,
     pub effects: Effects,
@@ -133,9 +137,13 @@ impl Replica {
 
     /// A watch reported a deletion, which unlike an absence is no accident.
     pub fn saw_deleted(&mut self, work: Pulled) {
+        self.header.cursor = work.version().into();
+        self.bury(work);
+    }
+
+    fn bury(&mut self, work: Pulled) {
         let uid = work.uid().to_owned();
         let cleaned = self.entries.get(&uid).is_some_and(|entry| entry.cleaned);
-        self.header.cursor = work.version().into();
         if !cleaned {
             self.put(work);
         }
@@ -143,6 +151,7 @@ impl Replica {
     }
 
     pub fn saw_listing(&mut self, listing: Listing) {
+        let before = self.position();
         self.header.cursor = listing.cursor;
         if listing.rewound {
             self.header.revision.epoch = self.header.revision.epoch.saturating_add(1);
@@ -150,6 +159,7 @@ impl Replica {
         }
         let known = self.listed().filter(|entry| entry.is_wanted()).count();
         listing.works.into_iter().for_each(|work| self.put(work));
+        listing.deleted.into_iter().for_each(|work| self.bury(work));
 
         let (present, absent): (Vec<_>, Vec<_>) =
             self.listed().partition(|entry| listing.uids.contains(entry.work.uid()));
@@ -158,10 +168,29 @@ impl Replica {
         let missed = |entry: &Entry| entry.is_wanted() && !names.contains(entry.work.name());
         let missing = absent.iter().filter(|entry| missed(entry)).count();
         let hold = looks_accidental(known, missing, listing.rewound);
-        let fates: Vec<_> =
-            absent.iter().map(|e| (e.work.uid().to_owned(), hold && missed(e))).collect();
-        for (uid, held) in fates {
-            self.set_presence(&uid, if held { Presence::Held } else { Presence::Gone });
+        let fates: Vec<_> = absent.iter().map(|e| (e.work.uid().to_owned(), missed(e))).collect();
+        for (uid, missed) in fates {
+            self.set_presence(&uid, if missed && hold { Presence::Held } else { Presence::Gone });
+            if let Some(entry) = self.entries.get_mut(&uid).filter(|_| missed && !hold) {
+                entry.last_seen = Some(before.clone());
+                self.presumed.insert(uid);
+            }
+        }
+    }
+
+    pub fn presumes_deletions(&self) -> bool {
+        !self.presumed.is_empty()
+    }
+
+    /// Holds the Works that were missed by a replica behind the member's record: their stored
+    /// spec may not be the last that was applied. The other presumed deletions go ahead.
+    pub fn review_presumed(&mut self, recorded: Option<&Revision>) {
+        for uid in std::mem::take(&mut self.presumed) {
+            let seen = self.entries.get_mut(&uid).and_then(|entry| entry.last_seen.take());
+            if seen.zip(recorded).is_some_and(|(seen, recorded)| seen.is_behind(recorded)) {
+                self.set_presence(&uid, Presence::Held);
+            }
+            self.effects.store.insert(uid);
         }
     }
 
@@ -235,6 +264,7 @@ impl Replica {
             Some(mut entry) => {
                 entry.work = Arc::new(work);
                 entry.read_spec();
+                entry.last_seen = None;
                 Entry { presence: Presence::Listed, cleaned: false, verdict: None, ..entry }
             }
             None => Entry::new(work),
@@ -269,6 +299,9 @@ impl Replica {
         if entry.presence == Presence::Held {
             self.held.insert(uid.clone());
         }
+        if entry.last_seen.is_some() {
+            self.presumed.insert(uid.clone());
+        }
         self.effects.apply.insert(uid.clone());
         self.entries.insert(uid, entry);
     }
@@ -276,6 +309,7 @@ impl Replica {
     fn take(&mut self, uid: &str) -> Option<Entry> {
         let entry = self.entries.remove(uid)?;
         self.held.remove(uid);
+        self.presumed.remove(uid);
         for target in &entry.targets {
             self.claims.remove(target, uid);
             let rivals = self.claims.find(target, true).into_iter();

@@ -19,6 +19,7 @@ use tokio::time::{sleep, timeout};
 const JSON: &str = "application/json";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
 
 /// Above the API server's own limit of a minute, so that its explanation arrives first.
 const DEADLINE: Duration = Duration::from_secs(70);
@@ -197,12 +198,32 @@ impl Rest {
         cursor: &str,
         span: Duration,
     ) -> Result<impl Stream<Item = Result<Event>> + use<>> {
+        self.events(path.into(), JSON, cursor, span).await
+    }
+
+    /// Like `watch`, in the smallest form there is: an object has only its resourceVersion.
+    pub async fn watch_versions(
+        &self,
+        path: &str,
+        cursor: &str,
+        span: Duration,
+    ) -> Result<impl Stream<Item = Result<Event>> + use<>> {
+        self.events(format!("{path}includeObject=None&"), TABLE, cursor, span).await
+    }
+
+    async fn events(
+        &self,
+        path: String,
+        accept: &'static str,
+        cursor: &str,
+        span: Duration,
+    ) -> Result<impl Stream<Item = Result<Event>> + use<>> {
         let (cursor, seconds) = (escape(cursor), span.as_secs());
         let request = Request::get(format!(
             "{path}watch=true&allowWatchBookmarks=true&resourceVersion={cursor}&timeoutSeconds={seconds}"
         ));
         // A compressed watch has one gzip member for each event, and the decoder stops after one.
-        let request = request.header(ACCEPT, JSON).header(ACCEPT_ENCODING, "identity");
+        let request = request.header(ACCEPT, accept).header(ACCEPT_ENCODING, "identity");
         let request = request.body(Vec::new()).map_err(Error::other)?;
         let body = timeout(DEADLINE, self.0.request_stream(request)).await.map_err(silence)??;
         Ok(body.lines().take_until(sleep(span + DEADLINE)).map(|line| {

@@ -74,3 +74,29 @@ async fn a_refused_deletion_is_shown_on_the_work_and_finished_once_it_is_allowed
     gone(&site.central(), &site.work_path("stuck")).await;
     assert_eq!(site.local().status(&site.config_map_path("stuck")).await, 404);
 }
+
+#[tokio::test]
+async fn a_manifest_that_names_no_valid_object_prunes_nothing() {
+    let site = Site::shared().await;
+    let _agent = site.agent().start().await;
+    site.deliver("work", &[site.config_map("kept", "1")]).await;
+    let kept = site.has("kept", "1").await;
+    for (field, value, cause) in [
+        ("namespace", json!(null), "metadata.namespace is missing"),
+        ("namespace", json!("nowhere"), "not found"),
+        ("name", json!("Not_Valid"), "Invalid value"),
+        ("name", json!(null), "metadata.name is missing"),
+    ] {
+        let mut manifest = site.config_map("kept", "1");
+        manifest["metadata"][field] = value;
+        site.set_manifests("work", &[manifest]).await;
+        site.failed("work", cause).await;
+        assert_eq!(site.local().get(&site.config_map_path("kept")).await, kept, "{cause}");
+    }
+
+    let mut bad_content = site.config_map("other", "1");
+    bad_content["data"] = json!({"not a key": "1"});
+    site.set_manifests("work", &[bad_content]).await;
+    site.failed("work", "not a key").await;
+    assert_eq!(site.local().status(&site.config_map_path("kept")).await, 404);
+}

@@ -48,8 +48,6 @@ async fn drift_is_repaired_offline_and_after_a_crash_and_deletions_follow_on_rec
     deliver_each(&site, &["edited", "removed", "deleted", "forced"]).await;
     let edit = json!({"data": {"key": "drift"}, "metadata": {"labels": null}});
 
-    let listings = || agent.log().matches("listed the Works").count();
-    let listed = listings();
     site.link.cut();
     patch_as(&site.local(), "kubectl-edit", &site.config_map_path("edited"), edit.clone()).await;
     site.has("edited", "1").await;
@@ -70,7 +68,6 @@ async fn drift_is_repaired_offline_and_after_a_crash_and_deletions_follow_on_rec
     gone(&site.central(), &site.work_path("deleted")).await;
     assert_eq!(site.local().status(&site.config_map_path("deleted")).await, 404);
     gone(&site.local(), &site.config_map_path("forced")).await;
-    assert_eq!(listings(), listed, "the watch should have resumed from the stored cursor");
 }
 
 #[tokio::test]
@@ -166,6 +163,84 @@ async fn a_stale_store_repairs_nothing_until_it_has_synced() {
     assert!(!agent.log().contains("/deleted"), "{}", agent.log());
 }
 
+#[tokio::test]
+async fn a_stale_store_deletes_nothing_that_was_preserved() {
+    let site = Site::shared().await;
+    let agent = site.agent().start().await;
+    deliver_each(&site, &["one", "two", "released", "dropped"]).await;
+    assert!(agent.terminate().await.success());
+    let snapshot = temp_dir();
+    let snapshot = snapshot.path().join("state");
+    copy(agent.root_dir(), &snapshot);
+
+    agent.restart().await;
+    let preserve = |preserve| json!({"spec": {"preserveResourcesOnDeletion": preserve}});
+    let mut objects = Vec::new();
+    for name in ["released", "dropped"] {
+        site.central().patch(&site.work_path(name), preserve(true)).await;
+    }
+    site.delete("released").await;
+    site.set_manifests("dropped", &[site.config_map("other", "1")]).await;
+    for name in ["released", "dropped"] {
+        let path = site.config_map_path(name);
+        objects.push(site.sees(&path, |live| live["metadata"]["labels"].is_null()).await);
+    }
+    site.central().patch(&site.work_path("dropped"), preserve(false)).await;
+    drop(agent);
+
+    let _agent = site.agent().root_dir(&snapshot).start().await;
+    site.applied("dropped").await;
+    site.barrier().await;
+    assert_untouched(&site, &objects).await;
+}
+
+#[tokio::test]
+async fn a_reconnect_acts_on_the_last_state_alone_and_lists_only_if_something_changed() {
+    const SIZE: usize = 40_000;
+    let site = Site::shared().await;
+    let agent = site.agent().start().await;
+    let objects = deliver_each(&site, &["flapping", "busy", "preserved", "x", "y", "z"]).await;
+    site.barrier().await;
+    go_offline(&site, &agent).await;
+    site.set_manifests("flapping", &[site.config_map("passing", "1")]).await;
+    for _ in 0..20 {
+        site.set_manifests("busy", &[site.config_map("busy", &noise(SIZE))]).await;
+    }
+    site.set_manifests("busy", &[site.config_map("busy", "2")]).await;
+    site.set_manifests("flapping", &[site.config_map("flapping", "1")]).await;
+    let preserve = json!({"spec": {"preserveResourcesOnDeletion": true}});
+    site.central().patch(&site.work_path("preserved"), preserve).await;
+    for name in ["preserved", "x", "y", "z"] {
+        site.force_delete(name).await;
+    }
+
+    let before = site.link.traffic().down;
+    site.link.heal();
+    site.applied("flapping").await;
+    site.has("busy", "2").await;
+    for name in ["x", "y", "z"] {
+        gone(&site.local(), &site.config_map_path(name)).await;
+    }
+    site.sees(&site.config_map_path("preserved"), |live| live["metadata"]["labels"].is_null())
+        .await;
+    let moved = site.link.traffic().down - before;
+    println!("bytes down: {moved}");
+    assert!(moved < 2 * SIZE as u64, "{moved} bytes");
+    assert_untouched(&site, &objects[..1]).await;
+
+    // A change that asks for no report, so that the agent's own writes are behind its cursor.
+    site.applied("busy").await;
+    site.force_delete("busy").await;
+    gone(&site.local(), &site.config_map_path("busy")).await;
+    let listings = || agent.log().matches("listed the Works").count();
+    let listed = listings();
+    go_offline(&site, &agent).await;
+    site.link.heal();
+    metric_is(&agent, "bothy_works_synced", 1.0).await;
+    site.barrier().await;
+    assert_eq!(listings(), listed);
+}
+
 /// Text that does not compress.
 fn noise(length: usize) -> String {
     std::iter::repeat_with(fastrand::alphanumeric).take(length).collect()
@@ -198,8 +273,8 @@ async fn only_the_difference_crosses_the_link_and_a_mass_disappearance_is_held()
         gone(&site.local(), &site.config_map_path(deleted)).await;
         let moved = site.link.traffic().down - before;
         println!("compacted: {compacted}, bytes down: {moved}");
-        // A watch carries the deleted Work twice: as it loses its finalizer, and as it goes.
-        let whole_works = if compacted { 0 } else { 2 };
+        // While the history has it, the last state of the deleted Work is fetched.
+        let whole_works = if compacted { 0 } else { 1 };
         assert!(moved < (whole_works + 1) * SIZE as u64, "{moved} bytes");
     }
 

@@ -9,6 +9,7 @@ use crate::works::{
     entry::Presence::{self, Gone, Held, Listed},
     manifest::Target,
     replica::{Ledger, Listing, Replica},
+    revision::Revision,
     work::Pulled,
 };
 
@@ -30,7 +31,7 @@ fn work(uid: &str, objects: &str, version: u64) -> Pulled {
 fn listing(uids: &str, rewound: bool) -> Listing {
     let works: Vec<_> = uids.split_whitespace().map(|uid| work(uid, "", 1)).collect();
     let uids = works.iter().map(|work| work.uid().to_owned()).collect();
-    Listing { cursor: "1".into(), uids, works, rewound }
+    Listing { cursor: "1".into(), uids, works, rewound, deleted: vec![] }
 }
 
 fn with(replica: &Replica, presence: Presence) -> String {
@@ -56,6 +57,23 @@ fn works_missing_from_a_listing_are_deleted_unless_it_looks_like_an_accident() {
         replica.saw_listing(listing(after, rewound));
         let found = (with(&replica, Gone), with(&replica, Held));
         assert_eq!(found, (gone.into(), held.into()), "{before} -> {after}");
+    }
+}
+
+#[test]
+fn a_store_that_was_behind_holds_absent_works_unless_their_deletion_was_seen() {
+    for (recorded, seen, gone, held) in
+        [(1, false, "c", ""), (2, false, "", "c"), (2, true, "c", "")]
+    {
+        let mut replica = Replica::default();
+        replica.saw_listing(listing("a b c", false));
+        let deleted = Vec::from_iter(seen.then(|| work("c", "", 3)));
+        replica.saw_listing(Listing { cursor: "9".into(), deleted, ..listing("a b", false) });
+        replica.reset(replica.header.clone(), replica.entries().values().cloned().collect());
+        replica
+            .review_presumed(Some(&Revision { resource_version: recorded, ..Revision::default() }));
+        assert_eq!([Gone, Held].map(|presence| with(&replica, presence)), [gone, held]);
+        assert!(!replica.presumes_deletions());
     }
 }
 
@@ -133,7 +151,7 @@ proptest! {
                 Step::List(kept, rewound) => {
                     upstream.retain(|uid, _| kept.contains(&uid[..1]));
                     let uids = upstream.keys().cloned().collect();
-                    replica.saw_listing(Listing { cursor: version.to_string(), uids, works: vec![], rewound });
+                    replica.saw_listing(Listing { cursor: version.to_string(), uids, rewound, ..Listing::default() });
                 }
                 Step::CleanUp(uid) => if let Some(entry) = replica.entries().get(&uid) && entry.presence == Gone {
                     replica.passed(&uid, entry.change, Ledger::default(), Verdict::Cleaned);
