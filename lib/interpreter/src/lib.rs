@@ -1,0 +1,1 @@
+//! What Bothy knows of each kind.
