@@ -1,14 +1,21 @@
 //! Resource types, and the names of labels and annotations.
 
+pub mod interpreter;
 pub mod names;
+pub mod quantity;
 pub mod work;
+pub mod workload;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
 /// The definitions from which `deploy/crds` is generated.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![work::Work::crd()]
+    vec![
+        work::Work::crd(),
+        interpreter::ResourceInterpreterCustomization::crd(),
+        interpreter::ResourceInterpreterWebhookConfiguration::crd(),
+    ]
 }
 
 #[cfg(test)]
