@@ -48,8 +48,14 @@ impl Member {
         let store = host::open_store(common, STORE).await?;
         metrics::add_link(registry, "member", &link);
         metrics::add_store(registry, STORE, &store);
-        let (cluster_name, workers) = (settings.cluster_name.clone(), settings.workers);
-        let applier = works::Settings { cluster_name, workers };
+        let applier = works::Settings {
+            cluster_name: settings.cluster_name.clone(),
+            workers: settings.workers,
+            resync: settings.resync,
+            retries: settings.retries.clone(),
+            control_plane_limit: settings.control_plane_limit.clone(),
+            member_limit: settings.member_limit.clone(),
+        };
         let works = Works::new(applier, link, member, store.clone(), registry)?;
         Ok(Self { settings, works, store })
     }
@@ -67,7 +73,7 @@ impl Bound {
         let Member { settings, works, store } = self.role;
         info!(cluster = settings.cluster_name, "the member role has started");
         supervisor.close_last(store);
-        supervisor.spawn("the Work applier", |shutdown| works.run(shutdown));
+        supervisor.spawn("the Work applier", |shutdown| async move { works.run(shutdown).await });
         if let Some(listener) = self.metrics {
             let handler =
                 move |request| ready(route(&request, &["/metrics"], || server::metrics(&registry)));

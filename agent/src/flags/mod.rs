@@ -9,6 +9,7 @@ mod flag;
 mod given;
 mod help;
 mod own;
+mod pace;
 mod peers;
 mod settings;
 #[cfg(test)]

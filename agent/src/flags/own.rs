@@ -1,7 +1,7 @@
 //! The flags that the agent acts on.
 
 use super::flag::{
-    Kind::{self, Bool, Commas, Duration, Int, Path, Text},
+    Kind::{self, Bool, Commas, Duration, Float, Int, Path, Text},
     Own, Role,
 };
 
@@ -31,6 +31,15 @@ const MEMBER: &[Own] = &[
     flag("karmada-context", Text, "NAME", "", "A context of that file, in place of its current one."),
     flag("kubeconfig", Path, "FILE", "", "The credentials for the member, in place of the pod's ServiceAccount."),
     flag("concurrent-work-syncs", Int, "COUNT", "5", "How many Works are applied at a time."),
+    flag("kube-api-qps", Float, "RATE", "0", "Requests a second to the control plane; 0 for no limit."),
+    flag("kube-api-burst", Int, "COUNT", "60", "How many requests may run ahead of that rate."),
+    flag("cluster-api-qps", Float, "RATE", "0", "Requests a second to the member; 0 for no limit."),
+    flag("cluster-api-burst", Int, "COUNT", "60", "How many requests may run ahead of that rate."),
+    flag("rate-limiter-base-delay", Duration, "DURATION", "100ms", "The longest wait before a failed Work's first retry. It doubles."),
+    flag("rate-limiter-max-delay", Duration, "DURATION", "30s", "Where the doubling stops."),
+    flag("rate-limiter-qps", Int, "RATE", "0", "Retries a second, of all Works together; 0 for no limit."),
+    flag("rate-limiter-bucket-size", Int, "COUNT", "100", "How many retries may run ahead of that rate."),
+    flag("resync-period", Duration, "DURATION", "0s", "How often all objects are read and interpreted anew; 0s for never."),
     flag("metrics-bind-address", Text, "[IP]:PORT", ":8080", "Where /metrics is served; 0 for nowhere."),
     flag("health-probe-bind-address", Text, "[IP]:PORT", ":10357", "Where /healthz and /readyz are served; 0 for nowhere."),
 ];

@@ -137,28 +137,7 @@ pub const TABLE: &[Peers] = &[
             ("karmada-kubeconfig-namespace", Text),
         ],
     ),
-    inert(
-        Member,
-        "requests are bounded by --concurrent-work-syncs, not by a rate",
-        &[
-            ("kube-api-qps", Float),
-            ("kube-api-burst", Int),
-            ("cluster-api-qps", Float),
-            ("cluster-api-burst", Int),
-        ],
-    ),
-    inert(
-        Member,
-        "the agent times its own retries and checks",
-        &[
-            ("rate-limiter-base-delay", Duration),
-            ("rate-limiter-max-delay", Duration),
-            ("rate-limiter-qps", Int),
-            ("rate-limiter-bucket-size", Int),
-            ("cluster-cache-sync-timeout", Duration),
-            ("resync-period", Duration),
-        ],
-    ),
+    inert(Member, "no Work waits for a cache to fill", &[("cluster-cache-sync-timeout", Duration)]),
     inert(
         Either,
         "the agent has no Go profiler",

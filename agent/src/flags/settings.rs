@@ -9,8 +9,9 @@ use super::{
     Error,
     flag::{Role, Treatment},
     given::{Entry, Given},
-    values,
+    pace, values,
 };
+use crate::works::{Limiter, queue::Retries};
 
 #[derive(Debug)]
 pub struct Settings {
@@ -54,6 +55,10 @@ pub struct Member {
     /// None for the pod's ServiceAccount.
     pub kubeconfig: Option<PathBuf>,
     pub workers: usize,
+    pub retries: Retries,
+    pub resync: Option<Duration>,
+    pub control_plane_limit: Limiter,
+    pub member_limit: Limiter,
     pub metrics: Option<Listener>,
     pub probes: Option<Listener>,
 }
@@ -103,6 +108,9 @@ impl Settings {
                 }));
             }
             _ => {}
+        }
+        if settings.member.is_some() {
+            settings.warnings.extend(pace::idle_bursts(given));
         }
         settings.check_listeners()?;
         Ok(settings)
@@ -221,6 +229,10 @@ impl Member {
         };
         Ok(Self {
             workers: given.number("concurrent-work-syncs", 1..=1000)?,
+            retries: pace::retries(given)?,
+            resync: pace::resync(given)?,
+            control_plane_limit: pace::limiter(given, pace::CONTROL_PLANE)?,
+            member_limit: pace::limiter(given, pace::MEMBER)?,
             metrics: listener("metrics-bind-address")?,
             probes: listener("health-probe-bind-address")?,
             cluster_name: required(given, "cluster-name", switch)

@@ -52,6 +52,7 @@ pub async fn run(state: &Arc<State>, member: &Rest, settings: &Settings) {
     let mut pool = Pool::new(state, settings.workers);
     let mut passes = FuturesUnordered::new();
     let mut sweep = interval(SWEEP_EVERY);
+    let mut resync = pin!(sleep(settings.resync.unwrap_or_default()));
     loop {
         while let Some(entry) = pool.start_next() {
             let kinds = &kinds;
@@ -70,6 +71,11 @@ pub async fn run(state: &Arc<State>, member: &Rest, settings: &Settings) {
             }
             Some((entry, outcome)) = passes.next() => pool.finish(&entry, outcome),
             () = sleep(SLOW / 4), if !pool.ready.is_empty() => {}
+            () = &mut resync, if settings.resync.is_some() => {
+                resync.set(sleep(settings.resync.unwrap_or_default()));
+                kinds.keep_only(&HashSet::new());
+                state.edit(|replica| replica.recheck(|_| true));
+            }
             _ = sweep.tick() => kinds.keep_only(&state.read(|replica| {
                 let wanted = replica.listed().flat_map(|entry| &entry.targets);
                 wanted.map(|target| target.of.clone()).collect::<HashSet<_>>()

@@ -5,7 +5,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Metrics {
     pub stored: Gauge,
     pub held: Gauge,

@@ -8,21 +8,22 @@ mod applier;
 mod claims;
 mod conditions;
 mod deliver;
-mod digest;
+pub mod digest;
 mod entry;
 mod fields;
 mod gate;
 mod kinds;
+mod limiter;
 mod manifest;
 mod metrics;
 mod pass;
 mod plan;
 mod pull;
-mod queue;
+pub mod queue;
 mod remove;
 mod replica;
 mod report;
-mod rest;
+pub mod rest;
 mod retain;
 mod revision;
 mod state;
@@ -30,7 +31,7 @@ mod state;
 mod tests;
 mod work;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
 use bothy_link::Link;
@@ -38,7 +39,9 @@ use bothy_store::Store;
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 
+pub use limiter::Limiter;
 use metrics::Metrics;
+use queue::Retries;
 use rest::Rest;
 use state::State;
 
@@ -49,6 +52,12 @@ pub struct Settings {
     pub cluster_name: String,
     /// How many Works are applied at once.
     pub workers: usize,
+    pub retries: Retries,
+    /// How often all objects are read anew, though their watches report nothing.
+    pub resync: Option<Duration>,
+    /// The rates of requests to the two clusters.
+    pub control_plane_limit: Limiter,
+    pub member_limit: Limiter,
 }
 
 /// The Work controller.
@@ -56,7 +65,8 @@ pub struct Works {
     settings: Settings,
     link: Link,
     member: Rest,
-    state: Arc<State>,
+    store: Store,
+    metrics: Metrics,
 }
 
 impl Works {
@@ -75,28 +85,28 @@ impl Works {
         member.headers.push((http::header::USER_AGENT, bothy_link::AGENT.try_into()?));
         let member =
             kube::Client::try_from(member).context("cannot use the member's kubeconfig")?;
-        let state = State::new(&settings.cluster_name, store, Metrics::register(registry));
-        Ok(Self {
-            settings,
-            link: control_plane,
-            member: Rest::new(member),
-            state: Arc::new(state),
-        })
+        let member = Rest::new(member).limited(&settings.member_limit);
+        let metrics = Metrics::register(registry);
+        Ok(Self { settings, link: control_plane, member, store, metrics })
     }
 
     /// Runs until `shutdown`. All state has by then been handed to the store.
-    pub async fn run(self, shutdown: CancellationToken) {
-        let Self { settings, link, member, state } = self;
-        let control_plane = Rest::new(link.kube_client());
+    ///
+    /// Each run starts from the store as a new process would, since another may have led meanwhile.
+    pub async fn run(&self, shutdown: CancellationToken) {
+        let Self { settings, link, member, .. } = self;
+        let state = Arc::new(State::new(settings, self.store.clone(), self.metrics.clone()));
+        let control_plane = Rest::new(link.kube_client()).limited(&settings.control_plane_limit);
         let loops = async {
             state.load().await;
             tokio::join!(
-                pull::run(&state, &link, &control_plane),
-                applier::run(&state, &member, &settings),
+                pull::run(&state, link, &control_plane),
+                applier::run(&state, member, settings),
                 report::run(&state, &control_plane, settings.workers),
                 state.mend_store(),
             )
         };
         shutdown.run_until_cancelled(loops).await;
+        self.metrics.synced.set(0);
     }
 }

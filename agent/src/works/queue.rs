@@ -12,6 +12,8 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
+use super::Limiter;
+
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(30);
 /// Repairs that follow each other closer than this count as a fight with another writer.
@@ -28,6 +30,21 @@ pub enum Next {
     RetryWithin(Duration),
 }
 
+/// How failures are retried.
+#[derive(Clone, Debug)]
+pub struct Retries {
+    /// For each Work.
+    pub backoff: Backoff,
+    /// For all together.
+    pub limit: Limiter,
+}
+
+impl Default for Retries {
+    fn default() -> Self {
+        Self { backoff: Backoff::new(FIRST_RETRY, LAST_RETRY), limit: Limiter::default() }
+    }
+}
+
 struct Slot {
     due: Option<Instant>,
     taken: bool,
@@ -37,13 +54,13 @@ struct Slot {
     truce_ends: Option<Instant>,
 }
 
-impl Default for Slot {
-    fn default() -> Self {
+impl Slot {
+    fn new(retries: &Retries) -> Self {
         Self {
             due: None,
             taken: false,
             failing: false,
-            retries: Backoff::new(FIRST_RETRY, LAST_RETRY),
+            retries: retries.backoff.clone(),
             truces: Backoff::new(Duration::from_millis(10), LONGEST_TRUCE),
             truce_ends: None,
         }
@@ -52,6 +69,7 @@ impl Default for Slot {
 
 #[derive(Default)]
 struct Schedule {
+    retries: Retries,
     slots: HashMap<String, Slot>,
     /// The slots that are due and not taken.
     order: BTreeSet<(Instant, String)>,
@@ -59,7 +77,7 @@ struct Schedule {
 
 impl Schedule {
     fn add(&mut self, uid: &str, at: Instant) {
-        let slot = self.slots.entry(uid.into()).or_default();
+        let slot = self.slots.entry(uid.into()).or_insert_with(|| Slot::new(&self.retries));
         if let Some(due) = slot.due {
             self.order.remove(&(due, uid.into()));
         }
@@ -98,7 +116,11 @@ impl Schedule {
         slot.taken = false;
         let retry = match next {
             Next::Rest => None,
-            Next::Retry(asked) => Some(now + slot.retries.next_delay_after(asked)),
+            Next::Retry(asked) => {
+                // A turn that is due anyway would waste its token.
+                let turn = slot.due.unwrap_or_else(|| self.retries.limit.reserve(now));
+                Some(turn.max(now + slot.retries.next_delay_after(asked)))
+            }
             Next::RetryWithin(limit) => Some(now + slot.retries.next_delay().min(limit)),
         };
         slot.failing = retry.is_some();
@@ -118,6 +140,13 @@ pub struct Queue {
 }
 
 impl Queue {
+    pub fn new(retries: Retries) -> Self {
+        Self {
+            schedule: Mutex::new(Schedule { retries, ..Schedule::default() }),
+            ..Self::default()
+        }
+    }
+
     pub fn add(&self, uid: &str) {
         self.edit(|schedule| schedule.add(uid, Instant::now()));
     }
@@ -215,6 +244,22 @@ mod tests {
         assert!((LAST_RETRY / 2..=LAST_RETRY).contains(&longest));
         assert!(after(Next::Retry(Some(minute))) > minute);
         assert_eq!(after(Next::RetryWithin(FIRST_RETRY)), FIRST_RETRY);
+    }
+
+    #[test]
+    fn retries_keep_to_the_chosen_delay_and_share_one_rate() {
+        let second = Duration::from_secs(1);
+        let retries =
+            Retries { backoff: Backoff::new(second, second), limit: Limiter::new(0.1, 1) };
+        let (mut schedule, now) = (Schedule { retries, ..Schedule::default() }, Instant::now());
+        for uid in ["a", "b", "c"] {
+            schedule.add(uid, now);
+            schedule.take(now);
+            schedule.finish(uid, Next::Retry(None), now);
+        }
+        let waits: Vec<_> = schedule.order.iter().map(|(due, _)| *due - now).collect();
+        assert!((second / 2..=second).contains(&waits[0]));
+        assert_eq!(waits[1..], [second * 10, second * 20]);
     }
 
     #[test]

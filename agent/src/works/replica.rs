@@ -202,6 +202,12 @@ impl Replica {
         }
     }
 
+    /// Has the chosen Works compared with the member again.
+    pub fn recheck(&mut self, chosen: impl Fn(&Entry) -> bool) {
+        let entries = self.entries.iter().filter(|(_, entry)| entry.is_wanted() && chosen(entry));
+        self.effects.apply.extend(entries.map(|(uid, _)| uid.clone()));
+    }
+
     /// Ends the hold on deletions.
     pub fn settle_hold(&mut self, fate: Presence) {
         for uid in self.held.clone() {

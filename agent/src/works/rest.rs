@@ -16,6 +16,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use tokio::time::{sleep, timeout};
 
+use super::Limiter;
+
 const JSON: &str = "application/json";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
@@ -134,11 +136,16 @@ pub struct Event {
 
 /// A client of one cluster.
 #[derive(Clone)]
-pub struct Rest(kube::Client);
+pub struct Rest(kube::Client, Limiter);
 
 impl Rest {
     pub fn new(client: kube::Client) -> Self {
-        Self(client)
+        Self(client, Limiter::default())
+    }
+
+    /// Makes every request wait its turn. The wait does not count against its deadline.
+    pub fn limited(self, limiter: &Limiter) -> Self {
+        Self(self.0, limiter.clone())
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -225,6 +232,7 @@ impl Rest {
         // A compressed watch has one gzip member for each event, and the decoder stops after one.
         let request = request.header(ACCEPT, accept).header(ACCEPT_ENCODING, "identity");
         let request = request.body(Vec::new()).map_err(Error::other)?;
+        self.1.wait().await;
         let body = timeout(DEADLINE, self.0.request_stream(request)).await.map_err(silence)??;
         Ok(body.lines().take_until(sleep(span + DEADLINE)).map(|line| {
             let line = line.map_err(|error| Error::other(describe(&error)))?;
@@ -243,6 +251,7 @@ impl Rest {
         deadline: Duration,
     ) -> Result<T> {
         let request = request.body(body).map_err(Error::other)?;
+        self.1.wait().await;
         let text = timeout(deadline, self.0.request_text(request)).await.map_err(silence)??;
         Ok(serde_json::from_str(&text)?)
     }

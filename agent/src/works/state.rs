@@ -15,6 +15,7 @@ use tokio::sync::{Notify, watch};
 use tracing::{info, warn};
 
 use super::{
+    Settings,
     entry::Entry,
     metrics::Metrics,
     queue::Queue,
@@ -43,10 +44,10 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(cluster_name: &str, store: Store, metrics: Metrics) -> Self {
+    pub fn new(settings: &Settings, store: Store, metrics: Metrics) -> Self {
         Self {
-            namespace: execution_namespace(cluster_name),
-            to_apply: Queue::default(),
+            namespace: execution_namespace(&settings.cluster_name),
+            to_apply: Queue::new(settings.retries.clone()),
             to_report: Queue::default(),
             metrics,
             synced: watch::Sender::new(false),

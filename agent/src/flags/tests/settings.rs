@@ -130,6 +130,11 @@ fn a_bad_flag_is_named_with_the_cause() {
         ("--node-name=Edge", "lower-case"),
         ("--cluster-name=a.b", "lower-case"),
         ("--concurrent-work-syncs=0", "from 1 to"),
+        ("--kube-api-qps=1e-30", "at least 0.01"),
+        ("--kube-api-qps=NaN", "at least 0.01"),
+        ("--cluster-api-burst=0", "from 1 to"),
+        ("--rate-limiter-base-delay=0s", "from 1ms to"),
+        ("--resync-period=10ms", "from 1s to"),
         ("--kubelet-health-grace-period=soon", "a duration"),
         ("--v=-1", "from 0 to"),
     ] {
