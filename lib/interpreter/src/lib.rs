@@ -1,13 +1,20 @@
-//! What Bothy knows of each kind.
+//! What Bothy knows of each kind: built-in rules, Lua scripts and webhooks.
 
 mod builtin;
+pub mod files;
+mod lua;
 mod object;
+mod operations;
+mod sources;
 #[cfg(test)]
 mod tests;
+mod webhook;
 
 pub use bothy_api::interpreter::Operation;
 pub use builtin::retain::{Retention, carry_over_common};
-use serde_json::Value;
+pub use lua::check_script;
+pub use operations::Replicas;
+pub use sources::{Interpreter, Sources};
 
 /// Why an object could not be interpreted. The text names the script or webhook at fault.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -17,35 +24,19 @@ pub struct Error(String);
 /// The outcome of an operation.
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// Answers questions about objects. The default knows the built-in rules only.
-#[derive(Debug, Default)]
-pub struct Interpreter {}
-
-impl Interpreter {
-    /// A digest of the scripts and webhooks that interpret a kind: 0 if there are none.
-    pub fn revision(&self, _api_version: &str, _kind: &str) -> u64 {
-        0
+impl Error {
+    /// Scripts and webhooks choose their own messages, and those end up in conditions and logs.
+    fn new(message: impl ToString) -> Self {
+        Self(one_line(&message.to_string()))
     }
 
-    /// Whether a script or a webhook takes the place of the built-in rule.
-    pub fn customizes(&self, _api_version: &str, _kind: &str, _operation: Operation) -> bool {
-        false
+    fn within(self, context: impl std::fmt::Display) -> Self {
+        Self(format!("{context}: {self}"))
     }
+}
 
-    /// `desired`, with the values that the member decides taken from `observed`.
-    pub async fn retain(&self, desired: &Value, observed: &Value) -> Result<Value> {
-        let mut retained = desired.clone();
-        Retention::of(desired).carry_over(observed, &mut retained);
-        Ok(retained)
-    }
-
-    /// The part of the status that is reported, if any.
-    pub async fn reflect_status(&self, object: &Value) -> Result<Option<Value>> {
-        Ok(builtin::status::reflect(object))
-    }
-
-    /// Whether the object works.
-    pub async fn health(&self, object: &Value) -> Result<bool> {
-        Ok(builtin::health::of(object))
-    }
+fn one_line(text: &str) -> String {
+    let mut characters = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let line: String = characters.by_ref().take(500).collect();
+    if characters.next().is_some() { line + "..." } else { line }
 }

@@ -1,0 +1,171 @@
+//! One status for a template, from the statuses that the members report.
+
+use bothy_api::workload::StatusItem;
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use serde_json::{Map, Value, json};
+
+use super::status::{Counters, put_count};
+use crate::object::{count, group_kind, holds, items, set, text};
+
+type Status = Map<String, Value>;
+
+/// Each member's name and status, which is null until it has reported.
+struct Members<'a>(Vec<(&'a str, &'a Value)>);
+
+/// A kind without a rule stays as it is.
+pub fn onto(object: &Value, reports: Option<&[StatusItem]>) -> Value {
+    let members = reports.unwrap_or_default().iter();
+    let members = members.map(|r| (&*r.cluster_name, r.status.as_ref().unwrap_or(&Value::Null)));
+    let members = Members(members.collect());
+    let old = &object["status"];
+    let mut status = old.as_object().cloned().unwrap_or_default();
+    let counters = Counters::of(object);
+    if let Some(counters) = &counters {
+        counters
+            .write(&mut status, |name| members.all(name).map(count).fold(0, i64::saturating_add));
+    }
+    match group_kind(object) {
+        ("apps", _) if counters.is_some() => {
+            let generation = count(&object["metadata"]["generation"]);
+            if members.statuses().all(|status| has_observed(status, generation)) {
+                put_count(&mut status, "observedGeneration", generation);
+            }
+        }
+        ("batch", "Job") if !holds(old, "Complete") && !holds(old, "Failed") => {
+            job(&mut status, &members);
+        }
+        ("batch", "CronJob") => {
+            put_list(&mut status, "active", members.all("active").flat_map(items).cloned());
+            for name in ["lastScheduleTime", "lastSuccessfulTime"] {
+                put(&mut status, name, members.all(name).max_by_key(|time| instant(time)).cloned());
+            }
+        }
+        ("", "Service") if object["spec"]["type"] == "LoadBalancer" => {
+            addresses(&mut status, &members);
+        }
+        ("networking.k8s.io", "Ingress") => addresses(&mut status, &members),
+        ("", "Pod") if reports.is_some() => {
+            members.phase(&mut status, &["Failed", "Pending", "Running", "Succeeded"]);
+            for name in ["containerStatuses", "initContainerStatuses"] {
+                put_list(&mut status, name, members.all(name).flat_map(items).map(container));
+            }
+        }
+        ("", "PersistentVolume") => {
+            members.phase(&mut status, &["Failed", "Pending", "Available", "Bound", "Released"]);
+        }
+        ("", "PersistentVolumeClaim") => {
+            let rank = |phase: &&Value| (*phase == "Lost", *phase != "Bound");
+            let worst = members.all("phase").max_by_key(rank);
+            status.insert("phase".into(), worst.cloned().unwrap_or("Bound".into()));
+        }
+        ("policy", "PodDisruptionBudget") => {
+            let mut disrupted = Status::new();
+            for (member, status) in &members.0 {
+                let pods = status["disruptedPods"].as_object().into_iter().flatten();
+                disrupted.extend(pods.map(|(pod, at)| (format!("{member}/{pod}"), at.clone())));
+            }
+            put(&mut status, "disruptedPods", (!disrupted.is_empty()).then(|| disrupted.into()));
+        }
+        ("autoscaling", "HorizontalPodAutoscaler") => {}
+        _ => return object.clone(),
+    }
+    let mut aggregated = object.clone();
+    set(&mut aggregated, &["status"], status.into());
+    aggregated
+}
+
+impl Members<'_> {
+    fn statuses(&self) -> impl Iterator<Item = &Value> {
+        self.0.iter().map(|(_, status)| *status)
+    }
+
+    /// A field, from the members that report it.
+    fn all(&self, field: &str) -> impl Iterator<Item = &Value> {
+        self.statuses().map(move |status| &status[field]).filter(|value| !value.is_null())
+    }
+
+    fn unanimous(&self, test: impl Fn(&Value) -> bool) -> bool {
+        !self.0.is_empty() && self.statuses().all(test)
+    }
+
+    /// Sets the first of `phases` that any member is in. One that has not reported is Pending.
+    fn phase(&self, status: &mut Status, phases: &[&str]) {
+        let present = |phase: &&&str| {
+            self.statuses().any(|status| status["phase"].as_str().unwrap_or("Pending") == **phase)
+        };
+        put(status, "phase", phases.iter().find(present).map(|phase| json!(phase)));
+    }
+}
+
+/// Whether a member's controller has acted on this generation of the template.
+fn has_observed(status: &Value, generation: i64) -> bool {
+    !status.is_null()
+        && count(&status["observedGeneration"]) >= count(&status["generation"])
+        && count(&status["resourceTemplateGeneration"]) >= generation
+}
+
+fn job(status: &mut Status, members: &Members) {
+    let now = Time(Timestamp::now());
+    let condition = |kind: &str, reason: &str, message: &str| {
+        json!({"type": kind, "status": "True", "reason": reason, "message": message,
+            "lastProbeTime": now, "lastTransitionTime": now})
+    };
+    let failed = members.0.iter().filter(|(_, status)| holds(status, "Failed"));
+    let failed: Vec<_> = failed.map(|(member, _)| *member).collect();
+    let mut conditions = Vec::new();
+    if !failed.is_empty() {
+        let message = format!("The Job failed in {}", failed.join(", "));
+        conditions.push(condition("Failed", "JobFailed", &message));
+    } else if members.unanimous(|status| holds(status, "Complete")) {
+        let message = "The Job succeeded in every member";
+        conditions.push(condition("Complete", "Completed", message));
+        if members.unanimous(|status| holds(status, "SuccessCriteriaMet")) {
+            conditions.push(condition("SuccessCriteriaMet", "CompletionsReached", message));
+        }
+    }
+    put_list(status, "conditions", conditions);
+    let times = |name: &'static str| {
+        let known = members.unanimous(|status| status[name].is_string());
+        members.all(name).filter(move |_| known).cloned()
+    };
+    // The API server refuses a change to the start time.
+    if !status.get("startTime").is_some_and(Value::is_string) {
+        put(status, "startTime", times("startTime").min_by_key(instant));
+    }
+    put(status, "completionTime", times("completionTime").max_by_key(instant));
+}
+
+fn addresses(status: &mut Status, members: &Members) {
+    let all = members.all("loadBalancer").flat_map(|balancer| items(&balancer["ingress"]));
+    let mut all: Vec<_> = all.cloned().collect();
+    all.sort_by_cached_key(|at| {
+        [text(&at["hostname"]), text(&at["ip"]), &at.to_string()].join(" ")
+    });
+    all.dedup();
+    let mut balancer = Status::new();
+    put_list(&mut balancer, "ingress", all);
+    status.insert("loadBalancer".into(), balancer.into());
+}
+
+/// The state of one container, with blanks for the other fields that the API requires.
+fn container(status: &Value) -> Value {
+    let state = status.get("state").cloned().unwrap_or(json!({}));
+    json!({"name": "", "image": "", "imageID": "", "restartCount": 0,
+        "ready": status["ready"] == true, "state": state})
+}
+
+fn instant(time: &Value) -> Option<Timestamp> {
+    text(time).parse().ok()
+}
+
+fn put(status: &mut Status, name: &str, value: Option<Value>) {
+    match value {
+        Some(value) => status.insert(name.into(), value),
+        None => status.remove(name),
+    };
+}
+
+fn put_list(status: &mut Status, name: &str, list: impl IntoIterator<Item = Value>) {
+    let list = Vec::from_iter(list);
+    put(status, name, (!list.is_empty()).then(|| list.into()));
+}
