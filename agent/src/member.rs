@@ -51,12 +51,15 @@ impl Member {
         let applier = works::Settings {
             cluster_name: settings.cluster_name.clone(),
             workers: settings.workers,
+            execution: true,
+            work_status: true,
             resync: settings.resync,
             retries: settings.retries.clone(),
             control_plane_limit: settings.control_plane_limit.clone(),
             member_limit: settings.member_limit.clone(),
         };
-        let works = Works::new(applier, link, member, store.clone(), registry)?;
+        let interpreter = tokio::sync::watch::channel(Arc::default()).1;
+        let works = Works::new(applier, link, member, store.clone(), interpreter, registry)?;
         Ok(Self { settings, works, store })
     }
 

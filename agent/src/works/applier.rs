@@ -7,19 +7,24 @@ use std::{
     time::Duration,
 };
 
+use bothy_interpreter::Interpreter;
 use futures::{StreamExt, stream, stream::FuturesUnordered};
-use tokio::time::{Instant, interval, sleep};
+use tokio::{
+    sync::watch,
+    time::{Instant, interval, sleep},
+};
 use tracing::warn;
 
 use super::{
-    Settings,
     entry::{Entry, Presence},
     gate::{Gate, explain_wait},
     kinds::Kinds,
+    manifest::Target,
     pass::{Outcome, Pass},
     queue::Next,
     rest::Rest,
     state::State,
+    status::Reflection,
 };
 
 /// A pass that takes longer, behind a webhook that hangs for example, gives up its worker.
@@ -34,17 +39,27 @@ enum Rank {
     Foundation,
     Changed,
     Other,
+    /// Last, since a script that loops or a webhook that hangs makes each retry slow.
+    Failing,
 }
 
 fn rank(entry: &Entry) -> Rank {
     match (entry.verdict.is_none(), entry.lays_foundations()) {
         (true, true) => Rank::Foundation,
         (true, false) if entry.change > 0 => Rank::Changed,
+        _ if entry.faults().next().is_some() => Rank::Failing,
+        _ if entry.verdict.as_ref().is_some_and(|it| it.problem().is_some()) => Rank::Failing,
         _ => Rank::Other,
     }
 }
 
-pub async fn run(state: &Arc<State>, member: &Rest, settings: &Settings) {
+pub async fn run(
+    state: &Arc<State>,
+    member: &Rest,
+    mut interpreters: watch::Receiver<Arc<Interpreter>>,
+) {
+    let settings = &state.settings;
+    let mut interpreter = interpreters.borrow_and_update().clone();
     let kinds = Kinds::new(state.clone(), member.clone());
     let gate = Gate::new(state, member, &settings.cluster_name);
     let mut batches =
@@ -55,13 +70,23 @@ pub async fn run(state: &Arc<State>, member: &Rest, settings: &Settings) {
     let mut resync = pin!(sleep(settings.resync.unwrap_or_default()));
     loop {
         while let Some(entry) = pool.start_next() {
-            let kinds = &kinds;
+            let (kinds, interpreter) = (&kinds, interpreter.clone());
             passes.push(async move {
-                let outcome = Pass::new(state, member, kinds, &entry).run().await;
+                let outcome = Pass::new(state, member, kinds, &entry, interpreter).run().await;
                 (entry, outcome)
             });
         }
+        state.metrics.waiting.set(pool.ready.len() as i64);
         tokio::select! {
+            Ok(()) = interpreters.changed() => {
+                let new = interpreters.borrow_and_update().clone();
+                let old = std::mem::replace(&mut interpreter, new);
+                let differs = |Target { of, .. }: &Target| {
+                    let revision = |of_it: &Interpreter| of_it.revision(&of.api_version, &of.kind);
+                    revision(&old) != revision(&interpreter)
+                };
+                state.edit(|replica| replica.recheck(|entry| entry.targets.iter().any(differs)));
+            }
             Some(batch) = batches.next() => {
                 if batch.disk_fault.is_some() && batch.disk_fault != pool.disk_fault {
                     warn!(error = batch.disk_fault, "changes to Works wait until they can be stored");
@@ -138,12 +163,18 @@ impl<'a> Pool<'a> {
 
     fn finish(&mut self, entry: &Entry, outcome: Outcome) {
         let (state, uid) = (self.state, entry.work.uid());
-        self.running.remove(uid);
-        state.metrics.passes.inc();
-        if let Some(problem) = outcome.verdict.problem() {
-            state.metrics.failures.inc();
-            if entry.verdict.as_ref() != Some(&outcome.verdict) {
-                warn!(work = entry.work.name(), "{problem}");
+        let took = self.running.remove(uid).map(|(_, began)| began.elapsed());
+        let problem = outcome.verdict.problem();
+        state.metrics.passed(took.unwrap_or_default(), problem.is_some());
+        state.metrics.retries.inc_by((outcome.next != Next::Rest).into());
+        if let Some(problem) = problem.filter(|_| entry.verdict.as_ref() != Some(&outcome.verdict))
+        {
+            warn!(work = entry.work.name(), "{problem}");
+        }
+        let reflections = outcome.ledger.reflections.as_deref().unwrap_or_default();
+        for fault in reflections.iter().flat_map(Reflection::faults) {
+            if entry.faults().all(|known| known != fault) {
+                warn!(work = entry.work.name(), "{fault}");
             }
         }
         state.edit(|replica| replica.passed(uid, entry.change, outcome.ledger, outcome.verdict));

@@ -1,9 +1,11 @@
 //! From the result of a pass to a Work's conditions. No I/O.
 
-use bothy_api::work::{APPLIED, DISPATCHING};
+use bothy_api::work::{APPLIED, DISPATCHING, INTERPRETED};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
-use super::work::Pulled;
+use super::{status::Reflection, work::Pulled};
+
+pub const REFLECT_FAILED: &str = "ReflectStatusFailed";
 
 /// In bytes. Upstream's CRD allows eight times as much, but every write crosses the link twice.
 const MAX_MESSAGE: usize = 4096;
@@ -39,14 +41,14 @@ impl Verdict {
     }
 }
 
-fn current(work: &Pulled) -> &[Condition] {
-    work.status.as_ref().map_or(&[], |status| &status.conditions)
+pub fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
+    conditions.iter().find(|condition| condition.type_ == type_)
 }
 
 /// Whether the Work, as it is now, has been reported on.
 pub fn has_answer(work: &Pulled) -> bool {
     let generation = work.metadata.generation;
-    current(work).iter().any(|condition| condition.observed_generation == generation)
+    work.conditions().iter().any(|condition| condition.observed_generation == generation)
 }
 
 /// The conditions that the Work should have, unless it has them. Those of other types are kept.
@@ -56,26 +58,9 @@ pub fn update(
     verdict: &Verdict,
     now: &Time,
 ) -> Option<Vec<Condition>> {
-    let mut conditions = current(work).to_vec();
-    let mut set = |type_: &str, holds: bool, reason: &str, mut message: String| {
-        message.truncate(message.floor_char_boundary(MAX_MESSAGE));
-        let mut new = Condition {
-            type_: type_.into(),
-            status: if holds { "True" } else { "False" }.into(),
-            reason: reason.into(),
-            message,
-            observed_generation: work.metadata.generation,
-            last_transition_time: now.clone(),
-        };
-        match conditions.iter_mut().find(|old| old.type_ == type_) {
-            Some(old) => {
-                if old.status == new.status {
-                    new.last_transition_time = old.last_transition_time.clone();
-                }
-                *old = new;
-            }
-            None => conditions.push(new),
-        }
+    let mut conditions = work.conditions().to_vec();
+    let mut set = |type_, holds, reason, message| {
+        put(&mut conditions, work, now, (type_, holds, reason, message));
     };
     match suspended {
         true => set(DISPATCHING, false, "SuspendDispatching", "The Work is suspended".into()),
@@ -90,5 +75,38 @@ pub fn update(
         (_, Some(problem)) => set(APPLIED, false, "AppliedFailed", problem),
         (_, None) => {}
     }
-    (conditions != current(work)).then_some(conditions)
+    (conditions != work.conditions()).then_some(conditions)
+}
+
+/// Says why statuses or health cannot be told, or takes that back.
+pub fn note_faults(all: &mut Vec<Condition>, work: &Pulled, seen: &[Reflection], now: &Time) {
+    let faults: Vec<_> = seen.iter().flat_map(Reflection::faults).collect();
+    if faults.is_empty() {
+        return all.retain(|condition| condition.type_ != INTERPRETED);
+    }
+    let of_status = seen.iter().any(|reflection| reflection.status_fault.is_some());
+    let reason = if of_status { REFLECT_FAILED } else { "InterpretHealthFailed" };
+    put(all, work, now, (INTERPRETED, false, reason, faults.join("; ")));
+}
+
+fn put(all: &mut Vec<Condition>, work: &Pulled, now: &Time, what: (&str, bool, &str, String)) {
+    let (type_, holds, reason, mut message) = what;
+    message.truncate(message.floor_char_boundary(MAX_MESSAGE));
+    let mut new = Condition {
+        type_: type_.into(),
+        status: if holds { "True" } else { "False" }.into(),
+        reason: reason.into(),
+        message,
+        observed_generation: work.metadata.generation,
+        last_transition_time: now.clone(),
+    };
+    match all.iter_mut().find(|old| old.type_ == type_) {
+        Some(old) => {
+            if old.status == new.status {
+                new.last_transition_time = old.last_transition_time.clone();
+            }
+            *old = new;
+        }
+        None => all.push(new),
+    }
 }

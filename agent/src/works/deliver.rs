@@ -1,14 +1,28 @@
 //! Writes one object to the member.
 
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{
     fields::MANAGER,
     kinds::Resource,
     manifest::{Target, set},
+    options::Strategy,
     plan::{self, Write},
     rest::{Detail, Error, Rest, Result, Verb},
 };
+
+/// How Kubernetes words a refusal to change a field. The refusal has no code of its own.
+const IMMUTABLE: [&str; 8] = [
+    "immutable",
+    "may not change",
+    "may not be changed",
+    "cannot change",
+    "can not be changed",
+    "cannot be changed",
+    "updates to ",
+    "may not be updated",
+];
 
 /// Returns the object as the member now has it, and why apply refused it if it did.
 /// Fails with 409 if the object is no longer `live`.
@@ -16,35 +30,66 @@ pub async fn write(
     member: &Rest,
     resource: &Resource,
     target: &Target,
+    strategy: Strategy,
     write: Write,
-    mut live: Option<Value>,
+    live: &mut Option<Value>,
 ) -> Result<(Value, Option<String>)> {
     let Write { seize, mut object } = write;
     let path = format!("{}?fieldManager={MANAGER}", resource.path(target));
-    if let (Some(managed_fields), Some(live)) = (seize, &mut live) {
+    if let (Some(managed_fields), Some(live)) = (seize, &mut *live) {
         let version = &live["metadata"]["resourceVersion"];
         let patch =
             json!({"metadata": {"resourceVersion": version, "managedFields": managed_fields}});
         *live = member.write(Verb::Merge, &path, &patch, Detail::Whole).await?;
     }
-    if let Some(live) = &live {
+    if let Some(live) = live {
         let version = live["metadata"]["resourceVersion"].clone();
         set(&mut object, &["metadata", "resourceVersion"], version);
     }
-    let forced = format!("{path}&force=true");
-    let refusal = match member.write(Verb::Apply, &forced, &object, Detail::Whole).await {
-        Err(error) if only_apply_objects(&error) => error.message,
-        applied => return applied.map(|live| (live, None)),
-    };
-    let (verb, path, object) = match &live {
+    let mut refusal = None;
+    if strategy == Strategy::Apply {
+        let forced = format!("{path}&force=true");
+        match member.write(Verb::Apply, &forced, &object, Detail::Whole).await {
+            Err(error) if only_apply_objects(&error) => refusal = Some(error.message),
+            applied => return applied.map(|live| (live, None)),
+        }
+    }
+    let (verb, path, object) = match live {
+        Some(_) if strategy == Strategy::CreateOnly => (Verb::Merge, path, object),
         Some(live) => (Verb::Replace, path, plan::whole(object, live)),
-        None => (
-            Verb::Create,
-            format!("{}?fieldManager={MANAGER}", resource.collection(target)),
-            object,
-        ),
+        None => (Verb::Create, creation(resource, target), object),
     };
-    Ok((member.write(verb, &path, &object, Detail::Whole).await?, Some(refusal)))
+    Ok((member.write(verb, &path, &object, Detail::Whole).await?, refusal))
+}
+
+/// Whether only a new object can be what was asked for.
+pub fn is_immutable(error: &Error) -> bool {
+    error.code == 422 && IMMUTABLE.iter().any(|words| error.message.contains(words))
+}
+
+/// Fails if the member would refuse to create the object even with its predecessor gone.
+pub async fn rehearse(
+    member: &Rest,
+    resource: &Resource,
+    target: &Target,
+    object: &Value,
+) -> Result<()> {
+    let path = format!("{}&dryRun=All", creation(resource, target));
+    let Err(error) = member.write::<IgnoredAny>(Verb::Create, &path, object, Detail::Whole).await
+    else {
+        return Ok(());
+    };
+    let says = |words| error.message.contains(words);
+    // The predecessor holds the name, and may hold a port or a share of a quota.
+    if error.code == 409 || says("already allocated") || says("exceeded quota") {
+        return Ok(());
+    }
+    let message = format!("it is not recreated, since the new one would be refused: {error}");
+    Err(Error { message, ..error })
+}
+
+fn creation(resource: &Resource, target: &Target) -> String {
+    format!("{}?fieldManager={MANAGER}", resource.collection(target))
 }
 
 /// Apply insists on the schema (no duplicate list keys, no unknown fields), and some aggregated

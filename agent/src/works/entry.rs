@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{conditions::Verdict, manifest::Target, revision::Revision, work::Pulled};
+use super::{
+    conditions::Verdict, manifest::Target, revision::Revision, status::Reflection, work::Pulled,
+};
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 pub enum Presence {
@@ -32,6 +34,9 @@ pub struct Receipt {
     pub adopted: Option<String>,
     /// Why server-side apply could not be used.
     pub refusal: Option<String>,
+    /// The interpreter's revision for the kind.
+    #[serde(default)]
+    pub interpreter: u64,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -57,6 +62,9 @@ pub struct Entry {
     /// The result of the last pass since that change.
     #[serde(skip)]
     pub verdict: Option<Verdict>,
+    /// What the last pass saw of the objects, in the order of their manifests.
+    #[serde(skip)]
+    pub reflections: Option<Arc<[Reflection]>>,
 }
 
 impl Entry {
@@ -72,6 +80,7 @@ impl Entry {
             suspended: false,
             change: 0,
             verdict: None,
+            reflections: None,
         };
         entry.read_spec();
         entry
@@ -91,6 +100,11 @@ impl Entry {
     /// Whether the Work wants its objects in the member.
     pub fn is_wanted(&self) -> bool {
         self.presence == Presence::Listed && !self.work.is_deleting()
+    }
+
+    /// Why the status or health of some objects is not known.
+    pub fn faults(&self) -> impl Iterator<Item = &str> {
+        self.reflections.as_deref().unwrap_or_default().iter().flat_map(Reflection::faults)
     }
 
     pub fn lays_foundations(&self) -> bool {

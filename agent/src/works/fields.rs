@@ -70,6 +70,11 @@ pub fn ours(object: &Value) -> Paths {
     owners(object).filter(Owner::is_ours).flat_map(|owner| owner.paths()).collect()
 }
 
+/// The fields that have an owner.
+pub fn of_anyone(object: &Value) -> impl Iterator<Item = Path> {
+    owners(object).flat_map(|owner| owner.paths())
+}
+
 /// Changes when someone else overwrites or removes a field of ours that is not `retained`.
 pub fn digest_of_ours(object: &Value, retained: impl Fn(&[String]) -> bool) -> u64 {
     let paths = ours(object).into_iter().filter(|path| !retained(path));

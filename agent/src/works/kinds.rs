@@ -1,6 +1,6 @@
 //! The member's kinds: where they are served, and a watch on the delivered objects of each.
 //!
-//! Of an object only its fingerprint is kept.
+//! Of an object only its fingerprint and version are kept, once a pass has collected its text.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -22,9 +22,11 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use super::{
+    claims::Claimant,
     digest::fingerprint,
     manifest::{Target, Type},
     rest::{Change, Detail, Error, Rest, Result, escape, found},
+    revision::number,
     state::State,
 };
 
@@ -66,9 +68,16 @@ impl Resource {
 /// Namespace and name.
 type Name = (String, String);
 
+struct Seen {
+    fingerprint: u64,
+    version: u64,
+    /// Spares the pass that reports on this version a request.
+    text: Mutex<Option<Box<RawValue>>>,
+}
+
 enum Sight {
     Starting,
-    Watching(HashMap<Name, u64>),
+    Watching(HashMap<Name, Seen>),
     Blind,
     /// The member no longer serves the kind.
     Withdrawn,
@@ -78,19 +87,28 @@ enum Sight {
 pub struct Kind {
     pub resource: Resource,
     sight: watch::Receiver<Sight>,
-    started: Instant,
+    pub started: Instant,
     _watcher: AbortOnDropHandle<()>,
 }
 
 impl Kind {
     /// The fingerprint of a delivered object, if the watch knows one.
     pub async fn fingerprint(&self, target: &Target) -> Option<u64> {
+        self.seen(target, |seen| seen.fingerprint).await
+    }
+
+    /// The version of a delivered object, and its text unless that has been collected before.
+    pub async fn collect(&self, target: &Target) -> Option<(u64, Option<Box<RawValue>>)> {
+        self.seen(target, |seen| (seen.version, lock(&seen.text).take())).await
+    }
+
+    async fn seen<T>(&self, target: &Target, read: impl FnOnce(&Seen) -> T) -> Option<T> {
         let mut sight = self.sight.clone();
         let listed = sight.wait_for(|sight| !matches!(sight, Sight::Starting));
         let sight = timeout_at(self.started + FIRST_LISTING, listed).await.ok()?.ok()?;
         let Sight::Watching(objects) = &*sight else { return None };
         let Target { namespace, name, .. } = self.resource.scoped(target);
-        objects.get(&(namespace, name)).copied()
+        objects.get(&(namespace, name)).map(read)
     }
 
     /// Whether drift would go unnoticed.
@@ -222,7 +240,7 @@ impl Watcher {
         let each = |item: &RawValue| {
             // One that cannot be parsed counts as absent, and its own pass says why.
             if let Ok(object) = serde_json::from_str::<Value>(item.get()) {
-                objects.insert(name(&object), fingerprint(&object));
+                objects.insert(name(&object), self.note(&object, item));
             }
             Ok(())
         };
@@ -240,7 +258,7 @@ impl Watcher {
                 cursor = object["metadata"]["resourceVersion"].as_str().unwrap_or_default().into();
                 match event.change {
                     Change::Added | Change::Modified => {
-                        self.saw(&object, Some(fingerprint(&object)))
+                        self.saw(&object, Some(self.note(&object, &event.object)))
                     }
                     Change::Deleted => self.saw(&object, None),
                     Change::Bookmark | Change::Error => {}
@@ -253,22 +271,31 @@ impl Watcher {
         }
     }
 
-    fn saw(&self, object: &Value, now: Option<u64>) {
-        let name = name(object);
+    fn claimants(&self, object: &Value) -> Vec<Claimant> {
+        let (namespace, name) = name(object);
+        let target = Target { of: self.of.clone(), namespace, name };
+        self.state.read(|replica| replica.claimants(&target, !target.namespace.is_empty()))
+    }
+
+    fn note(&self, object: &Value, text: &RawValue) -> Seen {
+        let awaited = self.state.settings.work_status && !self.claimants(object).is_empty();
+        let text = Mutex::new(awaited.then(|| text.to_owned()));
+        Seen { fingerprint: fingerprint(object), version: version(object), text }
+    }
+
+    fn saw(&self, object: &Value, now: Option<Seen>) {
         let changed = self.sight.send_if_modified(|sight| match (sight, now) {
-            (Sight::Watching(objects), Some(now)) => objects.insert(name.clone(), now) != Some(now),
-            (Sight::Watching(objects), None) => objects.remove(&name).is_some(),
+            (Sight::Watching(objects), Some(now)) => {
+                let fingerprint = now.fingerprint;
+                let was = objects.insert(name(object), now).map(|was| was.fingerprint);
+                was != Some(fingerprint) || self.state.settings.work_status
+            }
+            (Sight::Watching(objects), None) => objects.remove(&name(object)).is_some(),
             _ => false,
         });
-        if !changed {
-            return;
+        if changed {
+            self.claimants(object).iter().for_each(|it| self.state.to_apply.add_drifted(&it.uid));
         }
-        let target = Target { of: self.of.clone(), namespace: name.0, name: name.1 };
-        self.state.read(|replica| {
-            for claimant in replica.claimants(&target, !target.namespace.is_empty()) {
-                self.state.to_apply.add_drifted(&claimant.uid);
-            }
-        });
     }
 
     fn recheck_all(&self) {
@@ -279,6 +306,10 @@ impl Watcher {
             }
         });
     }
+}
+
+pub fn version(object: &Value) -> u64 {
+    number(object["metadata"]["resourceVersion"].as_str().unwrap_or_default())
 }
 
 fn name(object: &Value) -> Name {

@@ -126,17 +126,38 @@ pub fn desired(
     } else if metadata.get("namespace").and_then(Value::as_str).is_none_or(str::is_empty) {
         return Err("metadata.namespace is missing".into());
     }
-    for (map, key, value) in [
-        ("labels", label::MANAGED, "true"),
-        ("annotations", annotation::WORK_NAMESPACE, work_namespace),
-        ("annotations", annotation::WORK_NAME, work_name),
-    ] {
+    for ((map, key), value) in MARKS.into_iter().zip(["true", work_namespace, work_name]) {
         if !set(&mut object, &["metadata", map, key], value.into()) {
             return Err(format!("metadata.{map} is not an object"));
         }
     }
     if object["apiVersion"] == "v1" && object["kind"] == "Secret" {
         fold_string_data(&mut object)?;
+    }
+    Ok(object)
+}
+
+/// The marks by which an object belongs to its Work.
+pub const MARKS: [(&str, &str); 3] = [
+    ("labels", label::MANAGED),
+    ("annotations", annotation::WORK_NAMESPACE),
+    ("annotations", annotation::WORK_NAME),
+];
+
+/// Makes what an interpreter made of `desired` fit to be sent in its place.
+pub fn restamp(mut object: Value, desired: &Value) -> Result<Value, String> {
+    for field in ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"] {
+        if object.pointer(field) != desired.pointer(field) {
+            return Err(format!("the interpreter changed {}", field[1..].replace('/', ".")));
+        }
+    }
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.retain(|key, _| !SERVER_SET.contains(&key.as_str()));
+    }
+    for (map, key) in MARKS {
+        if !set(&mut object, &["metadata", map, key], desired["metadata"][map][key].clone()) {
+            return Err(format!("the interpreter's metadata.{map} is not an object"));
+        }
     }
     Ok(object)
 }
@@ -172,7 +193,7 @@ pub fn set(mut object: &mut Value, path: &[&str], value: Value) -> bool {
     true
 }
 
-fn depth(value: &Value) -> usize {
+pub fn depth(value: &Value) -> usize {
     match value {
         Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),

@@ -7,26 +7,32 @@
 mod applier;
 mod claims;
 mod conditions;
+mod converge;
 mod deliver;
 pub mod digest;
 mod entry;
+mod events;
+mod exported;
 mod fields;
 mod gate;
 mod kinds;
 mod limiter;
 mod manifest;
 mod metrics;
+mod options;
 mod pass;
 mod plan;
 mod pull;
 pub mod queue;
+mod reflect;
 mod remove;
 mod replica;
 mod report;
 pub mod rest;
-mod retain;
+mod retained;
 mod revision;
 mod state;
+mod status;
 #[cfg(test)]
 mod tests;
 mod work;
@@ -34,11 +40,14 @@ mod work;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
+use bothy_interpreter::Interpreter;
 use bothy_link::Link;
 use bothy_store::Store;
 use prometheus_client::registry::Registry;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+pub use exported::Exported;
 pub use limiter::Limiter;
 use metrics::Metrics;
 use queue::Retries;
@@ -52,6 +61,10 @@ pub struct Settings {
     pub cluster_name: String,
     /// How many Works are applied at once.
     pub workers: usize,
+    /// Whether Works are applied, and their conditions written.
+    pub execution: bool,
+    /// Whether the status and health of their objects are reported.
+    pub work_status: bool,
     pub retries: Retries,
     /// How often all objects are read anew, though their watches report nothing.
     pub resync: Option<Duration>,
@@ -66,6 +79,8 @@ pub struct Works {
     link: Link,
     member: Rest,
     store: Store,
+    interpreter: watch::Receiver<Arc<Interpreter>>,
+    exported: watch::Sender<Exported>,
     metrics: Metrics,
 }
 
@@ -76,6 +91,7 @@ impl Works {
         control_plane: Link,
         mut member: kube::Config,
         store: Store,
+        interpreter: watch::Receiver<Arc<Interpreter>>,
         registry: &mut Registry,
     ) -> anyhow::Result<Self> {
         ensure!(settings.workers > 0, "at least one worker is needed to apply Works");
@@ -87,7 +103,13 @@ impl Works {
             kube::Client::try_from(member).context("cannot use the member's kubeconfig")?;
         let member = Rest::new(member).limited(&settings.member_limit);
         let metrics = Metrics::register(registry);
-        Ok(Self { settings, link: control_plane, member, store, metrics })
+        let exported = watch::Sender::default();
+        Ok(Self { settings, link: control_plane, member, store, interpreter, exported, metrics })
+    }
+
+    /// The ServiceExports that Works have delivered. Empty until a run has loaded or listed them.
+    pub fn service_exports(&self) -> watch::Receiver<Exported> {
+        self.exported.subscribe()
     }
 
     /// Runs until `shutdown`. All state has by then been handed to the store.
@@ -101,12 +123,14 @@ impl Works {
             state.load().await;
             tokio::join!(
                 pull::run(&state, link, &control_plane),
-                applier::run(&state, member, settings),
-                report::run(&state, &control_plane, settings.workers),
+                applier::run(&state, member, self.interpreter.clone()),
+                report::run(&state, &control_plane),
+                events::run(&state, &control_plane),
+                exported::run(&state, &self.exported),
                 state.mend_store(),
             )
         };
         shutdown.run_until_cancelled(loops).await;
-        self.metrics.synced.set(0);
+        self.metrics.lost_sync();
     }
 }

@@ -1,31 +1,37 @@
 //! One comparison of a Work with the member, and the writes that follow from it.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
-use bothy_api::work::WorkSpec;
+use bothy_api::work::{APPLIED, WorkSpec};
+use bothy_interpreter::Interpreter;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
-use tracing::{debug, info};
 
 use super::{
     claims::Claimant,
-    conditions::Verdict,
-    deliver, digest,
-    entry::{Entry, Presence, Receipt},
+    conditions::{Verdict, find},
+    digest,
+    entry::{Entry, Presence},
     kinds::{Kind, Kinds},
     manifest::{self, Target},
-    plan::{self, Delivery, Standing},
+    options::{self, Options},
+    plan::Standing,
     queue::Next,
     replica::Ledger,
-    rest::{Error, Rest, Result, found},
+    rest::{Error, Rest, Result},
     state::State,
+    status::Reflection,
 };
 
 /// Tries at an object that keeps changing between our read and our write.
 const ATTEMPTS: usize = 5;
 /// How long a CRD that this pass wrote is given to be served.
 const ESTABLISHING: Duration = Duration::from_secs(3);
-const MISSING_KIND_POLL: Duration = Duration::from_millis(1500);
+const POLL: Duration = Duration::from_millis(1500);
 
 /// Whether the member refused a new object for its content alone. Pruning may be the cure, as
 /// when a dropped object has the port or the quota that the new one needs.
@@ -50,50 +56,76 @@ pub struct Pass<'a> {
     pub(super) member: &'a Rest,
     pub(super) kinds: &'a Kinds,
     pub(super) entry: &'a Entry,
+    pub(super) interpreter: Arc<Interpreter>,
     pub(super) ledger: Ledger,
+    /// By key, the objects that were read or written. `None` for one that is absent.
+    pub(super) read: HashMap<String, Option<Value>>,
     errors: Vec<String>,
     notes: Vec<String>,
     seen: HashSet<String>,
     retry_after: Option<Duration>,
-    crd_written: Option<Instant>,
-    laid_foundations: bool,
-    kind_missing: bool,
-    blind: bool,
-    /// The member has the object of the manifest at hand.
-    exists: bool,
+    pub(super) crd_written: Option<Instant>,
+    pub(super) laid_foundations: bool,
+    /// Something will come about with no event to tell of it: a kind, or the end of a deletion.
+    pub(super) awaiting: bool,
+    pub(super) blind: bool,
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(state: &'a State, member: &'a Rest, kinds: &'a Kinds, entry: &'a Entry) -> Self {
+    pub fn new(
+        state: &'a State,
+        member: &'a Rest,
+        kinds: &'a Kinds,
+        entry: &'a Entry,
+        interpreter: Arc<Interpreter>,
+    ) -> Self {
         Self {
             state,
             member,
             kinds,
             entry,
+            interpreter,
             ledger: Ledger::default(),
+            read: HashMap::new(),
             errors: Vec::new(),
             notes: Vec::new(),
             seen: HashSet::new(),
             retry_after: None,
             crd_written: None,
             laid_foundations: false,
-            kind_missing: false,
+            awaiting: false,
             blind: false,
-            exists: false,
         }
     }
 
     pub async fn run(mut self) -> Outcome {
-        let verdict = match self.entry.work.spec() {
-            _ if self.entry.cleaned => Verdict::Cleaned,
-            Err(error) => Verdict::Waiting(error),
-            Ok(spec) if !self.entry.is_wanted() => self.clean_up(&spec).await,
-            Ok(_) if self.entry.suspended => Verdict::Suspended,
-            Ok(spec) => self.apply(&spec).await,
+        let (entry, settings) = (self.entry, &self.state.settings);
+        let spec = entry.work.spec();
+        let verdict = match &spec {
+            _ if entry.cleaned => Verdict::Cleaned,
+            _ if !settings.execution && entry.presence != Presence::Listed => Verdict::Cleaned,
+            _ if !settings.execution => Verdict::Suspended,
+            Err(error) => Verdict::Waiting(error.clone()),
+            Ok(spec) if !entry.is_wanted() => self.clean_up(spec).await,
+            Ok(_) if entry.suspended => Verdict::Suspended,
+            Ok(spec) => self.apply(spec).await,
         };
-        let next = if self.kind_missing && self.retry_after.is_none() {
-            Next::RetryWithin(MISSING_KIND_POLL)
-        } else if verdict.problem().is_some() || self.blind {
+        // A Work that has never been applied, such as one that the agent made, has no objects.
+        let has_objects = verdict != Verdict::Suspended
+            || !entry.receipts.is_empty()
+            || find(entry.work.conditions(), APPLIED).is_some();
+        if let Ok(spec) = &spec
+            && settings.work_status
+            && entry.is_wanted()
+            && has_objects
+        {
+            self.reflect(spec).await;
+        }
+        let reflections = self.ledger.reflections.as_deref().unwrap_or_default();
+        let sound = reflections.iter().all(Reflection::is_sound);
+        let next = if self.awaiting && self.retry_after.is_none() {
+            Next::RetryWithin(POLL)
+        } else if verdict.problem().is_some() || self.blind || !sound {
             Next::Retry(self.retry_after)
         } else {
             Next::Rest
@@ -128,9 +160,9 @@ impl<'a> Pass<'a> {
         manifests.sort_by_key(|(target, _)| !target.of.is_foundation());
         let mut all_named = manifests.len() == total;
         for (target, manifest) in &manifests {
-            self.exists = false;
             if let Err(error) = self.deliver(target, manifest).await {
-                all_named &= self.exists || accepts_the_name(&error);
+                let exists = matches!(self.read.get(&target.key()), Some(Some(_)));
+                all_named &= exists || accepts_the_name(&error);
                 self.fail(target, error);
             }
         }
@@ -188,7 +220,7 @@ impl<'a> Pass<'a> {
                 return Ok(kind);
             }
             if self.crd_written.is_none_or(|at| at.elapsed() > ESTABLISHING) {
-                self.kind_missing = true;
+                self.awaiting = true;
                 let version = &target.of.api_version;
                 return Err(Error::other(format!("the member has no such kind in {version}")));
             }
@@ -205,20 +237,27 @@ impl<'a> Pass<'a> {
         let desired = manifest::desired(manifest, kind.resource.namespaced, namespace, name);
         let desired = desired.map_err(Error::other)?;
 
+        let options = Options::of(&desired).map_err(Error::other)?;
+        for key in options::unknown(&desired) {
+            self.notes.push(format!("this agent does not act on the annotation {key} of {target}"));
+        }
+
         let watched = kind.fingerprint(target).await;
         self.blind |= kind.is_blind();
         let before = self.entry.receipts.get(&target.key());
-        let asked_before = before.filter(|before| before.desired == digest::of([&desired]));
-        let receipt = match asked_before.filter(|before| Some(before.live) == watched) {
+        let same = before.filter(|before| before.desired == digest::of([&desired]));
+        let receipt = match same.filter(|before| self.is_current(target, before, watched)) {
             Some(before) => before.clone(),
             None => {
-                let mut attempts = 1..ATTEMPTS;
-                loop {
-                    match self.converge(&kind, target, &desired, asked_before).await {
+                let (mut attempts, mut live) = (1..ATTEMPTS, None);
+                let result = loop {
+                    match self.converge(&kind, target, (&desired, options), same, &mut live).await {
                         Err(Error { code: 409, .. }) if attempts.next().is_some() => {}
-                        result => break result?,
+                        result => break result,
                     }
-                }
+                };
+                self.read.extend(live.map(|live| (target.key(), live)));
+                result?
             }
         };
         if let Some(refusal) = &receipt.refusal {
@@ -229,47 +268,5 @@ impl<'a> Pass<'a> {
             self.ledger.receipts.push((target.key(), Some(receipt)));
         }
         Ok(())
-    }
-
-    /// `before` is the receipt of an earlier delivery of the same `desired`.
-    async fn converge(
-        &mut self,
-        kind: &Kind,
-        target: &Target,
-        desired: &Value,
-        before: Option<&Receipt>,
-    ) -> Result<Receipt> {
-        let resource = &kind.resource;
-        let live: Option<Value> = found(self.member.get(&resource.path(target)).await)?;
-        self.exists = live.is_some();
-        let claimants = self.state.read(|replica| replica.claimants(target, resource.namespaced));
-        let standing = self.standing(target, &claimants);
-        let write = match plan::deliver(desired, live.as_ref(), standing) {
-            Delivery::Settled => {
-                let refusal = before.and_then(|before| before.refusal.clone());
-                return Ok(plan::receipt(desired, &live.unwrap_or_default(), refusal));
-            }
-            Delivery::Taken(other) => {
-                self.ledger.receipts.extend(standing.receipt.map(|_| (target.key(), None)));
-                return Err(Error::other(format!("Work {other} also claims it, and came first")));
-            }
-            Delivery::Refused(why) => return Err(Error::other(why)),
-            Delivery::Write(write) => write,
-        };
-        let was = live.as_ref().map(digest::fingerprint);
-        let (live, refusal) = deliver::write(self.member, resource, target, write, live).await?;
-        let receipt = plan::receipt(desired, &live, refusal);
-        self.laid_foundations |= was.is_none() && target.of.is_foundation();
-        if target.of.is_crd() {
-            self.crd_written = Some(Instant::now());
-        }
-        if before.is_some() && was != Some(receipt.live) {
-            info!(work = standing.name, "repaired {target}");
-            self.state.metrics.repairs.inc();
-            self.state.to_apply.repaired(standing.uid);
-        } else {
-            debug!(work = standing.name, "applied {target}");
-        }
-        Ok(receipt)
     }
 }

@@ -1,6 +1,7 @@
 //! What to do about one object, given what is asked and what the member has. No I/O.
 
 use bothy_api::names::{annotation, label};
+use bothy_interpreter::carry_over_common;
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -8,8 +9,8 @@ use super::{
     digest,
     entry::Receipt,
     fields,
-    manifest::set,
-    retain::{Retention, carry_over_common},
+    manifest::{MARKS, set},
+    retained::Retained,
 };
 
 /// The Work on whose behalf an object is looked at.
@@ -33,6 +34,15 @@ impl<'a> Standing<'a> {
         name.filter(|_| annotations[annotation::WORK_NAMESPACE] == self.namespace)
     }
 
+    /// Whether the object is this Work's to report on.
+    pub fn has(&self, live: &Value) -> bool {
+        self.named_on(live) == Some(self.name) || self.receipt_for(live).is_some()
+    }
+
+    fn knows(&self, live: &Value) -> bool {
+        self.receipt_for(live).is_some() || fields::has_ours(live)
+    }
+
     /// Our receipt, if it is for this very object and not an earlier one of its name.
     fn receipt_for(&self, live: &Value) -> Option<&'a Receipt> {
         self.receipt.filter(|receipt| live["metadata"]["uid"] == receipt.uid)
@@ -43,10 +53,14 @@ impl<'a> Standing<'a> {
 pub enum Delivery {
     /// The object is as it should be.
     Settled,
+    Write(Write),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Obstacle {
     /// Another Work, of this name, has the object.
     Taken(String),
     Refused(String),
-    Write(Write),
 }
 
 #[derive(Debug, PartialEq)]
@@ -56,31 +70,50 @@ pub struct Write {
     pub object: Value,
 }
 
-pub fn deliver(desired: &Value, live: Option<&Value>, standing: Standing) -> Delivery {
+/// Why the Work may not write the object, if it may not.
+pub fn obstacle(desired: &Value, live: Option<&Value>, standing: Standing) -> Option<Obstacle> {
     let named = live.and_then(|live| standing.named_on(live));
     if let Some(other) = winner(standing.claimants, named).filter(|w| w.uid != standing.uid) {
-        return Delivery::Taken(other.name.clone());
+        return Some(Obstacle::Taken(other.name.clone()));
     }
-    let mut object = desired.clone();
-    let Some(live) = live else { return Delivery::Write(Write { seize: None, object }) };
-
-    let receipt = standing.receipt_for(live);
-    let familiar = receipt.is_some() || fields::has_ours(live);
-    if !familiar && live["metadata"]["labels"][label::MANAGED] != "true" {
+    let live = live?;
+    if !standing.knows(live) && live["metadata"]["labels"][label::MANAGED] != "true" {
         let own = desired["metadata"]["annotations"][annotation::CONFLICT_RESOLUTION].as_str();
         let resolution = own.or(standing.conflict_resolution).unwrap_or_default();
         if resolution != "overwrite" {
-            return Delivery::Refused(format!(
+            return Some(Obstacle::Refused(format!(
                 "it already exists in the member, and {} is {resolution:?}, not \"overwrite\"",
                 annotation::CONFLICT_RESOLUTION
-            ));
+            )));
         }
     }
-    if !live["metadata"]["deletionTimestamp"].is_null() {
-        return Delivery::Refused("it is being deleted in the member".into());
-    }
+    let going = !live["metadata"]["deletionTimestamp"].is_null();
+    going.then(|| Obstacle::Refused("it is being deleted in the member".into()))
+}
 
-    let adopted = match familiar {
+/// For an object that is never updated: the merge patch that makes it its Work's, if it is not.
+pub fn tie(desired: &Value, live: &Value) -> Delivery {
+    let mut object = Value::Null;
+    for (map, key) in MARKS {
+        let mark = &desired["metadata"][map][key];
+        if live["metadata"][map][key] != *mark {
+            set(&mut object, &["metadata", map, key], mark.clone());
+        }
+    }
+    if object.is_null() {
+        Delivery::Settled
+    } else {
+        Delivery::Write(Write { seize: None, object })
+    }
+}
+
+/// For an object with no [`obstacle`].
+pub fn deliver(asked: &Retained, live: Option<&Value>, standing: Standing) -> Delivery {
+    let (desired, mut object) = (asked.desired, asked.object.clone());
+    let Some(live) = live else { return Delivery::Write(Write { seize: None, object }) };
+
+    let receipt = standing.receipt_for(live);
+    let adopted = match standing.knows(live) {
         true => receipt.and_then(|receipt| receipt.adopted.clone()).or_else(|| adopted(live)),
         false => fields::at_adoption(live),
     };
@@ -88,13 +121,12 @@ pub fn deliver(desired: &Value, live: Option<&Value>, standing: Standing) -> Del
         let path = ["metadata", "annotations", annotation::ADOPTED_FIELDS];
         set(&mut object, &path, marks.as_str().into());
     }
-    let retention = Retention::of(desired);
-    retention.carry_over(live, &mut object);
-    let seizure = fields::seize(live, |path| retention.covers(path), adopted.as_deref());
+    let seizure = fields::seize(live, |path| asked.covers(path), adopted.as_deref());
 
     let untouched = |receipt: &Receipt| {
-        let same = receipt.live == digest::fingerprint(live);
-        same || (receipt.owned == owned(desired, live) && contains(live, &object))
+        let same =
+            (receipt.live, receipt.interpreter) == (digest::fingerprint(live), asked.revision);
+        same || (receipt.owned == asked.digest_of_ours(live) && contains(live, &object))
     };
     if receipt.is_some_and(|receipt| receipt.desired == digest::of([desired]) && untouched(receipt))
         && !seizure.as_ref().is_some_and(|seizure| seizure.from_others)
@@ -104,21 +136,17 @@ pub fn deliver(desired: &Value, live: Option<&Value>, standing: Standing) -> Del
     Delivery::Write(Write { seize: seizure.map(|seizure| seizure.managed_fields), object })
 }
 
-/// The receipt for `live` as the answer to `desired`.
-pub fn receipt(desired: &Value, live: &Value, refusal: Option<String>) -> Receipt {
+/// The receipt for `live` as the answer to what was asked.
+pub fn receipt(asked: &Retained, live: &Value, refusal: Option<String>) -> Receipt {
     Receipt {
         uid: live["metadata"]["uid"].as_str().unwrap_or_default().into(),
-        desired: digest::of([desired]),
+        desired: digest::of([asked.desired]),
         live: digest::fingerprint(live),
-        owned: owned(desired, live),
+        owned: asked.digest_of_ours(live),
+        interpreter: asked.revision,
         adopted: adopted(live),
         refusal,
     }
-}
-
-fn owned(desired: &Value, live: &Value) -> u64 {
-    let retention = Retention::of(desired);
-    fields::digest_of_ours(live, |path| retention.covers(path))
 }
 
 fn adopted(live: &Value) -> Option<String> {
@@ -155,8 +183,10 @@ pub fn whole(mut object: Value, live: &Value) -> Value {
 
 #[derive(Debug)]
 pub enum Removal<'a> {
-    /// The object is not this Work's, or is already on its way out.
+    /// The object is not this Work's.
     Leave,
+    /// It is already on its way out.
+    Going,
     /// Another Work wants it.
     Bequeath(&'a Claimant),
     /// It stays in the member, without its ties, by this merge patch.
@@ -182,8 +212,11 @@ pub fn remove<'a>(
         // A receipt from a restored store may be for an object that was released since.
         _ => tied && receipted && !foreign && !named.is_some_and(is_work),
     };
-    if !ours || !live["metadata"]["deletionTimestamp"].is_null() {
+    if !ours {
         return Removal::Leave;
+    }
+    if !live["metadata"]["deletionTimestamp"].is_null() {
+        return Removal::Going;
     }
     if let Some(heir) = winner(standing.claimants, named) {
         return Removal::Bequeath(heir);

@@ -34,7 +34,7 @@ pub async fn run(state: &State, link: &Link, api: &Rest) {
         }
         let began = Instant::now();
         let result = puller.session().await;
-        state.metrics.synced.set(0);
+        state.metrics.lost_sync();
         if state.synced.send_replace(false) && began.elapsed() > Duration::from_secs(5) {
             backoff.reset();
             complaint.clear();
@@ -154,7 +154,7 @@ impl Puller<'_> {
                 _ if version > now => version - 1,
                 _ => {
                     self.state.synced.send_replace(false);
-                    self.state.metrics.synced.set(0);
+                    self.state.metrics.lost_sync();
                     return Ok(true);
                 }
             };

@@ -6,10 +6,11 @@ use tracing::info;
 
 use super::{
     fields::MANAGER,
-    manifest::Target,
+    manifest::{Target, set},
+    options::{Deletion, Propagation},
     pass::Pass,
     plan::{self, Removal},
-    rest::{Detail, Result, Verb, found},
+    rest::{Detail::Whole, Error, Result, Verb, found},
 };
 
 impl Pass<'_> {
@@ -27,25 +28,48 @@ impl Pass<'_> {
         };
         let uid = live["metadata"]["uid"].as_str().unwrap_or_default();
         let standing = self.standing(target, &claimants);
-        let (done, verb, path, body) = match plan::remove(&live, preserve, standing, is_work) {
-            Removal::Leave => return Ok(()),
+        let removal = plan::remove(&live, preserve, standing, is_work);
+        let waits = |deletion: Deletion| {
+            deletion.propagation_policy == Propagation::Foreground && self.entry.work.is_deleting()
+        };
+        let lingers = match removal {
+            Removal::Leave => false,
+            Removal::Going => !preserve && self.deletion(target, &live).is_ok_and(waits),
             Removal::Bequeath(heir) => {
                 self.ledger.bequests.push((heir.clone(), uid.into()));
-                return Ok(());
+                false
             }
             Removal::Release(patch) => {
-                ("preserved", Verb::Merge, format!("{path}?fieldManager={MANAGER}"), patch)
+                let path = format!("{path}?fieldManager={MANAGER}");
+                found(self.member.write::<IgnoredAny>(Verb::Merge, &path, &patch, Whole).await)?;
+                info!(work = self.entry.work.name(), "preserved {target}");
+                false
             }
             Removal::Delete => {
-                let version = &live["metadata"]["resourceVersion"];
-                let preconditions = json!({"uid": uid, "resourceVersion": version});
-                let options =
-                    json!({"propagationPolicy": "Background", "preconditions": preconditions});
-                ("deleted", Verb::Delete, path, options)
+                let deletion = self.deletion(target, &live)?;
+                self.delete(&path, &live, deletion).await?;
+                info!(work = self.entry.work.name(), "deleted {target}");
+                waits(deletion)
             }
         };
-        found(self.member.write::<IgnoredAny>(verb, &path, &body, Detail::Whole).await)?;
-        info!(work = self.entry.work.name(), "{done} {target}");
-        Ok(())
+        self.awaiting |= lingers;
+        if lingers { Err(Error::other("waiting for it and its dependents to go")) } else { Ok(()) }
+    }
+
+    /// Deletes this very version of an object.
+    pub(super) async fn delete(&self, path: &str, live: &Value, how: Deletion) -> Result<()> {
+        let (uid, version) = (&live["metadata"]["uid"], &live["metadata"]["resourceVersion"]);
+        let mut options = json!(how);
+        set(&mut options, &["preconditions"], json!({"uid": uid, "resourceVersion": version}));
+        found(self.member.write::<IgnoredAny>(Verb::Delete, path, &options, Whole).await).map(drop)
+    }
+
+    /// The manifest decides. If it was dropped or is invalid, the last one that was applied does.
+    fn deletion(&self, target: &Target, live: &Value) -> Result<Deletion> {
+        let manifests = self.entry.work.spec().unwrap_or_default().workload.manifests;
+        let mut texts = manifests.iter().map(|manifest| manifest.0.get());
+        let text = texts.find(|text| Target::of_manifest(text).as_ref() == Ok(target));
+        let asked = text.and_then(|text| Deletion::of(&serde_json::from_str(text).ok()?).ok());
+        asked.map_or_else(|| Deletion::of(live).map_err(Error::other), Ok)
     }
 }

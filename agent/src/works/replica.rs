@@ -14,6 +14,7 @@ use super::{
     entry::{Entry, Presence, Receipt},
     manifest::Target,
     revision::{Revision, number},
+    status::Reflection,
     work::Pulled,
 };
 
@@ -25,6 +26,9 @@ pub struct Header {
     pub revision: Revision,
     /// Where a watch resumes. Empty before the first listing.
     pub cursor: String,
+    /// When the cursor last moved, in seconds since the epoch.
+    #[serde(default)]
+    pub heard: i64,
 }
 
 /// A complete listing.
@@ -49,6 +53,8 @@ pub struct Ledger {
     pub removed: Vec<String>,
     /// Objects left in place for another Work, with their UIDs.
     pub bequests: Vec<(Claimant, String)>,
+    /// `None` if the objects were not looked at.
+    pub reflections: Option<Arc<[Reflection]>>,
 }
 
 /// What follows from the changes so far, by UID.
@@ -208,6 +214,16 @@ impl Replica {
         self.effects.apply.extend(entries.map(|(uid, _)| uid.clone()));
     }
 
+    /// Holds back failures of interpretation until they have been tried again, since a webhook
+    /// may have been out of reach for the same reason as the control plane.
+    pub fn doubt_faults(&mut self) {
+        let faulty = |entry: &&mut Entry| entry.is_wanted() && entry.faults().next().is_some();
+        for entry in self.entries.values_mut().filter(faulty) {
+            entry.verdict = None;
+            self.effects.apply.insert(entry.work.uid().into());
+        }
+    }
+
     /// Ends the hold on deletions.
     pub fn settle_hold(&mut self, fate: Presence) {
         for uid in self.held.clone() {
@@ -241,6 +257,7 @@ impl Replica {
             altered |= verdict == Verdict::Cleaned && !entry.cleaned;
             entry.cleaned |= verdict == Verdict::Cleaned;
             entry.verdict = Some(verdict);
+            entry.reflections = ledger.reflections;
             self.effects.report.insert(uid.into());
         }
         if entry.cleaned && entry.presence != Presence::Listed {

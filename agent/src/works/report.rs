@@ -1,4 +1,4 @@
-//! Writes conditions and removes finalizers, whenever the link allows.
+//! Writes statuses and removes finalizers, whenever the link allows.
 //!
 //! Every write is conditional on the version that the replica has. If that is out of date, the
 //! watch brings the newer one and the Work is looked at again.
@@ -8,7 +8,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use bothy_api::{names::EXECUTION_FINALIZER, work::Work};
 use futures::{StreamExt, stream::FuturesUnordered};
 use k8s_openapi::{
-    apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta, Time},
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
     jiff::Timestamp,
 };
 use kube::Resource;
@@ -18,12 +18,14 @@ use tokio::time::Instant;
 use tracing::warn;
 
 use super::{
-    conditions::{self, Verdict},
+    conditions::Verdict,
     entry::{Entry, Presence},
+    events,
     fields::MANAGER,
     queue::Next,
     rest::{Detail, Error, Rest, Result, Verb, escape},
     state::State,
+    status::{self, Update},
     work::Pulled,
 };
 
@@ -32,36 +34,40 @@ use super::{
 const ECHO: Duration = Duration::from_secs(120);
 
 enum Report {
-    Conditions(Vec<Condition>),
+    Status(Update),
     Finalized,
 }
 
-fn due(entry: &Entry) -> Option<Report> {
+fn due(entry: &Entry, execution: bool) -> Option<Report> {
     match entry.verdict.as_ref().filter(|_| entry.presence == Presence::Listed)? {
-        Verdict::Cleaned => entry.work.has_finalizer().then_some(Report::Finalized),
+        Verdict::Cleaned => (execution && entry.work.has_finalizer()).then_some(Report::Finalized),
         verdict => {
             let now = Time(Timestamp::now());
-            conditions::update(&entry.work, entry.suspended, verdict, &now).map(Report::Conditions)
+            status::update(entry, execution.then_some(verdict), &now).map(Report::Status)
         }
     }
 }
 
-pub async fn run(state: &State, api: &Rest, workers: usize) {
+pub async fn run(state: &State, api: &Rest) {
+    let (workers, execution) = (state.settings.workers, state.settings.execution);
     let queue = &state.to_report;
     let mut synced = state.synced.subscribe();
     let mut writes = FuturesUnordered::new();
     // By UID, the version that is known to be outdated, and since when.
     let mut spent: HashMap<String, (String, Instant)> = HashMap::new();
-    let mut complaint = String::new();
+    let (mut complaint, mut online) = (String::new(), false);
     loop {
-        let online = *synced.borrow_and_update();
+        let was_online = std::mem::replace(&mut online, *synced.borrow_and_update());
+        if online && !was_online {
+            state.edit(|replica| replica.doubt_faults());
+        }
         tokio::select! {
             _ = synced.changed() => spent.clear(),
             () = queue.due(), if online && writes.len() < workers => {
                 let Some(uid) = queue.take() else { continue };
                 let report = state.read(|replica| {
                     let entry = replica.entries().get(&uid)?;
-                    Some((entry.work.clone(), due(entry)?))
+                    Some((entry.work.clone(), due(entry, execution)?))
                 });
                 match (report, spent.remove(&uid)) {
                     (None, _) => queue.forget(&uid),
@@ -76,7 +82,9 @@ pub async fn run(state: &State, api: &Rest, workers: usize) {
                 }
             }
             Some((work, result)) = writes.next() => match result {
-                Ok(()) | Err(Error { code: 404 | 409, .. }) => {
+                // The server had it already, in a spelling of its own.
+                Ok(false) => queue.finish(work.uid(), Next::Rest),
+                Ok(true) | Err(Error { code: 404 | 409, .. }) => {
                     spent.insert(work.uid().into(), (work.version().into(), Instant::now()));
                     queue.finish(work.uid(), Next::Retry(None));
                 }
@@ -92,29 +100,38 @@ pub async fn run(state: &State, api: &Rest, workers: usize) {
     }
 }
 
+/// The result tells whether the Work has changed.
 async fn send(
     state: &State,
     api: &Rest,
     work: Arc<Pulled>,
     report: Report,
-) -> (Arc<Pulled>, Result<()>) {
+) -> (Arc<Pulled>, Result<bool>) {
     let path = format!("{}/{}", state.path(), escape(work.name()));
-    let result: Result<IgnoredAny> = match report {
-        Report::Conditions(conditions) => {
+    let result = match report {
+        Report::Status(update) => {
             let patch = json!({
                 "metadata": {"resourceVersion": work.version()},
-                "status": {"conditions": conditions},
+                "status": update,
             });
             let path = format!("{path}/status?fieldManager={MANAGER}");
-            api.write(Verb::Merge, &path, &patch, Detail::Metadata).await
+            let answer = api.write::<Pulled>(Verb::Merge, &path, &patch, Detail::Metadata).await;
+            let changed = answer.map(|answer| answer.version() != work.version());
+            if matches!(changed, Ok(true)) {
+                events::announce(state, &work, &update);
+            }
+            changed
         }
         // An agent may update a Work, but not patch it.
         Report::Finalized => {
             let path = format!("{path}?fieldManager={MANAGER}");
-            api.write(Verb::Replace, &path, &without_finalizer(&work), Detail::Metadata).await
+            let body = without_finalizer(&work);
+            api.write::<IgnoredAny>(Verb::Replace, &path, &body, Detail::Metadata)
+                .await
+                .map(|_| true)
         }
     };
-    (work, result.map(drop))
+    (work, result)
 }
 
 fn without_finalizer(work: &Pulled) -> impl Serialize {

@@ -9,6 +9,7 @@ use bothy_api::{names::execution_namespace, work::Work};
 use bothy_daemon::lock;
 use bothy_store::{Collection, Store};
 use bytes::Bytes;
+use k8s_openapi::jiff::Timestamp;
 use kube::Resource;
 use serde::Serialize;
 use tokio::sync::{Notify, watch};
@@ -17,6 +18,7 @@ use tracing::{info, warn};
 use super::{
     Settings,
     entry::Entry,
+    events::Outbox,
     metrics::Metrics,
     queue::Queue,
     replica::{Header, Replica},
@@ -27,14 +29,18 @@ use super::{
 const COLLECTION: &str = "works";
 
 pub struct State {
+    pub settings: Settings,
     pub namespace: String,
     pub to_apply: Queue,
     pub to_report: Queue,
+    pub events: Outbox,
     pub metrics: Metrics,
     /// Whether a watch keeps the replica current.
     pub synced: watch::Sender<bool>,
     /// Asks for a listing in place of the running watch.
     pub relist: Notify,
+    /// The replica may have changed.
+    pub edited: Notify,
     /// The member's record, while the replica is behind it.
     pub behind: Mutex<Option<Revision>>,
     replica: Mutex<Replica>,
@@ -46,6 +52,9 @@ pub struct State {
 impl State {
     pub fn new(settings: &Settings, store: Store, metrics: Metrics) -> Self {
         Self {
+            settings: settings.clone(),
+            events: Outbox::default(),
+            edited: Notify::new(),
             namespace: execution_namespace(&settings.cluster_name),
             to_apply: Queue::new(settings.retries.clone()),
             to_report: Queue::default(),
@@ -73,6 +82,11 @@ impl State {
         let mut replica = lock(&self.replica);
         let before = replica.header.clone();
         edit(&mut replica);
+        if !before.cursor.is_empty() && replica.header.cursor != before.cursor
+            || replica.header.heard == 0 && !replica.header.cursor.is_empty()
+        {
+            replica.header.heard = Timestamp::now().as_second();
+        }
         let effects = std::mem::take(&mut replica.effects);
         if replica.header.cursor.is_empty() {
             // Nothing has been listed, so there is nothing to put in place of what the disk holds.
@@ -86,6 +100,7 @@ impl State {
         }
         effects.apply.iter().for_each(|uid| self.to_apply.add(uid));
         effects.report.iter().for_each(|uid| self.to_report.add(uid));
+        self.edited.notify_one();
         self.metrics.stored.set(replica.entries().len() as i64);
         self.metrics.held.set(replica.held().len() as i64);
     }
@@ -106,6 +121,9 @@ impl State {
         let unfit = match decode(&collection) {
             Ok((header, entries)) if header.namespace == self.namespace => {
                 info!(works = entries.len(), "loaded the stored Works");
+                if header.heard > 0 {
+                    self.metrics.last_sync.set(header.heard);
+                }
                 self.mirrored.store(true, Relaxed);
                 return self.edit(|replica| replica.reset(header, entries));
             }

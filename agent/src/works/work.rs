@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use bothy_api::{
     names::{EXECUTION_FINALIZER, annotation},
-    work::{WorkSpec, WorkStatus},
+    work::{ManifestStatus, WorkSpec, WorkStatus},
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
@@ -44,6 +44,14 @@ impl Pulled {
 
     pub fn has_finalizer(&self) -> bool {
         self.metadata.finalizers.iter().flatten().any(|name| name == EXECUTION_FINALIZER)
+    }
+
+    pub fn conditions(&self) -> &[Condition] {
+        self.status.as_ref().map_or(&[], |status| &status.conditions)
+    }
+
+    pub fn manifest_statuses(&self) -> &[ManifestStatus] {
+        self.status.as_ref().map_or(&[], |status| &status.manifest_statuses)
     }
 
     /// The setting for manifests that have none of their own.

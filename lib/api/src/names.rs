@@ -36,6 +36,16 @@ pub mod annotation {
     pub const WORK_NAMESPACE: &str = "work.karmada.io/namespace";
     /// Digests of the paths of the fields that an object had when it was adopted.
     pub const ADOPTED_FIELDS: &str = "bothy.dev/adopted-fields";
+    /// The UID of the resource template that a manifest was made from.
+    pub const TEMPLATE_UID: &str = "resourcetemplate.karmada.io/uid";
+    /// How an object is updated: `server-side-apply`, `replace` or `create-only`.
+    pub const UPDATE_STRATEGY: &str = "bothy.dev/update-strategy";
+    /// `true` lets an object be deleted and created anew when an immutable field changes.
+    pub const RECREATE: &str = "bothy.dev/recreate-on-immutable-change";
+    /// What becomes of a deleted object's dependents: `Background`, `Foreground` or `Orphan`.
+    pub const DELETION_PROPAGATION: &str = "bothy.dev/deletion-propagation";
+    /// The seconds that a deleted object is given to stop.
+    pub const DELETION_GRACE_PERIOD: &str = "bothy.dev/deletion-grace-period-seconds";
     /// An operator's answer to a hold on deletions.
     pub const HELD_WORKS: &str = "bothy.dev/held-works";
 
@@ -44,7 +54,7 @@ pub mod annotation {
         WORK_NAME,
         WORK_NAMESPACE,
         ADOPTED_FIELDS,
-        "resourcetemplate.karmada.io/uid",
+        TEMPLATE_UID,
         "resourcetemplate.karmada.io/generation",
         "resourcetemplate.karmada.io/managed-labels",
         "resourcetemplate.karmada.io/managed-annotations",

@@ -12,6 +12,8 @@ use serde_json::value::RawValue;
 pub const APPLIED: &str = "Applied";
 /// The condition that is false while a Work is suspended.
 pub const DISPATCHING: &str = "Dispatching";
+/// A condition of Bothy's own. It is there, and false, while a status or health cannot be told.
+pub const INTERPRETED: &str = "Interpreted";
 
 /// The objects to keep in the member, and how to treat them.
 #[derive(Clone, Debug, Default, CustomResource, Deserialize, JsonSchema, Serialize)]
@@ -95,7 +97,7 @@ pub struct ManifestStatus {
 }
 
 /// Names a manifest and its object.
-#[derive(Clone, Debug, Deserialize, JsonSchema, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 pub struct ResourceIdentifier {
     /// The manifest's index in the Work.
     pub ordinal: i64,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::site::{FINALIZER, Site, gone, metric_is, patch_as, path, uid};
 
-fn crd(group: &str) -> Value {
+pub fn crd(group: &str) -> Value {
     let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -83,7 +83,7 @@ async fn the_crd_keeps_every_field_of_karmadas_and_the_agent_keeps_what_others_w
     site.applied("full").await;
     let after = site.central().get(&site.work_path("full")).await;
     assert_eq!(after["status"]["conditions"][0], status["conditions"][0]);
-    assert_eq!(after["status"]["manifestStatuses"], status["manifestStatuses"]);
+    assert_eq!(after["status"]["manifestStatuses"][0]["identifier"]["name"], "one");
 }
 
 #[tokio::test]
@@ -248,6 +248,8 @@ async fn a_suspended_work_is_neither_applied_nor_repaired_but_is_deleted() {
     site.barrier().await;
     site.has("one", "edited").await;
     site.has("two", "old").await;
+    site.local().delete(&site.config_map_path("one")).await;
+    site.reports("paused", |statuses| statuses.is_empty()).await;
 
     site.edit("paused", json!({"suspendDispatching": false})).await;
     site.has("one", "new").await;

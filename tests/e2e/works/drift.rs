@@ -160,7 +160,11 @@ async fn nothing_is_written_while_nothing_changes_across_restarts_and_reconnects
     .await;
     patch_as(&local, "operator", &path(&manifests[3]), json!({"metadata": {"labels": {"a": "b"}}}))
         .await;
+    site.reports("app", |all| all[0]["status"]["generation"] == 2).await;
     site.barrier().await;
+    let to_member = |all: &[String]| all.iter().filter(|w| !w.contains("/works/")).count();
+    let writes = site.writes();
+    assert_eq!(to_member(&writes), manifests.len(), "{writes:#?}");
     assert!(agent.terminate().await.success());
     let record = local.get(&site.record_path()).await;
     agent.restart().await;

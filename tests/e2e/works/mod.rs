@@ -3,6 +3,8 @@
 mod apply;
 mod deletion;
 mod drift;
+mod options;
 mod outage;
 mod ownership;
 mod site;
+mod status;

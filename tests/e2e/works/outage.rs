@@ -77,6 +77,8 @@ async fn the_agent_outlives_the_members_api_server() {
     let agent = site.agent().start().await;
     let pid = agent.pid();
     deliver_each(&site, &["edited", "deleted"]).await;
+    let web = site.deployment("web", "web:1");
+    site.deliver("web", std::slice::from_ref(&web)).await;
 
     member.stop_api_server();
     site.central().delete(&site.work_path("deleted")).await;
@@ -94,6 +96,9 @@ async fn the_agent_outlives_the_members_api_server() {
     site.has("edited", "1").await;
     site.applied("new").await;
     site.applied("edited").await;
+    let status = format!("{}/status", super::site::path(&web));
+    site.local().patch(&status, json!({"status": {"replicas": 2}})).await;
+    site.reports("web", |all| all[0]["status"]["replicas"] == 2).await;
     assert_eq!(agent.pid(), pid);
 }
 

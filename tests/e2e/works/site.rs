@@ -152,6 +152,33 @@ impl<'a> Site<'a> {
         self.condition(name, "Applied", "False", saying).await
     }
 
+    /// Waits until the statuses of a Work's manifests are as wanted, and returns them.
+    pub async fn reports(&self, name: &str, wanted: impl Fn(&[Value]) -> bool) -> Vec<Value> {
+        eventually(&format!("the statuses of {name} to be as wanted"), async || {
+            let status = self.central().try_get(&self.work_path(name)).await?["status"].take();
+            let all = status["manifestStatuses"].as_array().cloned().unwrap_or_default();
+            ensure!(!status.is_null() && wanted(&all), "{status}");
+            Ok(all)
+        })
+        .await
+    }
+
+    /// The reasons of the Events about a Work, sorted.
+    pub async fn events(&self, name: &str) -> Vec<String> {
+        let path = format!("/api/v1/namespaces/karmada-es-{}/events", self.name);
+        let list =
+            self.central().get(&format!("{path}?fieldSelector=involvedObject.name={name}")).await;
+        let events = list["items"].as_array().unwrap().iter();
+        let mut reasons = Vec::from_iter(events.map(|e| e["reason"].as_str().unwrap().to_owned()));
+        reasons.sort();
+        reasons
+    }
+
+    pub async fn told(&self, name: &str, reason: &str) {
+        let told = async || self.events(name).await.iter().any(|found| found == reason);
+        eventually(&format!("the Event {reason} on {name}"), told).await;
+    }
+
     pub fn config_map(&self, name: &str, value: &str) -> Value {
         self.manifest("v1", "ConfigMap", name, json!({"data": {"key": value}}))
     }
@@ -206,7 +233,7 @@ impl<'a> Site<'a> {
         self.deliver(&unique("barrier"), &[self.config_map(&unique("barrier"), "")]).await;
     }
 
-    /// The writes that an agent sent to either cluster for this site, those of barriers aside.
+    /// The writes that an agent sent to either cluster for this site, Events and barriers aside.
     pub fn writes(&self) -> Vec<String> {
         let events = self.control_plane.audit().into_iter().chain(self.member.audit());
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
@@ -218,12 +245,12 @@ impl<'a> Site<'a> {
                     || event["objectRef"]["namespace"] == self.namespace
             })
             .map(|event| format!("{} {}", text(&event["verb"]), text(&event["requestURI"])))
-            .filter(|write| !write.contains("/barrier"))
+            .filter(|write| !write.contains("/barrier") && !write.ends_with("/events"))
             .collect()
     }
 }
 
-async fn install(cluster: &Cluster, yaml: &str) {
+pub async fn install(cluster: &Cluster, yaml: &str) {
     // Two applies that both find an object missing would both try to create it.
     static TURN: Mutex<()> = Mutex::const_new(());
     let _turn = TURN.lock().await;

@@ -3,10 +3,12 @@
 mod conditions;
 mod fields;
 mod manifest;
+mod options;
 mod plan;
 mod replica;
-mod retain;
+mod retained;
 mod revision;
+mod status;
 
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json, value::to_raw_value};

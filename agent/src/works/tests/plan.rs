@@ -3,7 +3,8 @@ use serde_json::{Value, json};
 use super::{merged, owner};
 use crate::works::{
     claims::{Claimant, winner},
-    plan::{Delivery, Removal, Standing, deliver, receipt, remove},
+    plan::{Delivery, Obstacle, Removal, Standing, deliver, obstacle, receipt, remove},
+    retained::Retained,
 };
 
 fn desired() -> Value {
@@ -16,6 +17,10 @@ fn desired() -> Value {
         },
         "data": {"a": "1"},
     })
+}
+
+fn asked(desired: &Value) -> Retained<'_> {
+    Retained { desired, object: desired.clone(), revision: 0, opaque: false }
 }
 
 fn us() -> Value {
@@ -78,16 +83,18 @@ fn an_object_is_written_only_if_it_is_ours_and_differs() {
         (named("rival"), true, None, "taken"),
         (named("unknown"), true, None, "write"),
     ] {
-        let receipt = has_receipt.then(|| receipt(&desired(), &delivered(), None));
+        let receipt = has_receipt.then(|| receipt(&asked(&desired()), &delivered(), None));
         let claimants = &[claimant("mine", 1), claimant("rival", 2)];
         let standing =
             Standing { receipt: receipt.as_ref(), conflict_resolution, claimants, ..standing() };
-        let outcome = match deliver(&desired(), Some(&merged(&delivered(), &change)), standing) {
-            Delivery::Settled => "settled",
-            Delivery::Taken(_) => "taken",
-            Delivery::Refused(_) => "refused",
-            Delivery::Write(write) if write.seize.is_some() => "seize",
-            Delivery::Write(_) => "write",
+        let live = merged(&delivered(), &change);
+        let delivery = deliver(&asked(&desired()), Some(&live), standing);
+        let outcome = match (obstacle(&desired(), Some(&live), standing), delivery) {
+            (Some(Obstacle::Taken(_)), _) => "taken",
+            (Some(Obstacle::Refused(_)), _) => "refused",
+            (None, Delivery::Settled) => "settled",
+            (None, Delivery::Write(write)) if write.seize.is_some() => "seize",
+            (None, Delivery::Write(_)) => "write",
         };
         assert_eq!(outcome, wanted, "{change} {has_receipt} {conflict_resolution:?}");
     }
@@ -97,8 +104,8 @@ fn an_object_is_written_only_if_it_is_ours_and_differs() {
 fn a_manifests_conflict_resolution_overrules_its_works() {
     let abort = metadata(json!({"annotations": {"work.karmada.io/conflict-resolution": "abort"}}));
     let standing = Standing { conflict_resolution: Some("overwrite"), ..standing() };
-    let delivery = deliver(&merged(&desired(), &abort), Some(&json!({})), standing);
-    assert!(matches!(delivery, Delivery::Refused(why) if why.contains("\"abort\"")));
+    let found = obstacle(&merged(&desired(), &abort), Some(&json!({})), standing);
+    assert!(matches!(found, Some(Obstacle::Refused(why)) if why.contains("\"abort\"")));
 }
 
 #[test]
@@ -128,11 +135,11 @@ fn an_object_is_deleted_only_if_it_is_ours_and_unwanted() {
         (named("typo"), true, &[], false, "delete"),
         (metadata(json!({"deletionTimestamp": "now"})), true, &[], false, "leave"),
     ] {
-        let receipt = has_receipt.then(|| receipt(&desired(), &delivered(), None));
+        let receipt = has_receipt.then(|| receipt(&asked(&desired()), &delivered(), None));
         let standing = Standing { receipt: receipt.as_ref(), claimants, ..standing() };
         let live = merged(&delivered(), &change);
         let outcome = match remove(&live, preserve, standing, |name| name == "rival") {
-            Removal::Leave => "leave",
+            Removal::Leave | Removal::Going => "leave",
             Removal::Bequeath(_) => "bequeath",
             Removal::Release(_) => "release",
             Removal::Delete => "delete",

@@ -1,0 +1,37 @@
+//! Tells the EndpointSlice reporter which Services the applied Works export.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use bothy_api::work::APPLIED;
+use tokio::{sync::watch, time::sleep};
+
+use super::{conditions::find, entry::Entry, manifest::Target, state::State};
+
+/// The namespaces and names of ServiceExports.
+pub type Exported = BTreeSet<(String, String)>;
+
+/// A burst of changes costs one look through the Works.
+const PAUSE: Duration = Duration::from_millis(200);
+
+pub async fn run(state: &State, feed: &watch::Sender<Exported>) {
+    loop {
+        let now: Exported = state.read(|replica| replica.listed().flat_map(of).collect());
+        if *feed.borrow() != now {
+            feed.send_replace(now);
+        }
+        state.edited.notified().await;
+        sleep(PAUSE).await;
+    }
+}
+
+pub fn of(entry: &Entry) -> impl Iterator<Item = (String, String)> {
+    let is_export = |target: &&Target| {
+        target.of.kind == "ServiceExport" && target.of.group() == "multicluster.x-k8s.io"
+    };
+    let is_delivered = |target: &&Target| {
+        let applied = find(entry.work.conditions(), APPLIED).is_some_and(|it| it.status == "True");
+        entry.is_wanted() && (applied || entry.receipts.contains_key(&target.key()))
+    };
+    let exports = entry.targets.iter().filter(is_export).filter(is_delivered);
+    exports.map(|target| (target.namespace.clone(), target.name.clone()))
+}

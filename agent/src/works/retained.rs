@@ -1,0 +1,90 @@
+//! What is sent for an object once the interpreter has had its say, and which fields it decided.
+
+use bothy_interpreter::{Interpreter, Operation, Retention};
+use serde_json::Value;
+
+use super::{digest, fields, manifest};
+
+pub struct Retained<'a> {
+    /// What the manifest asks for.
+    pub desired: &'a Value,
+    /// The same, with the values that the member decides.
+    pub object: Value,
+    /// The interpreter's revision for the kind.
+    pub revision: u64,
+    /// A script or webhook decides, so the retained fields are known only by what it changed.
+    pub opaque: bool,
+}
+
+impl<'a> Retained<'a> {
+    pub async fn ask(
+        interpreter: &Interpreter,
+        desired: &'a Value,
+        live: Option<&Value>,
+    ) -> Result<Self, String> {
+        let text = |key: &str| desired[key].as_str().unwrap_or_default();
+        let (api_version, kind) = (text("apiVersion"), text("kind"));
+        let object = match live {
+            Some(live) => {
+                let answer = interpreter.retain(desired, live).await;
+                manifest::restamp(answer.map_err(|error| error.to_string())?, desired)?
+            }
+            None => desired.clone(),
+        };
+        Ok(Self {
+            desired,
+            object,
+            revision: interpreter.revision(api_version, kind),
+            opaque: interpreter.customizes(api_version, kind, Operation::Retain),
+        })
+    }
+
+    /// Whether a path of `managedFields` lies in a retained field.
+    pub fn covers(&self, path: &[String]) -> bool {
+        match self.opaque {
+            true => always(path) || self.changed(path),
+            false => Retention::of(self.desired).covers(path),
+        }
+    }
+
+    /// Changes when someone else overwrites or removes a field of ours that is not retained.
+    pub fn digest_of_ours(&self, live: &Value) -> u64 {
+        if !self.opaque {
+            return fields::digest_of_ours(live, |path| self.covers(path));
+        }
+        // A field shows as retained only once it differs, so it counts as ours before and after.
+        let mut paths = fields::ours(live);
+        paths.extend(fields::of_anyone(live).filter(|path| self.changed(path)));
+        paths.retain(|path| !always(path) && find(self.desired, path).is_some());
+        digest::of([&paths.into_iter().collect()])
+    }
+
+    fn changed(&self, path: &[String]) -> bool {
+        find(&self.object, path).is_some_and(|value| find(self.desired, path) != Some(value))
+    }
+}
+
+/// Whether a field is retained on every kind.
+fn always(path: &[String]) -> bool {
+    Retention::of(&Value::Null).covers(path)
+}
+
+/// The value at a path of `managedFields`.
+fn find<'a>(object: &'a Value, path: &[String]) -> Option<&'a Value> {
+    path.iter().try_fold(object, |node, step| {
+        let (form, text) = step.split_once(':')?;
+        if form == "f" {
+            return node.get(text);
+        }
+        let (wanted, mut items) = (serde_json::from_str(text).ok()?, node.as_array()?.iter());
+        match (form, &wanted) {
+            // The server may have defaulted a part of the key, such as a port's protocol.
+            ("k", Value::Object(key)) => items.find(|item| {
+                key.iter().all(|(name, value)| item.get(name).is_none_or(|own| own == value))
+            }),
+            ("v", _) => items.find(|item| **item == wanted),
+            ("i", _) => items.nth(wanted.as_u64()?.try_into().ok()?),
+            _ => None,
+        }
+    })
+}
