@@ -43,7 +43,7 @@ pub async fn open_store(common: &Common, name: &str) -> Result<Store> {
     Ok(Store::open(bothy_store::Config { dir, key_file: common.key_file.clone() }).await?)
 }
 
-fn create_private_dir(dir: &Path) -> io::Result<()> {
+pub fn create_private_dir(dir: &Path) -> io::Result<()> {
     let dir = std::path::absolute(dir)?;
     let missing = dir.ancestors().take_while(|dir| !dir.exists()).count();
     DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;

@@ -1,10 +1,13 @@
 //! Keeps an edge node or member cluster running when the control plane is out of reach.
 
+mod cluster;
 mod flags;
 mod host;
 mod member;
 mod metrics;
 mod node;
+mod readiness;
+mod root_dir;
 mod supervisor;
 mod works;
 
@@ -71,7 +74,11 @@ fn block_on(agent: impl Future<Output = Result<()>>) -> Result<()> {
     outcome
 }
 
-async fn run(Settings { node, member, common, .. }: Settings) -> Result<()> {
+async fn run(Settings { node, member, mut common, .. }: Settings) -> Result<()> {
+    // A node's cache is there to outlast a reboot, so it takes no second best.
+    if let Some(member) = member.as_ref().filter(|_| node.is_none()) {
+        root_dir::settle(&mut common, &member.cluster_name)?;
+    }
     let mut registry = metrics::registry();
     // The links outlast the signal, so that requests under way can finish.
     let hang_up = CancellationToken::new();

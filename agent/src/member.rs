@@ -1,10 +1,10 @@
-//! The member role: the Work applier, with its link, its store and its two ports.
+//! The member role: its parts, who may run them, and their link, store and two ports.
 
 use std::{env, future::ready, sync::Arc};
 
 use anyhow::{Context, Result, bail};
 use bothy_daemon::server::{self, Body};
-use bothy_link::{Link, kubeconfig};
+use bothy_link::{Link, Source, kubeconfig};
 use bothy_store::Store;
 use futures::future::OptionFuture;
 use http::{Method, Request, Response, StatusCode};
@@ -14,17 +14,22 @@ use tokio_util::sync::CancellationToken;
 use tracing::info;
 
 use crate::{
+    cluster::{Cluster, Leadership, Replica},
     flags::{self, Common},
     host, metrics,
+    readiness::Readiness,
     supervisor::Supervisor,
     works::{self, Works},
 };
 
-const STORE: &str = "works";
+pub const STORE: &str = "works";
 
 /// The role with its credentials read and its store open, but no port bound.
 pub struct Member {
     settings: flags::Member,
+    cluster: Cluster,
+    leadership: Leadership,
+    readiness: Readiness,
     works: Works,
     store: Store,
 }
@@ -48,19 +53,37 @@ impl Member {
         let store = host::open_store(common, STORE).await?;
         metrics::add_link(registry, "member", &link);
         metrics::add_store(registry, STORE, &store);
+        let (cluster, leadership) = Cluster::new(
+            settings.cluster.clone(),
+            link.clone(),
+            member.clone(),
+            Replica::open(&common.root_dir),
+            settings.election.clone(),
+            registry,
+        )?;
+        let cluster = cluster.limited(&settings.control_plane_limit, &settings.member_limit);
+        let (standing, admission) = (leadership.standing(), cluster.admission());
+        let readiness = Readiness { link: link.clone(), standing, admission };
         let applier = works::Settings {
             cluster_name: settings.cluster_name.clone(),
             workers: settings.workers,
-            execution: true,
-            work_status: true,
+            execution: settings.controllers.execution,
+            work_status: settings.controllers.work_status,
             resync: settings.resync,
             retries: settings.retries.clone(),
             control_plane_limit: settings.control_plane_limit.clone(),
             member_limit: settings.member_limit.clone(),
         };
         let interpreter = tokio::sync::watch::channel(Arc::default()).1;
-        let works = Works::new(applier, link, member, store.clone(), interpreter, registry)?;
-        Ok(Self { settings, works, store })
+        let works = Works::new(
+            applier,
+            cluster.checked_link(),
+            member,
+            store.clone(),
+            interpreter,
+            registry,
+        )?;
+        Ok(Self { settings, cluster, leadership, readiness, works, store })
     }
 
     pub async fn bind(self) -> Result<Bound> {
@@ -73,19 +96,27 @@ impl Member {
 
 impl Bound {
     pub fn start(self, registry: Arc<Registry>, supervisor: &mut Supervisor) {
-        let Member { settings, works, store } = self.role;
+        let Member { settings, cluster, leadership, readiness, works, store } = self.role;
         info!(cluster = settings.cluster_name, "the member role has started");
         supervisor.close_last(store);
-        supervisor.spawn("the Work applier", |shutdown| async move { works.run(shutdown).await });
+        supervisor.spawn("the member role", |shutdown| async move {
+            let act = |stop: CancellationToken| works.run(stop);
+            leadership.run(cluster.run(), act, shutdown).await;
+        });
         if let Some(listener) = self.metrics {
             let handler =
                 move |request| ready(route(&request, &["/metrics"], || server::metrics(&registry)));
             supervisor.spawn("the metrics port", |stop| server::serve(listener, stop, handler));
         }
         if let Some(listener) = self.probes {
-            // Neither probe looks at the link: an outage is when the agent is needed most.
-            let ok = || server::text(StatusCode::OK, "ok");
-            let handler = move |request| ready(route(&request, &["/healthz", "/readyz"], ok));
+            let handler = move |request: Request<_>| {
+                let answer = || match request.uri().path() {
+                    "/readyz" => readiness.answer(request.uri().query().unwrap_or_default()),
+                    // Whatever the state of the link: an outage is when the agent is needed most.
+                    _ => server::text(StatusCode::OK, "ok"),
+                };
+                ready(route(&request, &["/healthz", "/readyz"], answer))
+            };
             supervisor.spawn("the probe port", |stop| server::serve(listener, stop, handler));
         }
     }
@@ -96,10 +127,13 @@ async fn link(
     common: &Common,
     hang_up: &CancellationToken,
 ) -> Result<Link, bothy_link::Error> {
-    let context = settings.control_plane_context.as_deref();
-    let config = kubeconfig::load(&settings.control_plane_kubeconfig, context, None).await?;
+    let source = Source {
+        path: settings.control_plane_kubeconfig.clone(),
+        context: settings.control_plane_context.clone(),
+        same_user: false,
+    };
     let link = bothy_link::Settings { heartbeat: common.heartbeat, ..Default::default() };
-    Link::start(&config, link, hang_up.clone())
+    Link::start(source, link, hang_up.clone()).await
 }
 
 async fn member_config(settings: &flags::Member) -> Result<kube::Config> {

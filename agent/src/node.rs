@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use bothy_hub::Hub;
-use bothy_link::{Link, kubeconfig};
+use bothy_link::{Link, Source};
 use bothy_store::Store;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
@@ -89,11 +89,11 @@ async fn link(
     common: &Common,
     hang_up: &CancellationToken,
 ) -> Result<Link, bothy_link::Error> {
-    let config = kubeconfig::load(&settings.kubeconfig, None, settings.servers.first()).await?;
+    let source = Source { path: settings.kubeconfig.clone(), context: None, same_user: true };
     let link = bothy_link::Settings {
         servers: settings.servers.clone(),
         balance: settings.balance,
         heartbeat: common.heartbeat,
     };
-    Link::start(&config, link, hang_up.clone())
+    Link::start(source, link, hang_up.clone()).await
 }

@@ -187,7 +187,7 @@ async fn both_roles_share_a_process_and_stop_cleanly_with_the_link_cut() {
     let namespace = cluster.namespace().await;
     let _open = agent.api().watch(&format!("/api/v1/namespaces/{namespace}/configmaps")).await;
     link.cut();
-    assert_eq!(agent.probes().status("/readyz").await, 200);
+    assert_eq!(agent.probes().status("/healthz").await, 200);
     assert_eq!(agent.probes().status("/metrics").await, 404);
     assert!(agent.terminate().await.success());
     assert!(!agent.log().contains("giving up"));

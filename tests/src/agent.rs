@@ -28,6 +28,7 @@ pub struct AgentBuilder {
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
     root_dir: Option<PathBuf>,
+    read_only_default_root: bool,
     node: Option<NodePorts>,
     member: Option<MemberPorts>,
 }
@@ -82,6 +83,11 @@ impl AgentBuilder {
         Self { root_dir: Some(path.into()), ..self }
     }
 
+    /// Leaves out `--root-dir`, and hides `/var/lib` behind an empty read-only mount. It needs root.
+    pub fn read_only_default_root(self) -> Self {
+        Self { read_only_default_root: true, ..self }
+    }
+
     /// Starts it and waits until it listens.
     pub async fn start(self) -> Agent {
         let agent = self.spawn();
@@ -94,7 +100,13 @@ impl AgentBuilder {
         let dir = temp_dir();
         let root_dir = self.root_dir.unwrap_or_else(|| dir.path().join("state"));
         let mut command: Command = scratch::command(programs::agent());
-        command.arg("--root-dir").arg(&root_dir).args(self.args).envs(self.env);
+        command.arg("--root-dir").arg(&root_dir);
+        if self.read_only_default_root {
+            let script = r#"mount -t tmpfs -o ro none /var/lib && exec "$0" "$@""#;
+            command = scratch::command("unshare");
+            command.args(["--mount", "sh", "-c", script]).arg(programs::agent());
+        }
+        command.args(self.args).envs(self.env);
         let process = Process::new("bothy-agent", command, dir.path());
         process.spawn();
         Agent { process, node: self.node, member: self.member, root_dir, _dir: dir }

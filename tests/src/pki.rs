@@ -1,6 +1,7 @@
 //! A cluster's certificate authority and its users.
 
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -17,13 +18,23 @@ use rustls::{ClientConfig, RootCertStore};
 pub struct User {
     name: String,
     groups: Vec<String>,
+    lifetime: Option<Duration>,
 }
 
 impl User {
     /// Any user, in at most two groups.
     pub fn new(name: &str, groups: &[&str]) -> Self {
         assert!(groups.len() <= 2, "rcgen can put at most two groups in a certificate");
-        Self { name: name.into(), groups: groups.iter().map(|&group| group.into()).collect() }
+        Self {
+            name: name.into(),
+            groups: groups.iter().map(|&group| group.into()).collect(),
+            lifetime: None,
+        }
+    }
+
+    /// The same user, with certificates that expire this long after they are issued.
+    pub fn expiring_in(self, lifetime: Duration) -> Self {
+        Self { lifetime: Some(lifetime), ..self }
     }
 
     /// Allowed everything.
@@ -73,6 +84,10 @@ impl Authority {
             params.distinguished_name.push(key, group.as_str());
         }
         params.distinguished_name.push(DnType::CommonName, user.name.as_str());
+        if let Some(lifetime) = user.lifetime {
+            let now = rcgen::date_time_ymd(1970, 1, 1) + UNIX_EPOCH.elapsed().unwrap();
+            params.not_after = now + lifetime;
+        }
         self.sign(params, ExtendedKeyUsagePurpose::ClientAuth)
     }
 

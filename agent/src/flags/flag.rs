@@ -108,6 +108,10 @@ impl Flag {
         own.chain(peers).map(|(name, kind, role, treatment)| Self { name, kind, role, treatment })
     }
 
+    pub fn is_used(&self) -> bool {
+        matches!(self.treatment, Treatment::Used(_))
+    }
+
     /// Underscores count as dashes, as they do in Kubernetes' programs.
     pub fn named(name: &str) -> Option<Self> {
         let name = name.replace('_', "-");

@@ -3,6 +3,7 @@
 //! Every flag is a row in one of two tables: `own` for those that the agent acts on, and `peers`
 //! for those that it warns of or refuses.
 
+mod cluster;
 mod command_line;
 mod config_file;
 mod flag;

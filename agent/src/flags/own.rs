@@ -1,7 +1,7 @@
 //! The flags that the agent acts on.
 
 use super::flag::{
-    Kind::{self, Bool, Commas, Duration, Float, Int, Path, Text},
+    Kind::{self, Bool, Commas, Duration, Float, Int, List, Path, Text},
     Own, Role,
 };
 
@@ -40,6 +40,27 @@ const MEMBER: &[Own] = &[
     flag("rate-limiter-qps", Int, "RATE", "0", "Retries a second, of all Works together; 0 for no limit."),
     flag("rate-limiter-bucket-size", Int, "COUNT", "100", "How many retries may run ahead of that rate."),
     flag("resync-period", Duration, "DURATION", "0s", "How often all objects are read and interpreted anew; 0s for never."),
+    flag("controllers", List, "NAME,...", "*", "The parts to run: * for all, NAME for one, -NAME for all but one."),
+    flag("feature-gates", List, "NAME=BOOL,...", "", "CustomizedClusterResourceModeling is on, and MultiClusterService off."),
+    flag("cluster-api-endpoint", Text, "URL", "", "The member's API server, for the Cluster's spec."),
+    flag("proxy-server-address", Text, "URL", "", "The proxy by which the control plane reaches it, likewise."),
+    flag("cluster-provider", Text, "NAME", "", "The member's provider, likewise."),
+    flag("cluster-region", Text, "NAME", "", "Its region, likewise."),
+    flag("cluster-zones", List, "NAME,...", "", "Its zones, likewise."),
+    flag("report-secrets", List, "KIND,...", "None", "The tokens that the control plane gets: KubeCredentials, KubeImpersonator."),
+    flag("cluster-namespace", Text, "NAME", "karmada-cluster", "The namespace of those tokens, in both clusters."),
+    flag("cluster-status-update-frequency", Duration, "DURATION", "10s", "How often the member is checked. The status is written only on change."),
+    flag("cluster-failure-threshold", Duration, "DURATION", "30s", "How long checks must fail before the Cluster is not Ready."),
+    flag("cluster-success-threshold", Duration, "DURATION", "30s", "How long they must pass before it is Ready again."),
+    flag("cluster-cache-sync-timeout", Duration, "DURATION", "2m", "How long a first Ready waits for nodes and pods to be listed."),
+    flag("cluster-lease-duration", Duration, "DURATION", "40s", "The duration of the Cluster's Lease."),
+    flag("cluster-lease-renew-interval-fraction", Float, "FRACTION", "0.25", "The part of it after which it is renewed."),
+    flag("enable-cluster-resource-modeling", Bool, "", "true", "Sum up nodes and pods in the status."),
+    flag("leader-elect", Bool, "", "true", "Act only while holding a Lease in the member."),
+    flag("leader-elect-resource-namespace", Text, "NAME", "karmada-system", "The member's namespace for that Lease. Made if missing."),
+    flag("leader-elect-lease-duration", Duration, "DURATION", "15s", "How long other replicas wait for a silent leader."),
+    flag("leader-elect-renew-deadline", Duration, "DURATION", "10s", "How long a leader acts without a renewal."),
+    flag("leader-elect-retry-period", Duration, "DURATION", "2s", "The pause between renewals, and between a standby's looks."),
     flag("metrics-bind-address", Text, "[IP]:PORT", ":8080", "Where /metrics is served; 0 for nowhere."),
     flag("health-probe-bind-address", Text, "[IP]:PORT", ":10357", "Where /healthz and /readyz are served; 0 for nowhere."),
 ];

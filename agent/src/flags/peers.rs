@@ -8,7 +8,7 @@ use super::{
         Peers,
         Role::{self, Either, Member, Node},
     },
-    values::{boolean, items},
+    values::boolean,
 };
 
 pub const TABLE: &[Peers] = &[
@@ -77,57 +77,7 @@ pub const TABLE: &[Peers] = &[
         &[("kubelet-health-grace-period", Duration)],
     ),
     inert(Node, "the hub limits connections, not requests", &[("max-requests-in-flight", Int)]),
-    Peers {
-        role: Member,
-        reason: "this release does not register the cluster",
-        inert: &[],
-        refused: &[
-            ("cluster-api-endpoint", Text, str::is_empty),
-            ("cluster-provider", Text, str::is_empty),
-            ("cluster-region", Text, str::is_empty),
-            ("cluster-zones", List, str::is_empty),
-            ("cluster-namespace", Text, str::is_empty),
-            ("proxy-server-address", Text, str::is_empty),
-            ("report-secrets", List, |secrets| items(secrets).all(|secret| secret == "None")),
-        ],
-        instead: "leave it out, and set up the Cluster in the control plane yourself",
-    },
-    Peers {
-        role: Member,
-        reason: "this release does not report the cluster's status",
-        inert: &[("concurrent-cluster-syncs", Int)],
-        refused: &[
-            ("cluster-status-update-frequency", Duration, never),
-            ("cluster-lease-duration", Duration, never),
-            ("cluster-lease-renew-interval-fraction", Float, never),
-            ("cluster-success-threshold", Duration, never),
-            ("cluster-failure-threshold", Duration, never),
-            ("enable-cluster-resource-modeling", Bool, off),
-        ],
-        instead: "leave it out, or keep karmada-agent where the status is needed",
-    },
-    Peers {
-        role: Member,
-        reason: "this release runs the execution controller and no other",
-        inert: &[],
-        refused: &[
-            ("controllers", List, only_execution),
-            ("feature-gates", List, no_controller_gate),
-        ],
-        instead: "leave it out, or keep karmada-agent where the others are needed",
-    },
-    Peers {
-        role: Member,
-        reason: "this release does not elect a leader",
-        inert: &[
-            ("leader-elect-lease-duration", Duration),
-            ("leader-elect-renew-deadline", Duration),
-            ("leader-elect-retry-period", Duration),
-            ("leader-elect-resource-namespace", Text),
-        ],
-        refused: &[("leader-elect", Bool, off)],
-        instead: "leave it out, and run one replica",
-    },
+    inert(Member, "an agent has one Cluster", &[("concurrent-cluster-syncs", Int)]),
     inert(
         Member,
         "this release does not renew certificates",
@@ -137,7 +87,6 @@ pub const TABLE: &[Peers] = &[
             ("karmada-kubeconfig-namespace", Text),
         ],
     ),
-    inert(Member, "no Work waits for a cache to fill", &[("cluster-cache-sync-timeout", Duration)]),
     inert(
         Either,
         "the agent has no Go profiler",
@@ -176,25 +125,6 @@ const fn inert(role: Role, reason: &'static str, inert: &'static [(&'static str,
     Peers { role, reason, inert, refused: &[], instead: "" }
 }
 
-fn never(_: &str) -> bool {
-    false
-}
-
 fn off(value: &str) -> bool {
     boolean(value) == Ok(false)
-}
-
-fn only_execution(controllers: &str) -> bool {
-    let on = items(controllers).filter(|name| *name == "-execution" || !name.starts_with('-'));
-    on.eq(["execution"])
-}
-
-/// Karmada's other gates change nothing that its agent does in a member.
-fn no_controller_gate(gates: &str) -> bool {
-    const GATES: [&str; 4] =
-        ["AllAlpha", "AllBeta", "CustomizedClusterResourceModeling", "MultiClusterService"];
-    items(gates).all(|gate| {
-        let (name, value) = gate.split_once('=').unwrap_or((gate, ""));
-        !GATES.contains(&name.trim()) || off(value.trim())
-    })
 }

@@ -7,6 +7,7 @@ use bothy_link::{Balance, Heartbeat, Server};
 
 use super::{
     Error,
+    cluster::{self, Controllers},
     flag::{Role, Treatment},
     given::{Entry, Given},
     pace, values,
@@ -28,6 +29,8 @@ pub struct Settings {
 #[derive(Debug)]
 pub struct Common {
     pub root_dir: PathBuf,
+    /// Whether nobody chose `root_dir`.
+    pub default_root: bool,
     pub key_file: PathBuf,
     pub heartbeat: Heartbeat,
 }
@@ -54,6 +57,9 @@ pub struct Member {
     pub control_plane_context: Option<String>,
     /// None for the pod's ServiceAccount.
     pub kubeconfig: Option<PathBuf>,
+    pub controllers: Controllers,
+    pub cluster: crate::cluster::Settings,
+    pub election: Option<crate::cluster::Election>,
     pub workers: usize,
     pub retries: Retries,
     pub resync: Option<Duration>,
@@ -109,7 +115,12 @@ impl Settings {
             }
             _ => {}
         }
-        if settings.member.is_some() {
+        if let Some(member) = &settings.member {
+            settings.warnings.extend(cluster::idle(
+                given,
+                &member.cluster,
+                member.election.is_some(),
+            ));
             settings.warnings.extend(pace::idle_bursts(given));
         }
         settings.check_listeners()?;
@@ -137,7 +148,9 @@ impl Settings {
 /// A flag that switches `role` on, if any was given.
 fn switch(given: &Given, role: Role) -> Option<&Entry> {
     given.entries().find(|Entry { flag, value, .. }| {
-        flag.role == role && matches!(flag.treatment, Treatment::Used(_)) && !value.is_empty()
+        // YurtHub has flags of these names too.
+        let shared = flag.name.starts_with("leader-elect");
+        flag.role == role && flag.is_used() && !shared && !value.is_empty()
     })
 }
 
@@ -177,6 +190,7 @@ impl Common {
         Ok(Self {
             key_file: given.path("cache-key-file").unwrap_or_else(|| root_dir.join("cache.key")),
             root_dir,
+            default_root: given.entry("root-dir").is_none(),
             heartbeat: Heartbeat {
                 interval: seconds("heartbeat-interval-seconds", 3600)?,
                 timeout: seconds("heartbeat-timeout-seconds", 600)?,
@@ -227,6 +241,8 @@ impl Member {
         let listener = |flag| -> Result<_, Error> {
             Ok(given.get(flag, values::listener)?.map(|address| Listener { address, flag }))
         };
+        required(given, "cluster-name", switch)?;
+        let cluster_name = given.get("cluster-name", cluster_name)?;
         Ok(Self {
             workers: given.number("concurrent-work-syncs", 1..=1000)?,
             retries: pace::retries(given)?,
@@ -235,8 +251,10 @@ impl Member {
             member_limit: pace::limiter(given, pace::MEMBER)?,
             metrics: listener("metrics-bind-address")?,
             probes: listener("health-probe-bind-address")?,
-            cluster_name: required(given, "cluster-name", switch)
-                .and_then(|_| given.get("cluster-name", cluster_name))?,
+            controllers: cluster::controllers(given)?,
+            cluster: cluster::settings(given, &cluster_name)?,
+            election: cluster::election(given)?,
+            cluster_name,
             control_plane_kubeconfig: required(given, "karmada-kubeconfig", switch)?.into(),
             control_plane_context: given.text("karmada-context").map(String::from),
             kubeconfig: given.path("kubeconfig"),

@@ -1,5 +1,6 @@
 //! Resource types, and the names of labels and annotations.
 
+pub mod cluster;
 pub mod interpreter;
 pub mod names;
 pub mod quantity;
@@ -12,6 +13,7 @@ use kube::CustomResourceExt;
 /// The definitions from which `deploy/crds` is generated.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
+        cluster::Cluster::crd(),
         work::Work::crd(),
         interpreter::ResourceInterpreterCustomization::crd(),
         interpreter::ResourceInterpreterWebhookConfiguration::crd(),

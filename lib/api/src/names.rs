@@ -46,6 +46,8 @@ pub mod annotation {
     pub const DELETION_PROPAGATION: &str = "bothy.dev/deletion-propagation";
     /// The seconds that a deleted object is given to stop.
     pub const DELETION_GRACE_PERIOD: &str = "bothy.dev/deletion-grace-period-seconds";
+    /// On a Cluster's Lease: the replica of the agent that last renewed it.
+    pub const REPORTER: &str = "bothy.dev/reporter";
     /// An operator's answer to a hold on deletions.
     pub const HELD_WORKS: &str = "bothy.dev/held-works";
 

@@ -97,7 +97,7 @@ fn token_subject(token: &str) -> Option<String> {
     Some(serde_json::from_slice::<Value>(&claims).ok()?["sub"].as_str()?.into())
 }
 
-fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+pub(crate) fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
     let mut sum = digest::Context::new(&digest::SHA256);
     for part in parts {
         sum.update(&(part.len() as u64).to_be_bytes());

@@ -9,7 +9,7 @@ use hyper_util::client::{
     proxy::matcher::Matcher,
 };
 use rustls::pki_types::ServerName;
-use tokio::time::timeout;
+use tokio::{sync::watch, time::timeout};
 use tokio_rustls::{TlsConnector, client::TlsStream};
 use tower::ServiceExt;
 
@@ -40,7 +40,10 @@ struct Route {
 pub(crate) struct Dialer {
     routes: Vec<Route>,
     patience: Duration,
-    pub credentials: Credentials,
+    pub credentials: watch::Sender<Arc<Credentials>>,
+    /// Of the first credentials.
+    pub identity: String,
+    pub authority: String,
     pub metrics: Metrics,
 }
 
@@ -64,9 +67,15 @@ impl Dialer {
         Ok(Self {
             routes: settings.servers.iter().map(route).collect::<Result<_, Error>>()?,
             patience: settings.heartbeat.patience(),
-            credentials,
+            identity: credentials.identity.clone(),
+            authority: credentials.authority.clone(),
+            credentials: watch::Sender::new(Arc::new(credentials)),
             metrics: Metrics::default(),
         })
+    }
+
+    fn credentials(&self) -> Arc<Credentials> {
+        self.credentials.borrow().clone()
     }
 
     /// Connects to a server. The error says which step failed.
@@ -106,7 +115,7 @@ impl Dialer {
         let open = of_server(&self.metrics.connections, &route.server);
         let socket = Socket::new(tcp, vitals.clone(), self.metrics.clone(), open);
         let offered: &[u8] = if protocol == Protocol::Http2 { b"h2" } else { b"http/1.1" };
-        let handshake = TlsConnector::from(self.credentials.tls(credential, offered))
+        let handshake = TlsConnector::from(self.credentials().tls(credential, offered))
             .connect(route.name.clone(), socket);
         let tls =
             timeout(self.patience, handshake).await.map_err(|_| "the TLS handshake timed out")?;
@@ -139,7 +148,7 @@ impl Dialer {
             request.headers_mut().insert(HOST, host);
         }
         match credential {
-            Credential::Own => self.credentials.sign(request).await,
+            Credential::Own => self.credentials().sign(request).await,
             Credential::InRequest => Ok(request),
         }
     }

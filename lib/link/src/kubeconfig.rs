@@ -1,13 +1,17 @@
 //! Reads kubeconfig files.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use bothy_daemon::BoxError;
 use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 
 use crate::{Error, Server};
 
-const MAX_BYTES: u64 = 4 << 20;
+pub(crate) const MAX_BYTES: u64 = 4 << 20;
 
 /// Loads one context of the kubeconfig at `path`; by default its current one. `server` takes the
 /// place of the file's own.
@@ -57,6 +61,15 @@ pub async fn load(
     config.proxy_url = config.proxy_url.filter(|_| names_a_proxy);
     tidy_token(&mut config.auth_info).map_err(|why| bad(&why))?;
     Ok(config)
+}
+
+/// The kubeconfig at `path`, and the certificates and keys that it names.
+pub(crate) fn files(path: &Path) -> Vec<PathBuf> {
+    let Kubeconfig { clusters, auth_infos, .. } = parse(path).unwrap_or_default();
+    let authorities = clusters.into_iter().filter_map(|named| named.cluster?.certificate_authority);
+    let users = auth_infos.into_iter().filter_map(|named| named.auth_info);
+    let pairs = users.flat_map(|user| [user.client_certificate, user.client_key]).flatten();
+    authorities.chain(pairs).map(PathBuf::from).chain([path.into()]).collect()
 }
 
 fn parse(path: &Path) -> Result<Kubeconfig, BoxError> {

@@ -10,6 +10,7 @@ mod kube_service;
 pub mod kubeconfig;
 mod metrics;
 mod pool;
+mod reload;
 mod server;
 mod supervisor;
 mod vitals;
@@ -28,12 +29,14 @@ pub use bothy_daemon::server::Body as RequestBody;
 pub use connection::ResponseBody;
 pub use kube_service::AGENT;
 pub use metrics::Metrics;
+pub use reload::Source;
 pub use server::Server;
 pub use supervisor::GRACE;
 
 use credentials::Credentials;
 use dial::{Dialer, Protocol};
 use pool::Pool;
+use reload::Follower;
 
 /// A server that asks for a longer pause than this is tried again anyway.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
@@ -145,24 +148,48 @@ impl Error {
 #[derive(Clone)]
 pub struct Link {
     pool: Arc<Pool>,
+    /// Requests wait while it is false.
+    gate: Option<watch::Receiver<bool>>,
 }
 
 impl Link {
-    /// Starts connecting with the credentials in `config`, and keeps at it until `shutdown`.
-    pub fn start(
-        config: &kube::Config,
+    /// Starts connecting, and keeps at it until `shutdown`. New credentials in `source` are taken
+    /// up within a heartbeat interval.
+    pub async fn start(
+        source: Source,
         mut settings: Settings,
         shutdown: CancellationToken,
     ) -> Result<Self, Error> {
+        let mut follower = Follower::new(source, settings.servers.first().cloned());
+        let config = follower.load().await?;
         if settings.servers.is_empty() {
             settings.servers.push(config.cluster_url.to_string().parse()?);
         }
         let pool = Arc::new(Pool::new(
-            Dialer::new(config, Credentials::new(config)?, &settings)?,
+            Dialer::new(&config, Credentials::new(&config)?, &settings)?,
             settings,
         ));
+        let follow = vital(follower.follow(pool.clone(), config));
+        tokio::spawn(shutdown.clone().run_until_cancelled_owned(follow));
         tokio::spawn(shutdown.run_until_cancelled_owned(vital(supervisor::run(pool.clone()))));
-        Ok(Self { pool })
+        Ok(Self { pool, gate: None })
+    }
+
+    /// The same link, on which [`send`](Self::send) waits while `open` is false and the link is
+    /// not down.
+    pub fn behind(&self, open: watch::Receiver<bool>) -> Self {
+        Self { pool: self.pool.clone(), gate: Some(open) }
+    }
+
+    async fn pass_gate(&self) -> Result<(), Error> {
+        let Some(mut gate) = self.gate.clone() else { return Ok(()) };
+        loop {
+            tokio::select! {
+                biased;
+                true = async { gate.wait_for(|open| *open).await.is_ok() } => return Ok(()),
+                () = self.down() => self.pool.primary().await?,
+            };
+        }
     }
 
     /// Follows the link's state.
@@ -197,12 +224,12 @@ impl Link {
 
     /// A digest of who the link's credentials say it is. It survives their renewal.
     pub fn identity(&self) -> &str {
-        &self.pool.dialer.credentials.identity
+        &self.pool.dialer.identity
     }
 
     /// A digest of the certificate authorities that the link trusts.
     pub fn authority(&self) -> &str {
-        &self.pool.dialer.credentials.authority
+        &self.pool.dialer.authority
     }
 
     /// The link's metrics.
@@ -217,6 +244,10 @@ impl Link {
         request: Request<RequestBody>,
         pace: Pace,
     ) -> Result<Response<ResponseBody>, Error> {
+        if self.gate.is_some() {
+            // Boxed, so that the hub's many requests keep no room for it.
+            Box::pin(self.pass_gate()).await?;
+        }
         let (head, mut body) = request.into_parts();
         if head.method == Method::GET && body.is_end_stream() {
             // A server may retire a connection at any moment. That is no outage, so try the next.

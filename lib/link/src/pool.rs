@@ -59,6 +59,11 @@ impl Pool {
         self.state.send_replace(State::Up);
     }
 
+    /// Sends no new request on the other connections made so far.
+    pub fn retire_others(&self) {
+        lock(&self.open).others.clear();
+    }
+
     /// Fails every request under way, and every new one, with `cause`.
     pub fn go_down(&self, cause: &str) {
         std::mem::take(&mut *lock(&self.open)).session.cancel();

@@ -4,11 +4,15 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use bothy_daemon::Backoff;
 use futures::{StreamExt, stream::FuturesUnordered};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout},
+};
 
 use crate::{
     Balance, Credential, State,
     connection::{Connection, End, Readiness},
+    credentials::Credentials,
     metrics::of_server,
     pool::Pool,
 };
@@ -35,6 +39,7 @@ pub(crate) async fn run(pool: Arc<Pool>) {
     let mut backoff = Backoff::new(FIRST_DELAY, MAX_DELAY);
     let mut turn = fastrand::usize(..servers);
     let mut preferred = None;
+    let mut renewals = pool.dialer.credentials.subscribe();
     loop {
         let first = if settings.balance == Balance::Priority { 0 } else { turn };
         let (primary, readiness) = match preferred.take() {
@@ -47,15 +52,21 @@ pub(crate) async fn run(pool: Arc<Pool>) {
         turn = primary.server;
 
         let doubt = |doubtful| pool.set_state(if doubtful { State::Doubtful } else { State::Up });
+        let better = async {
+            tokio::select! {
+                connection = find_preferred(&pool, primary.server, readiness) => connection,
+                connection = find_renewed(&pool, primary.server, &mut renewals) => connection,
+            }
+        };
         let end = tokio::select! {
-                    end = primary.monitor(&settings.heartbeat, readiness, doubt) => end,
-                    connection = find_preferred(&pool, primary.server, readiness) => {
-                        preferred = Some(connection);
-        // Its watches run on, and must not go deaf if it dies meanwhile.
-        tokio::spawn(pool.clone().keep_while_used(primary.clone()));
-        continue;
-                    }
-                };
+            end = primary.monitor(&settings.heartbeat, readiness, doubt) => end,
+            connection = better => {
+                preferred = Some(connection);
+                // Its watches run on, and must not go deaf if it dies meanwhile.
+                tokio::spawn(pool.clone().keep_while_used(primary.clone()));
+                continue;
+            }
+        };
         let stable = since.elapsed() >= STABLE;
         match end {
             End::Retired => pool.set_state(State::Connecting),
@@ -187,5 +198,28 @@ async fn find_preferred(pool: &Pool, in_use: usize, readiness: Readiness) -> Arc
         if let Ok(connection) = race(pool, &better, settings.heartbeat.healthy_threshold).await {
             return connection;
         }
+    }
+}
+
+/// Resolves when new credentials have made a connection. Until then the old one serves.
+async fn find_renewed(
+    pool: &Pool,
+    server: usize,
+    renewals: &mut watch::Receiver<Arc<Credentials>>,
+) -> Arc<Connection> {
+    // The sender lives in `pool`, so the wait cannot fail.
+    let _ = renewals.changed().await;
+    let interval = pool.settings.heartbeat.interval;
+    let mut backoff = Backoff::new(interval, interval * 6);
+    loop {
+        match attempt(pool, server, 1).await {
+            Ok(connection) => {
+                pool.retire_others();
+                return connection;
+            }
+            Err(Failure::Other(cause)) => tracing::warn!(cause, "the new credentials do not work"),
+            Err(Failure::NotReady(_)) => {}
+        }
+        sleep(backoff.next_delay()).await;
     }
 }

@@ -63,7 +63,11 @@ async fn a_refused_deletion_is_shown_on_the_work_and_finished_once_it_is_allowed
     });
     site.local().create(&format!("{rbac}/clusterroles"), role).await;
     site.local().create(&format!("{rbac}/clusterrolebindings"), binding).await;
-    let _agent = site.agent_as(&site.member.kubeconfig(&User::new(&site.name, &[]))).start().await;
+    let _agent = site
+        .agent_as(&site.member.kubeconfig(&User::new(&site.name, &[])))
+        .flag("leader-elect", "false")
+        .start()
+        .await;
     site.deliver("stuck", &[site.config_map("stuck", "1")]).await;
 
     site.central().delete(&site.work_path("stuck")).await;

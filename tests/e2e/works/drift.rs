@@ -182,7 +182,8 @@ async fn nothing_is_written_while_nothing_changes_across_restarts_and_reconnects
 async fn the_member_is_listed_and_watched_only_by_label() {
     let site = Site::shared().await;
     let user = bothy_tests::User::new(&site.name, &["system:masters"]);
-    let _agent = site.agent_as(&site.member.kubeconfig(&user)).start().await;
+    let _agent =
+        site.agent_as(&site.member.kubeconfig(&user)).flag("leader-elect", "false").start().await;
     site.deliver("app", &[site.config_map("one", "1")]).await;
     let reads = eventually("a list and a watch", async || {
         let mut events = site.member.audit();

@@ -6,5 +6,5 @@ mod drift;
 mod options;
 mod outage;
 mod ownership;
-mod site;
+pub mod site;
 mod status;

@@ -105,7 +105,7 @@ async fn the_agent_outlives_the_members_api_server() {
 #[tokio::test]
 async fn a_lost_store_and_failed_or_unfinished_listings_delete_nothing() {
     let site = Site::shared().await;
-    let agent = site.agent().start().await;
+    let agent = site.agent().flag("leader-elect", "false").start().await;
     let objects = deliver_each(&site, &["one", "two", "orphan"]).await;
     site.deliver("bulky", &[site.config_map("bulky", &noise(100_000))]).await;
     agent.kill();
@@ -156,7 +156,7 @@ async fn a_stale_store_repairs_nothing_until_it_has_synced() {
 
     site.link.refuse();
     site.local().delete(&site.config_map_path("damaged")).await;
-    let agent = site.agent().root_dir(&snapshot).start().await;
+    let agent = site.agent().flag("leader-elect", "false").root_dir(&snapshot).start().await;
     metric_is(&agent, "bothy_works_stale", 1.0).await;
     assert_eq!(agent.metric("bothy_works_passes_total").await, Some(0.0));
 

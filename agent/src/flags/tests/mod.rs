@@ -1,3 +1,4 @@
+mod cluster;
 mod config_file;
 mod manual;
 mod settings;

@@ -42,6 +42,13 @@ fn every_flag_that_is_acted_on_changes_the_settings() {
             ("cache-size-limit", _) => "1Gi",
             ("bind-address" | "bind-proxy-address", _) => "::1",
             ("metrics-bind-address" | "health-probe-bind-address", _) => "0",
+            ("controllers", _) => "execution",
+            ("feature-gates", _) => "MultiClusterService=true",
+            ("report-secrets", _) => "KubeImpersonator",
+            ("cluster-api-endpoint" | "proxy-server-address", _) => "https://site.example",
+            ("cluster-lease-renew-interval-fraction", _) => "0.7",
+            ("leader-elect-lease-duration", _) => "70s",
+            ("leader-elect" | "enable-cluster-resource-modeling", _) => "false",
             (_, Kind::Duration) => "7s",
             _ => "7",
         };
@@ -72,9 +79,8 @@ fn flags_are_split_as_pflag_does() {
 
 #[test]
 fn a_repeat_adds_to_a_list_and_replaces_anything_else() {
-    settings(&format!("{MEMBER} --controllers=execution --controllers=-workStatus"));
-    let line = format!("{MEMBER} --controllers=workStatus --controllers=execution");
-    assert_refused(&line, &["--controllers is refused"]);
+    let zones = settings(&format!("{MEMBER} --cluster-zones=a,b --cluster-zones=c"));
+    assert_eq!(zones.member.unwrap().cluster.description.zones, ["a", "b", "c"]);
     let twice = settings(&format!("{NODE} {NODE} --server-addr=https://a --server-addr=https://b"));
     assert_eq!(twice.node.unwrap().servers, ["https://b".parse().unwrap()]);
     assert_eq!(twice.warnings, ["--server-addr is given more than once: only the last counts"]);
@@ -135,6 +141,16 @@ fn a_bad_flag_is_named_with_the_cause() {
         ("--cluster-api-burst=0", "from 1 to"),
         ("--rate-limiter-base-delay=0s", "from 1ms to"),
         ("--resync-period=10ms", "from 1s to"),
+        ("--controllers=exectuion", "workStatus"),
+        ("--controllers=*,certRotation", "certRotation in --controllers is refused"),
+        ("--feature-gates=Typo=true", "no gate \"Typo\""),
+        ("--feature-gates=Failover", "NAME=true"),
+        ("--report-secrets=None,KubeCredentials", "None, or one or both"),
+        ("--cluster-api-endpoint=site.example:6443", "https://"),
+        ("--cluster-lease-renew-interval-fraction=1", "below 1"),
+        ("--cluster-status-update-frequency=0", "from 0.1s to"),
+        ("--leader-elect-renew-deadline=15s", "must exceed"),
+        ("--leader-elect-resource-namespace=a/b", "lower-case"),
         ("--kubelet-health-grace-period=soon", "a duration"),
         ("--v=-1", "from 0 to"),
     ] {
@@ -151,12 +167,6 @@ fn a_peers_flag_is_refused_only_if_it_asks_for_what_is_missing() {
         ("bootstrap-file", "boot.conf", ""),
         ("enable-dummy-if", "true", "false"),
         ("enable-resource-filter", "1", "0"),
-        ("cluster-zones", "a,b", ""),
-        ("leader-elect", "true", "false"),
-        ("report-secrets", "KubeCredentials", "None"),
-        ("controllers", "*", "execution"),
-        ("controllers", "execution,-execution", "execution,-clusterStatus"),
-        ("feature-gates", "MultiClusterService=true", "MultiClusterService=false,Failover=true"),
         ("logtostderr", "false", "true"),
     ] {
         let line = format!("{NODE} {MEMBER} --{name}=");

@@ -1,0 +1,4 @@
+mod discovery;
+mod health;
+mod inventory;
+mod replica;
