@@ -79,7 +79,15 @@ pub fn object(path: &Path) -> Result<Value> {
 
 pub fn status_items(path: &Path) -> Result<Vec<StatusItem>> {
     let read = |(number, item): (usize, Value)| {
-        files::strictly(&item).with_context(|| format!("{}: item {number}", path.display()))
+        let place = format!("{}: item {number}", path.display());
+        files::strictly(&item).or_else(|error| match serde_json::from_value(item) {
+            // karmadactl takes any other fields too.
+            Ok(item) => {
+                crate::note(&format!("warning: {place}: {error}, which scripts do not see"));
+                Ok(item)
+            }
+            Err(_) => Err(error).context(place),
+        })
     };
     (1..).zip(documents(path)?).map(read).collect()
 }

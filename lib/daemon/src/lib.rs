@@ -1,6 +1,7 @@
 //! What every Bothy daemon needs: logs, an HTTP listener, metrics, backoff, election and shutdown.
 
 mod backoff;
+pub mod cpu;
 pub mod election;
 pub mod logging;
 pub mod memory;

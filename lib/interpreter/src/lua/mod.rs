@@ -3,6 +3,7 @@
 mod convert;
 mod kube;
 mod limits;
+mod order;
 mod pattern;
 mod sandbox;
 mod strings;

@@ -10,7 +10,7 @@ use mlua::{
 use super::{
     Print, kube,
     limits::{self, Limits},
-    strings,
+    order, strings,
 };
 use crate::{Error, Result, one_line};
 
@@ -49,7 +49,12 @@ impl Sandbox {
         if source.len() > limits::SOURCE {
             return Err(mlua::Error::runtime("it is longer than the limit of 128 KiB"));
         }
-        self.lua.load(source).set_name(SCRIPT).set_mode(ChunkMode::Text).exec()?;
+        let compile = |source: &str| {
+            self.lua.load(source).set_name(SCRIPT).set_mode(ChunkMode::Text).into_function()
+        };
+        // A syntax error should quote what the author wrote.
+        let script = compile(&order::instrument(source));
+        script.map_err(|error| compile(source).err().unwrap_or(error))?.call::<()>(())?;
         match self.lua.globals().raw_get(name)? {
             Value::Function(function) => Ok(function),
             _ => Err(mlua::Error::runtime(format!("it does not define the function {name}"))),
@@ -107,6 +112,7 @@ impl Sandbox {
             let _alone = bothy_daemon::lock(&CALENDAR);
             date.call::<Value>((format, time))
         })?;
+        lua.load(include_str!("order.lua")).set_name("=library").exec()?;
         lua.load(include_str!("prelude.lua")).set_name("=library").call::<()>(host)?;
 
         lua.set_memory_limit(limits::MEMORY)?;

@@ -1,0 +1,9 @@
+clusterName: east
+applied: true
+status:
+  lit: 2
+---
+clusterName: west
+applied: true
+status:
+  lit: 3
