@@ -29,7 +29,15 @@ pub fn run(options: &Options, operation: Operation) -> Result<Report> {
         let lack = format!("-f has no {operation} script or webhook for {api_version} {kind}");
         // For a custom resource, the default answer would hide a mistyped target.
         let group = api_version.split_once('/').map_or("", |(group, _)| group);
-        ensure!(!group.contains('.') || group.ends_with(".k8s.io"), lack);
+        if group.contains('.') && !group.ends_with(".k8s.io") {
+            let targets = sources.customizations.iter().chain(&sources.directory).map(|c| {
+                format!(
+                    "\n  it has scripts for {:?} {:?}",
+                    c.spec.target.api_version, c.spec.target.kind
+                )
+            });
+            bail!("{lack}{}", targets.collect::<String>());
+        }
         note(&format!("warning: {lack}, so the built-in rule applies"));
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -112,7 +112,7 @@ fn bad_input_is_refused_by_name() {
         (
             format!("{KILN} InterpretHealth --desired-file -"),
             "{apiVersion: example.com/v2, kind: Kiln}",
-            "no InterpretHealth script or webhook for example.com/v2 Kiln",
+            "no InterpretHealth script or webhook for example.com/v2 Kiln\n  it has scripts for \"example.com/v1\"",
         ),
         (
             format!("{KILN} AggregateStatus --desired-file kiln.yaml --status-file -"),

@@ -108,15 +108,12 @@ fn read(file: impl Read) -> Result<Vec<u8>> {
     }
 }
 
-fn parse(mut content: &[u8]) -> Result<Vec<Value>> {
-    // Kubernetes reads YAML 1.1, where 0644 is octal. A snippet might show a secret.
-    let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false };
+fn parse(content: &[u8]) -> Result<Vec<Value>> {
+    // Not all JSON is YAML: it may spell a character as a pair of surrogates.
+    let parsed =
+        serde_json::from_slice(content).map(|json| vec![json]).or_else(|_| yaml(content))?;
     let mut documents = Vec::new();
-    for document in serde_saphyr::read_with_options(&mut content, options) {
-        let mut document: Value = document.map_err(|error| match error {
-            serde_saphyr::Error::IOError { .. } => Error::new("expected UTF-8 or UTF-16 text"),
-            error => Error::new(error.render_with_formatter(&serde_saphyr::UserMessageFormatter)),
-        })?;
+    for mut document in parsed.into_iter().filter(|document| !document.is_null()) {
         let named = document["metadata"]["name"].is_string();
         if text(&document["kind"]).ends_with("List") && document["items"].is_array() && !named {
             document = document["items"].take();
@@ -127,6 +124,18 @@ fn parse(mut content: &[u8]) -> Result<Vec<Value>> {
         }
     }
     Ok(documents)
+}
+
+fn yaml(mut content: &[u8]) -> Result<Vec<Value>> {
+    // Kubernetes reads YAML 1.1, where 0644 is octal. A snippet might show a secret.
+    let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false };
+    let explain = |error| match error {
+        serde_saphyr::Error::IOError { .. } => Error::new("expected UTF-8 or UTF-16 text"),
+        error => Error::new(error.render_with_formatter(&serde_saphyr::UserMessageFormatter)),
+    };
+    serde_saphyr::read_with_options(&mut content, options)
+        .map(|read| read.map_err(explain))
+        .collect()
 }
 
 /// Reads one customization. If it has no name, it takes that of its file.

@@ -76,6 +76,18 @@ function print(...)
   host.print(concat(parts, " "))
 end
 
+-- Karmada's takes nil and booleans for %s.
+local format = string.format
+function string.format(template, ...)
+  local values, count = { ... }, select("#", ...)
+  for i = 1, count do
+    if values[i] == nil or type(values[i]) == "boolean" then values[i] = tostring(values[i]) end
+  end
+  local ok, text = settled(pcall(format, template, unpack(values, 1, count)))
+  if not ok then error("string.format: " .. text, 2) end
+  return text
+end
+
 -- Lua's own overflows on a range of 2^31.
 function _G.unpack(list, first, last)
   expect(list, "table", "unpack")

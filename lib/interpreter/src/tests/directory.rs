@@ -62,5 +62,6 @@ fn yaml_is_read_as_kubernetes_reads_it() {
     let text = "kind: List\nitems:\n- {mode: 0644, paused: yes, at: 2020-01-02T03:04:05Z, 80: '1'}";
     let wanted = json!({"mode": 420, "paused": true, "at": "2020-01-02T03:04:05Z", "80": "1"});
     assert_eq!(documents(text.as_bytes()).unwrap(), [wanted]);
+    assert_eq!(documents(&br#"["\ud83d\udd25"]"#[..]).unwrap(), ["\u{1f525}"]);
     assert!(documents(std::io::repeat(b' ')).unwrap_err().to_string().contains("8 MiB"));
 }

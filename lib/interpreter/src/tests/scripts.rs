@@ -77,6 +77,7 @@ async fn the_replaced_library_functions_do_their_work() {
         ("return {xpcall(function() error('x', 0) end, string.upper)}", json!([false, "X"])),
         ("return type(select(2, pcall(string.find, 'a', '%')))", json!("string")),
         ("return os.date('!%Y-%m-%dT%H:%M:%SZ', 86400)", json!("1970-01-02T00:00:00Z")),
+        ("return ('%s %s %03d'):format(nil, true, 7)", json!("nil true 007")),
         ("return os.time() > 1e9", json!(true)),
     ] {
         assert_eq!(evaluate(body).await.unwrap(), wanted, "{body}");
