@@ -1,10 +1,13 @@
 //! Keeps an edge node or member cluster running when the control plane is out of reach.
 
 mod cluster;
+mod customizations;
+mod exports;
 mod flags;
 mod host;
 mod member;
 mod metrics;
+mod mirror;
 mod node;
 mod readiness;
 mod root_dir;

@@ -15,8 +15,10 @@ use tracing::info;
 
 use crate::{
     cluster::{Cluster, Leadership, Replica},
+    customizations::Customizations,
+    exports::{self, Exports},
     flags::{self, Common},
-    host, metrics,
+    host, metrics, mirror,
     readiness::Readiness,
     supervisor::Supervisor,
     works::{self, Works},
@@ -30,7 +32,9 @@ pub struct Member {
     cluster: Cluster,
     leadership: Leadership,
     readiness: Readiness,
+    customizations: Customizations,
     works: Works,
+    exports: Exports,
     store: Store,
 }
 
@@ -74,16 +78,19 @@ impl Member {
             control_plane_limit: settings.control_plane_limit.clone(),
             member_limit: settings.member_limit.clone(),
         };
-        let interpreter = tokio::sync::watch::channel(Arc::default()).1;
-        let works = Works::new(
-            applier,
-            cluster.checked_link(),
-            member,
-            store.clone(),
-            interpreter,
-            registry,
-        )?;
-        Ok(Self { settings, cluster, leadership, readiness, works, store })
+        let link = cluster.checked_link();
+        let central = || mirror::Source::control_plane(&link, &settings.control_plane_limit);
+        let directory = settings.interpreter_dir.as_deref();
+        let customizations = Customizations::new(directory, central(), store.clone())?;
+        let interpreter = customizations.interpreter();
+        let works =
+            Works::new(applier, link.clone(), member, store.clone(), interpreter, registry)?;
+        let kinds = exports::Settings {
+            service_export: settings.controllers.service_export,
+            multi_cluster_service: settings.controllers.endpoint_slice_collect,
+        };
+        let exports = Exports::new(kinds, &settings.cluster_name, central(), &works);
+        Ok(Self { settings, cluster, leadership, readiness, customizations, works, exports, store })
     }
 
     pub async fn bind(self) -> Result<Bound> {
@@ -96,11 +103,27 @@ impl Member {
 
 impl Bound {
     pub fn start(self, registry: Arc<Registry>, supervisor: &mut Supervisor) {
-        let Member { settings, cluster, leadership, readiness, works, store } = self.role;
+        let Member {
+            settings,
+            cluster,
+            leadership,
+            readiness,
+            customizations,
+            works,
+            exports,
+            store,
+        } = self.role;
         info!(cluster = settings.cluster_name, "the member role has started");
         supervisor.close_last(store);
+        let loaded = customizations.loaded();
+        supervisor.spawn("the customizations", |shutdown| customizations.run(shutdown));
         supervisor.spawn("the member role", |shutdown| async move {
-            let act = |stop: CancellationToken| works.run(stop);
+            let (loaded, works, exports) = (&loaded, &works, &exports);
+            let act = |stop: CancellationToken| async move {
+                if stop.run_until_cancelled(loaded.wait()).await.is_some() {
+                    tokio::join!(works.run(stop.clone()), exports.run(stop));
+                }
+            };
             leadership.run(cluster.run(), act, shutdown).await;
         });
         if let Some(listener) = self.metrics {

@@ -2,7 +2,9 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod cluster;
+mod customizations;
 mod demo;
+mod exports;
 mod flags;
 mod harness;
 mod hub;

@@ -30,6 +30,7 @@ const MEMBER: &[Own] = &[
     flag("karmada-kubeconfig", Path, "FILE", "", "The credentials for the control plane. Required."),
     flag("karmada-context", Text, "NAME", "", "A context of that file, in place of its current one."),
     flag("kubeconfig", Path, "FILE", "", "The credentials for the member, in place of the pod's ServiceAccount."),
+    flag("interpreter-dir", Path, "DIR", "", "Holds customizations for kinds that the control plane has none for."),
     flag("concurrent-work-syncs", Int, "COUNT", "5", "How many Works are applied at a time."),
     flag("kube-api-qps", Float, "RATE", "0", "Requests a second to the control plane; 0 for no limit."),
     flag("kube-api-burst", Int, "COUNT", "60", "How many requests may run ahead of that rate."),

@@ -60,6 +60,7 @@ pub struct Member {
     pub controllers: Controllers,
     pub cluster: crate::cluster::Settings,
     pub election: Option<crate::cluster::Election>,
+    pub interpreter_dir: Option<PathBuf>,
     pub workers: usize,
     pub retries: Retries,
     pub resync: Option<Duration>,
@@ -258,6 +259,7 @@ impl Member {
             control_plane_kubeconfig: required(given, "karmada-kubeconfig", switch)?.into(),
             control_plane_context: given.text("karmada-context").map(String::from),
             kubeconfig: given.path("kubeconfig"),
+            interpreter_dir: given.path("interpreter-dir"),
         })
     }
 }

@@ -107,6 +107,11 @@ impl Works {
         Ok(Self { settings, link: control_plane, member, store, interpreter, exported, metrics })
     }
 
+    /// The client of the member.
+    pub fn member(&self) -> Rest {
+        self.member.clone()
+    }
+
     /// The ServiceExports that Works have delivered. Empty until a run has loaded or listed them.
     pub fn service_exports(&self) -> watch::Receiver<Exported> {
         self.exported.subscribe()
