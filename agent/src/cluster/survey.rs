@@ -26,6 +26,7 @@ pub struct Survey {
 }
 
 pub async fn run(cluster: &Cluster, term: &Term) {
+    term.registered().await;
     let (mut streak, mut complaint) = (None, Complaint::default());
     loop {
         let began = Instant::now();

@@ -112,7 +112,11 @@ impl Fleet {
     /// The attempts to write the status, whether or not they changed it.
     pub fn status_writes(&self) -> usize {
         let status = format!("{}/status", self.path());
-        self.writes().iter().filter(|write| write.contains(&status)).count()
+        let events = self.control_plane.audit();
+        events
+            .iter()
+            .filter(|event| event["verb"] == "update" && event["requestURI"] == status)
+            .count()
     }
 
     pub async fn assert_silent(&self) {

@@ -108,6 +108,7 @@ async fn sums_and_modelings_follow_the_member_and_are_written_only_on_change() {
 
     fleet.heartbeats(1).await;
     let writes = fleet.status_writes();
+    assert!(writes >= 3);
     agent.restart().await;
     metric_is(&agent, "cluster_node_number", 11.0).await;
     fleet.heartbeats(4).await;

@@ -74,7 +74,9 @@ async fn drift_is_repaired_offline_and_after_a_crash_and_deletions_follow_on_rec
 async fn the_agent_outlives_the_members_api_server() {
     let (control_plane, member) = tokio::join!(Cluster::shared(), Cluster::start());
     let site = Site::between(control_plane, &member).await;
-    let agent = site.agent().start().await;
+    // A leader that has lost its Lease says nothing on Works.
+    let agent = site.agent().flag("leader-elect-lease-duration", "1h");
+    let agent = agent.flag("leader-elect-renew-deadline", "30m").start().await;
     let pid = agent.pid();
     deliver_each(&site, &["edited", "deleted"]).await;
     let web = site.deployment("web", "web:1");
@@ -193,7 +195,7 @@ async fn a_stale_store_deletes_nothing_that_was_preserved() {
     site.central().patch(&site.work_path("dropped"), preserve(false)).await;
     drop(agent);
 
-    let _agent = site.agent().root_dir(&snapshot).start().await;
+    let _agent = site.agent().flag("leader-elect", "false").root_dir(&snapshot).start().await;
     site.applied("dropped").await;
     site.barrier().await;
     assert_untouched(&site, &objects).await;
