@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use bothy_api::work::APPLIED;
 use bothy_interpreter::Interpreter;
 use futures::{StreamExt, stream, stream::FuturesUnordered};
 use tokio::{
@@ -16,6 +17,7 @@ use tokio::{
 use tracing::warn;
 
 use super::{
+    conditions::find,
     entry::{Entry, Presence},
     gate::{Gate, explain_wait},
     kinds::Kinds,
@@ -46,11 +48,19 @@ enum Rank {
 fn rank(entry: &Entry) -> Rank {
     match (entry.verdict.is_none(), entry.lays_foundations()) {
         (true, true) => Rank::Foundation,
-        (true, false) if entry.change > 0 => Rank::Changed,
+        (true, false) if entry.change > 0 && !was_applied(entry) => Rank::Changed,
         _ if entry.faults().next().is_some() => Rank::Failing,
         _ if entry.verdict.as_ref().is_some_and(|it| it.problem().is_some()) => Rank::Failing,
         _ => Rank::Other,
     }
+}
+
+/// After a lost store or a takeover every Work is new to us, but few are news to the member.
+fn was_applied(entry: &Entry) -> bool {
+    let generation = entry.work.metadata.generation;
+    let applied = find(entry.work.conditions(), APPLIED).filter(|it| it.status == "True");
+    entry.is_wanted()
+        && applied.is_some_and(|it| it.observed_generation.is_none_or(|at| Some(at) == generation))
 }
 
 pub async fn run(

@@ -10,7 +10,7 @@ use super::{
     entry::Receipt,
     fields,
     manifest::{MARKS, set},
-    retained::Retained,
+    retained::{Retained, is_met},
 };
 
 /// The Work on whose behalf an object is looked at.
@@ -128,9 +128,12 @@ pub fn deliver(asked: &Retained, live: Option<&Value>, standing: Standing) -> De
             (receipt.live, receipt.interpreter) == (digest::fingerprint(live), asked.revision);
         same || (receipt.owned == asked.digest_of_ours(live) && contains(live, &object))
     };
-    if receipt.is_some_and(|receipt| receipt.desired == digest::of([desired]) && untouched(receipt))
-        && !seizure.as_ref().is_some_and(|seizure| seizure.from_others)
-    {
+    let settled = match receipt.filter(|receipt| receipt.desired == digest::of([desired])) {
+        Some(receipt) => untouched(receipt) && seizure.as_ref().is_none_or(|it| !it.from_others),
+        // The store was lost, or another replica did the writing.
+        None => seizure.is_none() && is_met(&object, live),
+    };
+    if settled {
         return Delivery::Settled;
     }
     Delivery::Write(Write { seize: seizure.map(|seizure| seizure.managed_fields), object })

@@ -3,7 +3,11 @@
 use bothy_interpreter::{Interpreter, Operation, Retention};
 use serde_json::Value;
 
-use super::{digest, fields, manifest};
+use super::{
+    digest,
+    fields::{self, Paths},
+    manifest,
+};
 
 pub struct Retained<'a> {
     /// What the manifest asks for.
@@ -61,6 +65,37 @@ impl<'a> Retained<'a> {
 
     fn changed(&self, path: &[String]) -> bool {
         find(&self.object, path).is_some_and(|value| find(self.desired, path) != Some(value))
+    }
+}
+
+/// Whether applying `object` is certain to change nothing, judging by `live` alone.
+pub fn is_met(object: &Value, live: &Value) -> bool {
+    let (ours, all) = (fields::ours(live), Paths::from_iter(fields::of_anyone(live)));
+    // In sorted order, a path's descendants come right after it.
+    let successors = all.iter().skip(1).map(Some).chain([None]);
+    let mut leaves = all
+        .iter()
+        .zip(successors)
+        .filter_map(|(path, next)| next.is_none_or(|next| !next.starts_with(path)).then_some(path));
+    !ours.is_empty()
+            && has_all(live, object)
+            && ours.iter().all(|path| find(object, path).is_some())
+            // A leaf may be a map that is replaced as a whole, and so may have nothing to spare.
+            && leaves.all(|path| {
+                find(object, path).is_none_or(|own| own == find(live, path).unwrap_or(&Value::Null))
+            })
+}
+
+/// Whether `live` has every value of `wanted`, and no further items in its lists.
+fn has_all(live: &Value, wanted: &Value) -> bool {
+    match (wanted, live) {
+        (Value::Object(map), Value::Object(_)) => {
+            map.iter().all(|(key, own)| has_all(&live[key], own))
+        }
+        (Value::Array(own), Value::Array(items)) => {
+            own.len() == items.len() && items.iter().zip(own).all(|(item, own)| has_all(item, own))
+        }
+        _ => wanted == live,
     }
 }
 

@@ -117,6 +117,7 @@ async fn bad_manifests_are_named_and_hold_up_nothing() {
         assert!(message.contains(cause), "{cause:?} is not in {message:?}");
     }
     site.has("misspelt", "kept").await;
+    site.reports("mixed", |all| all[0]["identifier"]["ordinal"] == 5).await;
     site.local().delete(&site.config_map_path("good")).await;
     site.has("good", "1").await;
     site.delete("mixed").await;

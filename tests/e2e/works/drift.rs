@@ -114,11 +114,16 @@ async fn retained_fields_survive_an_update_and_a_dropped_annotation_does_not() {
     patch_as(&local, "kubectl-patch", account, json!({"imagePullSecrets": secrets})).await;
     patch_as(&local, "binder", claim, json!({"spec": {"volumeName": "disk"}})).await;
 
+    let containers = json!([{"name": "main", "image": "web:1"}, {"name": "sidecar", "image": "s"}]);
+    let sidecar = json!({"spec": {"template": {"spec": {"containers": containers}}}});
+    patch_as(&local, "injector", deployment, sidecar).await;
+
     site.set_manifests("app", &retaining(&site, "web:2")).await;
     site.applied("app").await;
     let scaled = local.get(deployment).await;
     assert_eq!(scaled["spec"]["replicas"], 5);
     assert_eq!(scaled["spec"]["template"]["spec"]["containers"][0]["image"], "web:2");
+    assert_eq!(scaled["spec"]["template"]["spec"]["containers"][1]["name"], "sidecar");
     assert_eq!(local.get(account).await["imagePullSecrets"], secrets);
     assert_eq!(local.get(claim).await["spec"]["volumeName"], "disk");
     assert_eq!(local.get(service).await["spec"]["clusterIP"], address);

@@ -79,7 +79,7 @@ async fn every_object_is_reported_with_one_write_for_each_change_also_after_an_o
 }
 
 #[tokio::test]
-async fn after_a_restart_a_new_work_overtakes_the_unchanged_ones() {
+async fn restarts_rewrite_nothing_and_a_new_work_overtakes_the_unchanged_ones() {
     let site = Site::shared().await;
     let count = if bothy_tests::long() { 2000 } else { 40 };
     let agent = site.agent().start().await;
@@ -104,6 +104,20 @@ async fn after_a_restart_a_new_work_overtakes_the_unchanged_ones() {
     site.barrier().await;
     assert_eq!(site.writes(), writes);
     assert!(reads() - before < 20, "the listing should have answered for the old objects");
+
+    assert!(agent.terminate().await.success());
+    std::fs::remove_dir_all(agent.root_dir()).unwrap();
+    site.create("barrier-new", &[site.config_map("barrier-new", "1")]).await;
+    let since = site.member.audit().len();
+    agent.restart().await;
+    site.applied("barrier-new").await;
+    eventually("a pass over each", async || passes().await > Some(count.into())).await;
+    site.barrier().await;
+    assert_eq!(site.writes(), writes);
+    let requests = site.member.audit().split_off(since);
+    let objects = requests.iter().map(|event| &event["objectRef"]);
+    let mut objects = objects.filter(|object| object["namespace"] == site.namespace);
+    assert!(objects.position(|object| object["name"] == "barrier-new").unwrap() < 10);
 }
 
 #[tokio::test]

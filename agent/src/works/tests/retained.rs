@@ -1,7 +1,12 @@
 use serde_json::{Value, json};
 
 use super::{merged, owner};
-use crate::works::{entry::Receipt, manifest, replica::Header, retained::Retained};
+use crate::works::{
+    entry::Receipt,
+    manifest,
+    replica::Header,
+    retained::{Retained, is_met},
+};
 
 fn scripted(desired: &Value, change: Value) -> Retained<'_> {
     Retained { desired, object: merged(desired, &change), revision: 1, opaque: true }
@@ -38,6 +43,24 @@ fn losing_a_field_to_another_writer_is_drift_unless_the_script_retains_it() {
     let at_first = scripted(&desired, json!({})).digest_of_ours(&whole);
     assert_eq!(scripted(&desired, json!({"size": 5})).digest_of_ours(&shared), at_first);
     assert_ne!(scripted(&desired, json!({})).digest_of_ours(&shared), at_first);
+}
+
+#[test]
+fn without_a_receipt_an_object_counts_as_applied_only_if_nothing_is_added_changed_or_dropped() {
+    let object = json!({"size": 1, "args": ["a", "b"], "selector": {"a": "1", "b": "2"}});
+    let ours = owner("bothy", json!({"f:size": {}, "f:args": {}, "f:selector": {}}));
+    let live = merged(&object, &json!({"default": 1, "metadata": {"managedFields": [ours]}}));
+    assert!(is_met(&object, &live));
+    for change in [
+        json!({"size": 2}),
+        json!({"size": null}),
+        json!({"args": ["a"]}),
+        json!({"args": ["b", "a"]}),
+        json!({"selector": {"b": null}}),
+        json!({"emptyDir": {}}),
+    ] {
+        assert!(!is_met(&merged(&object, &change), &live), "{change}");
+    }
 }
 
 #[test]
