@@ -3,6 +3,7 @@
 mod apply;
 mod deletion;
 mod drift;
+mod interpreted;
 mod options;
 mod outage;
 mod ownership;
