@@ -10,30 +10,26 @@ use tokio::time::{Instant, sleep_until};
 
 /// A token bucket, shared by its clones. The default limits nothing.
 #[derive(Clone, Debug, Default)]
-pub struct Limiter(Option<Arc<Bucket>>);
-
-#[derive(Debug)]
-struct Bucket {
+pub struct Limiter {
     interval: Duration,
     burst: u32,
     /// When all tokens taken so far will have been replaced.
-    full_at: Mutex<Instant>,
+    full_at: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Limiter {
     /// A rate of 0 is no limit.
     pub fn new(per_second: f64, burst: u32) -> Self {
-        let interval = Duration::try_from_secs_f64(per_second.recip()).ok();
-        let full_at = Mutex::new(Instant::now());
-        Self(interval.map(|interval| Arc::new(Bucket { interval, burst, full_at })))
+        let interval = Duration::try_from_secs_f64(per_second.recip()).unwrap_or_default();
+        Self { interval, burst, full_at: Arc::default() }
     }
 
     /// Takes a token, and tells when it may be used.
     pub fn reserve(&self, now: Instant) -> Instant {
-        let Some(bucket) = &self.0 else { return now };
-        let mut full_at = lock(&bucket.full_at);
-        *full_at = full_at.max(now) + bucket.interval;
-        now + (*full_at - now).saturating_sub(bucket.interval * bucket.burst)
+        let mut full_at = lock(&self.full_at);
+        let later = full_at.map_or(now, |at| at.max(now)) + self.interval;
+        *full_at = Some(later);
+        now + (later - now).saturating_sub(self.interval * self.burst)
     }
 
     pub async fn wait(&self) {

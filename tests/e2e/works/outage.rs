@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use bothy_tests::{Agent, Cluster, Volume, eventually, needs_root, temp_dir};
+use bothy_tests::{Agent, Cluster, Link, User, Volume, eventually, needs_root, temp_dir};
 use serde_json::{Value, json};
 
 use super::site::{Site, gone, metric_is, patch_as, shared_member, uid, version};
@@ -173,7 +173,7 @@ async fn a_stale_store_repairs_nothing_until_it_has_synced() {
 #[tokio::test]
 async fn a_stale_store_deletes_nothing_that_was_preserved() {
     let site = Site::shared().await;
-    let agent = site.agent().start().await;
+    let agent = site.agent().flag("leader-elect", "false").start().await;
     deliver_each(&site, &["one", "two", "released", "dropped"]).await;
     assert!(agent.terminate().await.success());
     let snapshot = temp_dir();
@@ -374,4 +374,36 @@ async fn on_a_full_disk_new_works_wait_and_stored_ones_are_repaired() {
     assert_eq!(site.local().status(&site.config_map_path("new")).await, 404);
     volume.free();
     site.applied("new").await;
+}
+
+#[tokio::test]
+async fn a_replica_that_leads_again_with_an_old_store_rolls_nothing_back() {
+    let site = Site::shared().await;
+    let replica = |member: &Link| {
+        let kubeconfig = site.member.kubeconfig_at(&User::admin(), &member.url());
+        (site.agent_as(&kubeconfig).flag("leader-elect-lease-duration", "4s"))
+            .flag("leader-elect-renew-deadline", "3s")
+            .flag("leader-elect-retry-period", "200ms")
+    };
+    let (flaky, sound) = (Link::to(site.member), Link::to(site.member));
+    let first = replica(&flaky).start().await;
+    deliver_each(&site, &["moving", "steady"]).await;
+    let second = replica(&sound).start().await;
+    flaky.refuse();
+    metric_is(&first, "bothy_works_synced", 0.0).await;
+    metric_is(&second, "bothy_works_synced", 1.0).await;
+    site.set_manifests("moving", &[site.config_map("moving", "2")]).await;
+    site.applied("moving").await;
+    let objects = [site.has("moving", "2").await, site.has("steady", "1").await];
+
+    go_offline(&site, &second).await;
+    assert!(second.terminate().await.success());
+    flaky.heal();
+    metric_is(&first, "bothy_works_stale", 1.0).await;
+    assert_untouched(&site, &objects).await;
+    site.link.heal();
+    site.barrier().await;
+    assert_untouched(&site, &objects).await;
+    site.local().delete(&site.config_map_path("moving")).await;
+    site.has("moving", "2").await;
 }

@@ -137,9 +137,9 @@ async fn rates_hold_requests_back_and_a_resync_reads_the_member_again() {
         let lists = lists.filter(|event| event["objectRef"]["resource"] == "configmaps");
         lists.filter(|event| event["user"]["username"] == site.name).count()
     };
-    let (before, writes) = (listings(), site.writes().len());
+    let before = listings();
     eventually("two resyncs", async || listings() >= before + 2).await;
-    assert_eq!((site.writes().len(), writes), (11, 11));
+    assert_eq!(site.writes().len(), manifests.len() + 1);
     assert!(agent.terminate().await.success());
 
     let began = Instant::now();
