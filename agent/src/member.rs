@@ -78,10 +78,11 @@ impl Member {
             control_plane_limit: settings.control_plane_limit.clone(),
             member_limit: settings.member_limit.clone(),
         };
-        let link = cluster.checked_link();
-        let central = || mirror::Source::control_plane(&link, &settings.control_plane_limit);
+        let central = |link| mirror::Source::control_plane(link, &settings.control_plane_limit);
         let directory = settings.interpreter_dir.as_deref();
-        let customizations = Customizations::new(directory, central(), store.clone())?;
+        // Not behind the identity check, which a standby never makes.
+        let customizations = Customizations::new(directory, central(&link), store.clone())?;
+        let link = cluster.checked_link();
         let interpreter = customizations.interpreter();
         let works =
             Works::new(applier, link.clone(), member, store.clone(), interpreter, registry)?;
@@ -89,7 +90,7 @@ impl Member {
             service_export: settings.controllers.service_export,
             multi_cluster_service: settings.controllers.endpoint_slice_collect,
         };
-        let exports = Exports::new(kinds, &settings.cluster_name, central(), &works);
+        let exports = Exports::new(kinds, &settings.cluster_name, central(&link), &works);
         Ok(Self { settings, cluster, leadership, readiness, customizations, works, exports, store })
     }
 
