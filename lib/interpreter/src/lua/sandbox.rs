@@ -40,7 +40,7 @@ impl Sandbox {
         }
         match sandbox.limits.passed() {
             Some(limit) => Err(Error::new(limit)),
-            None => outcome.map_err(Error::new),
+            None => outcome.map_err(|message| Error::new(without_addresses(&message))),
         }
     }
 
@@ -130,6 +130,23 @@ fn located(lua: &Lua, message: impl Display) -> mlua::Error {
     });
     let line = line.map(|line| format!("script:{line}: ")).unwrap_or_default();
     mlua::Error::runtime(one_line(&format!("{line}{message}")))
+}
+
+/// Lua shows a table or function by its address, which would make each failure look new.
+fn without_addresses(message: &str) -> String {
+    let mut parts = message.split(": 0x");
+    let mut masked = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let kinds = ["table", "function", "userdata", "thread"];
+        if kinds.iter().any(|kind| masked.ends_with(kind)) {
+            masked += ": (address)";
+            masked += part.trim_start_matches(|c: char| c.is_ascii_hexdigit());
+        } else {
+            masked += ": 0x";
+            masked += part;
+        }
+    }
+    masked
 }
 
 /// What went wrong, without mlua's wrapping and traceback.

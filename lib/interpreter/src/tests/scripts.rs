@@ -149,3 +149,15 @@ async fn a_wrong_answer_is_an_error() {
     let error = check_script(Operation::Retain, "x = {\n}\n{}").unwrap_err();
     assert_eq!(error.to_string(), "script:3: unexpected symbol near '{'");
 }
+
+#[tokio::test]
+async fn errors_hold_no_addresses() {
+    for (body, end) in [
+        ("error({code = 1})", "table: (address)"),
+        ("error(tostring({}) .. ', ' .. tostring(type))", "table: (address), function: (address)"),
+        ("error('mask: 0xff')", "mask: 0xff"),
+    ] {
+        let error = super::evaluate(body).await.unwrap_err().to_string();
+        assert!(error.ends_with(end), "{error}");
+    }
+}
