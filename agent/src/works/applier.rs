@@ -1,11 +1,6 @@
 //! Hands due Works through the gate to a bounded number of passes.
 
-use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    pin::pin,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
 
 use bothy_api::work::APPLIED;
 use bothy_interpreter::Interpreter;
@@ -27,32 +22,26 @@ use super::{
     rest::Rest,
     state::State,
     status::Reflection,
+    turns::{Rank, SLOW, Turns},
 };
 
-/// A pass that takes longer, behind a webhook that hangs for example, gives up its worker.
-const SLOW: Duration = Duration::from_secs(3);
-/// Slow passes included, no more than this many run for each worker.
-const OVERCOMMIT: usize = 8;
 const SWEEP_EVERY: Duration = Duration::from_secs(30);
 
-/// The order in which waiting Works get a worker.
-#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
-enum Rank {
-    Foundation,
-    Changed,
-    Other,
-    /// Last, since a script that loops or a webhook that hangs makes each retry slow.
-    Failing,
-}
-
-fn rank(entry: &Entry) -> Rank {
+fn rank(entry: &Entry, drifted: bool) -> Rank {
     match (entry.verdict.is_none(), entry.lays_foundations()) {
         (true, true) => Rank::Foundation,
         (true, false) if entry.change > 0 && !was_applied(entry) => Rank::Changed,
         _ if entry.faults().next().is_some() => Rank::Failing,
         _ if entry.verdict.as_ref().is_some_and(|it| it.problem().is_some()) => Rank::Failing,
-        _ => Rank::Other,
+        _ if drifted => Rank::Drifted,
+        _ => Rank::Recheck,
     }
+}
+
+/// Works that wait for the same scripts or webhooks share a lane.
+fn lane(entry: &Entry, interpreter: &Interpreter) -> u64 {
+    let kinds = entry.targets.iter().map(|target| &target.of);
+    kinds.map(|of| interpreter.revision(&of.api_version, &of.kind)).max().unwrap_or_default()
 }
 
 /// After a lost store or a takeover every Work is new to us, but few are news to the member.
@@ -86,7 +75,7 @@ pub async fn run(
                 (entry, outcome)
             });
         }
-        state.metrics.waiting.set(pool.ready.len() as i64);
+        state.metrics.waiting.set(pool.turns.waiting() as i64);
         tokio::select! {
             Ok(()) = interpreters.changed() => {
                 let new = interpreters.borrow_and_update().clone();
@@ -96,16 +85,19 @@ pub async fn run(
                     revision(&old) != revision(&interpreter)
                 };
                 state.edit(|replica| replica.recheck(|entry| entry.targets.iter().any(differs)));
+                state.read(|replica| pool.turns.regroup(|uid| {
+                    replica.entries().get(uid).map_or(0, |entry| lane(entry, &interpreter))
+                }));
             }
             Some(batch) = batches.next() => {
                 if batch.disk_fault.is_some() && batch.disk_fault != pool.disk_fault {
                     warn!(error = batch.disk_fault, "changes to Works wait until they can be stored");
                 }
                 (pool.cleared, pool.disk_fault) = (batch.cleared, batch.disk_fault);
-                batch.uids.into_iter().for_each(|uid| pool.admit(uid));
+                batch.uids.into_iter().for_each(|uid| pool.admit(uid, &interpreter));
             }
             Some((entry, outcome)) = passes.next() => pool.finish(&entry, outcome),
-            () = sleep(SLOW / 4), if !pool.ready.is_empty() => {}
+            () = sleep(SLOW / 4), if pool.turns.waiting() > 0 => {}
             () = &mut resync, if settings.resync.is_some() => {
                 resync.set(sleep(settings.resync.unwrap_or_default()));
                 kinds.keep_only(&HashSet::new());
@@ -121,38 +113,29 @@ pub async fn run(
 
 struct Pool<'a> {
     state: &'a State,
-    workers: usize,
     cleared: u64,
     disk_fault: Option<String>,
-    ready: BTreeSet<(Rank, Instant, String)>,
-    running: HashMap<String, (Rank, Instant)>,
+    turns: Turns,
 }
 
 impl<'a> Pool<'a> {
     fn new(state: &'a State, workers: usize) -> Self {
-        let (ready, running) = Default::default();
-        Self { state, workers, cleared: 0, disk_fault: None, ready, running }
+        Self { state, cleared: 0, disk_fault: None, turns: Turns::new(workers) }
     }
 
-    fn admit(&mut self, uid: String) {
-        match self.state.read(|replica| replica.entries().get(&uid).map(rank)) {
-            Some(rank) => drop(self.ready.insert((rank, Instant::now(), uid))),
+    fn admit(&mut self, uid: String, interpreter: &Interpreter) {
+        let drifted = self.state.to_apply.take_drift(&uid);
+        let place = |entry: &Entry| (rank(entry, drifted), lane(entry, interpreter));
+        match self.state.read(|replica| replica.entries().get(&uid).map(place)) {
+            Some((rank, lane)) => self.turns.add(uid, rank, lane, Instant::now()),
             None => self.state.to_apply.forget(&uid),
         }
-    }
-
-    fn has_room_for(&self, rank: Rank) -> bool {
-        let brisk = || self.running.values().filter(|(_, began)| began.elapsed() < SLOW);
-        self.running.len() < self.workers.saturating_mul(OVERCOMMIT)
-            && brisk().count() < self.workers
-            && (rank == Rank::Foundation || brisk().all(|(other, _)| *other != Rank::Foundation))
     }
 
     fn start_next(&mut self) -> Option<Entry> {
         let queue = &self.state.to_apply;
         loop {
-            self.ready.first().filter(|(rank, ..)| self.has_room_for(*rank))?;
-            let (rank, _, uid) = self.ready.pop_first()?;
+            let uid = self.turns.start(Instant::now())?;
             match self.state.read(|replica| replica.entries().get(&uid).cloned()) {
                 None => queue.forget(&uid),
                 Some(entry) if entry.presence == Presence::Held => queue.finish(&uid, Next::Rest),
@@ -163,17 +146,15 @@ impl<'a> Pool<'a> {
                     }
                     queue.finish(&uid, Next::RetryWithin(Duration::from_secs(5)));
                 }
-                Some(entry) => {
-                    self.running.insert(uid, (rank, Instant::now()));
-                    return Some(entry);
-                }
+                Some(entry) => return Some(entry),
             }
+            self.turns.finish(&uid);
         }
     }
 
     fn finish(&mut self, entry: &Entry, outcome: Outcome) {
         let (state, uid) = (self.state, entry.work.uid());
-        let took = self.running.remove(uid).map(|(_, began)| began.elapsed());
+        let took = self.turns.finish(uid).map(|began| began.elapsed());
         let problem = outcome.verdict.problem();
         state.metrics.passed(took.unwrap_or_default(), problem.is_some());
         state.metrics.retries.inc_by((outcome.next != Next::Rest).into());

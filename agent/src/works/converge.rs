@@ -60,7 +60,7 @@ impl Pass<'_> {
             deliver::write(self.member, resource, target, options.strategy, write, live).await;
         let (written, refusal) = match (written, live.as_ref()) {
             (Err(error), Some(old)) if options.recreate && deliver::is_immutable(&error) => {
-                deliver::rehearse(self.member, resource, target, desired).await?;
+                deliver::rehearse(self.member, resource, target, desired, old).await?;
                 self.delete(&resource.path(target), old, options.deletion).await?;
                 info!(work = standing.name, "deleted {target} to create it anew: {error}");
                 return Err(Error { code: 409, ..error });

@@ -67,25 +67,48 @@ pub fn is_immutable(error: &Error) -> bool {
     error.code == 422 && IMMUTABLE.iter().any(|words| error.message.contains(words))
 }
 
-/// Fails if the member would refuse to create the object even with its predecessor gone.
+/// Fails unless it is certain that the member will create the object once `old` is gone.
 pub async fn rehearse(
     member: &Rest,
     resource: &Resource,
     target: &Target,
     object: &Value,
+    old: &Value,
 ) -> Result<()> {
+    let object = &without_addresses_of(old, object);
     let path = format!("{}&dryRun=All", creation(resource, target));
     let Err(error) = member.write::<IgnoredAny>(Verb::Create, &path, object, Detail::Whole).await
     else {
         return Ok(());
     };
-    let says = |words| error.message.contains(words);
-    // The predecessor holds the name, and may hold a port or a share of a quota.
-    if error.code == 409 || says("already allocated") || says("exceeded quota") {
+    // The name is checked last. A refusal for a quota does not tell who uses the quota up.
+    if error.code == 409 && error.message.contains("already exists") {
         return Ok(());
     }
     let message = format!("it is not recreated, since the new one would be refused: {error}");
     Err(Error { message, ..error })
+}
+
+/// A Service without the addresses and node ports that deleting `old` will free.
+fn without_addresses_of(old: &Value, object: &Value) -> Value {
+    let mut object = object.clone();
+    if old["apiVersion"] != "v1" || old["kind"] != "Service" {
+        return object;
+    }
+    let old = &old["spec"];
+    let ports = old["ports"].as_array().into_iter().flatten().map(|port| &port["nodePort"]);
+    let held: Vec<_> = ports.chain([&old["healthCheckNodePort"]]).collect();
+    let Some(spec) = object.get_mut("spec").and_then(Value::as_object_mut) else { return object };
+    spec.retain(|field, value| match field.as_str() {
+        "clusterIP" | "clusterIPs" => old["clusterIP"] == "None" || *value != old[field],
+        "healthCheckNodePort" => !held.contains(&&*value),
+        _ => true,
+    });
+    let ports = spec.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten();
+    for port in ports.filter_map(Value::as_object_mut) {
+        port.retain(|field, value| field != "nodePort" || !held.contains(&&*value));
+    }
+    object
 }
 
 fn creation(resource: &Resource, target: &Target) -> String {
@@ -96,4 +119,18 @@ fn creation(resource: &Resource, target: &Target) -> String {
 /// servers lack it. The former has no status code of its own.
 fn only_apply_objects(error: &Error) -> bool {
     error.code == 415 || error.message.contains("failed to create typed")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rehearsal_leaves_out_only_what_the_old_service_holds() {
+        let service = |spec| json!({"apiVersion": "v1", "kind": "Service", "spec": spec});
+        let old = service(json!({"clusterIP": "10.0.0.1", "ports": [{"nodePort": 30001}]}));
+        assert_eq!(without_addresses_of(&old, &old), service(json!({"ports": [{}]})));
+        let new = service(json!({"clusterIP": "10.0.0.2", "ports": [{"nodePort": 30002}]}));
+        assert_eq!(without_addresses_of(&old, &new), new);
+    }
 }

@@ -35,6 +35,7 @@ mod state;
 mod status;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod work;
 
 use std::{sync::Arc, time::Duration};

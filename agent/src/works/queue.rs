@@ -49,6 +49,7 @@ struct Slot {
     due: Option<Instant>,
     taken: bool,
     failing: bool,
+    drifted: bool,
     retries: Backoff,
     truces: Backoff,
     truce_ends: Option<Instant>,
@@ -60,6 +61,7 @@ impl Slot {
             due: None,
             taken: false,
             failing: false,
+            drifted: false,
             retries: retries.backoff.clone(),
             truces: Backoff::new(Duration::from_millis(10), LONGEST_TRUCE),
             truce_ends: None,
@@ -109,6 +111,9 @@ impl Schedule {
     fn add_drifted(&mut self, uid: &str, now: Instant) {
         let truce = self.slots.get(uid).and_then(|slot| slot.truce_ends);
         self.add(uid, truce.map_or(now, |end| end.max(now)));
+        if let Some(slot) = self.slots.get_mut(uid) {
+            slot.drifted = true;
+        }
     }
 
     fn finish(&mut self, uid: &str, next: Next, now: Instant) {
@@ -154,6 +159,12 @@ impl Queue {
     /// Like `add`, but waits out a truce.
     pub fn add_drifted(&self, uid: &str) {
         self.edit(|schedule| schedule.add_drifted(uid, Instant::now()));
+    }
+
+    /// Whether the Work was added for drift since this was last asked.
+    pub fn take_drift(&self, uid: &str) -> bool {
+        let mut schedule = lock(&self.schedule);
+        schedule.slots.get_mut(uid).is_some_and(|slot| std::mem::take(&mut slot.drifted))
     }
 
     /// Notes a repair by a Work's taker. If drift keeps coming back, the next waits ever longer.

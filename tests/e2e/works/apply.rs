@@ -1,5 +1,7 @@
 //! From a Work to objects in the member, and back to a condition.
 
+use std::time::Instant;
+
 use bothy_tests::{Link, User, eventually, unique};
 use serde_json::{Value, json};
 
@@ -198,6 +200,14 @@ async fn namespaces_and_crds_go_first_and_a_resource_waits_for_its_crd() {
     site.create("early", std::slice::from_ref(&early)).await;
     site.failed("early", "no such kind").await;
     site.local().apply(&path(&crd(&group)), crd(&group)).await;
+    site.sees(&path(&crd(&group)), |live| {
+        let mut conditions = live["status"]["conditions"].as_array().into_iter().flatten();
+        conditions.any(|it| it["type"] == "Established" && it["status"] == "True")
+    })
+    .await;
+    let established = Instant::now();
+    site.sees(&path(&early), |_| true).await;
+    println!("the resource existed {:?} after its CRD was established", established.elapsed());
     site.applied("early").await;
     patch_as(&site.local(), "kubectl-edit", &path(&early), json!({"size": 3, "more": true})).await;
     site.sees(&path(&early), |live| live["size"] == 2 && live["more"].is_null()).await;

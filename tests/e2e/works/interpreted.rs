@@ -156,6 +156,16 @@ async fn a_script_or_webhook_that_misbehaves_fails_its_own_object_and_nothing_el
     assert!(message.contains("cannot retain") && message.contains("io"), "{message}");
     assert_eq!(site.local().get(&path(&beside)).await["spec"]["when"], "later");
 
+    // A minute's worth of loops, which a repair must overtake.
+    site.deliver("bystander", &[site.config_map("bystander", "1")]).await;
+    for name in (0..60).map(|n| format!("many-{n}")) {
+        site.create(&name, &[widget(&group, &name, "health", "loop")]).await;
+    }
+    site.local().delete(&site.config_map_path("bystander")).await;
+    site.has("bystander", "1").await;
+    let last = path(&sound("many-59"));
+    assert_eq!(site.local().status(&last).await, 404, "the repair waited for the loops");
+
     site.central().delete(&path(&hook)).await;
     let mended = [("healthInterpretation", "function InterpretHealth(o) return true end")];
     customize(&site, &group, &mended).await;

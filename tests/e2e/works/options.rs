@@ -75,6 +75,27 @@ async fn a_change_to_an_immutable_field_recreates_only_on_request_and_only_for_a
     let second = site.local().get(&at).await;
     assert_ne!(uid(&second), uid(&first));
     assert_eq!(second["spec"]["selector"]["matchLabels"]["app"], "b");
+
+    // No controller runs here to fill in the quota's status.
+    let quotas = format!("/api/v1/namespaces/{}/resourcequotas", site.namespace);
+    let none = json!({"full.storageclass.storage.k8s.io/persistentvolumeclaims": "0"});
+    site.local().create(&quotas, json!({"metadata": {"name": "q"}, "spec": {"hard": none}})).await;
+    let status = json!({"status": {"hard": none, "used": none}});
+    site.local().patch(&format!("{quotas}/q/status"), status).await;
+    let claim = |class: &str| {
+        let spec = json!({"spec": {
+            "storageClassName": class,
+            "accessModes": ["ReadWriteOnce"],
+            "resources": {"requests": {"storage": "1Gi"}},
+        }});
+        let claim = site.manifest("v1", "PersistentVolumeClaim", "data", spec);
+        [with(claim, "recreate-on-immutable-change", "true")]
+    };
+    site.deliver("claim", &claim("roomy")).await;
+    let before = site.local().get(&path(&claim("")[0])).await;
+    site.set_manifests("claim", &claim("full")).await;
+    assert!(site.failed("claim", "exceeded quota").await.contains("it is not recreated"));
+    assert_eq!(site.local().get(&path(&before)).await, before);
 }
 
 #[tokio::test]
