@@ -57,6 +57,7 @@ impl Member {
         let store = host::open_store(common, STORE).await?;
         metrics::add_link(registry, "member", &link);
         metrics::add_store(registry, STORE, &store);
+        metrics::add_karmada(registry);
         let (cluster, leadership) = Cluster::new(
             settings.cluster.clone(),
             link.clone(),
@@ -83,9 +84,9 @@ impl Member {
         // Not behind the identity check, which a standby never makes.
         let customizations = Customizations::new(directory, central(&link), store.clone())?;
         let link = cluster.checked_link();
-        let interpreter = customizations.interpreter();
+
         let works =
-            Works::new(applier, link.clone(), member, store.clone(), interpreter, registry)?;
+            Works::new(applier, link.clone(), member, store.clone(), &customizations, registry)?;
         let kinds = exports::Settings {
             service_export: settings.controllers.service_export,
             multi_cluster_service: settings.controllers.endpoint_slice_collect,

@@ -20,3 +20,11 @@ pub fn add_store(registry: &mut Registry, name: &'static str, store: &Store) {
     let stores = registry.sub_registry_with_prefix("bothy_store");
     store.register_metrics(stores.sub_registry_with_label(("store".into(), name.into())));
 }
+
+/// The metrics of karmada-agent that belong to no one controller.
+pub fn add_karmada(registry: &mut Registry) {
+    let build = Info::new([("git_version", format!("bothy-{}", crate::VERSION))]);
+    registry.register("karmada_build", "The release that is running", build);
+    let requests = crate::works::rest::REQUESTS.clone();
+    registry.register("rest_client_requests", "Requests to either cluster", requests);
+}

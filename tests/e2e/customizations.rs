@@ -121,6 +121,17 @@ async fn customizations_take_effect_as_they_change_and_outlast_an_offline_restar
     site.barrier().await;
     reflects(&site, "map", Some("two")).await;
     assert_eq!(agent.log().matches("ResourceInterpreterCustomizations are not served").count(), 1);
+    assert!(agent.metrics().await.contains("karmada_build_info{"));
+    assert!(
+        agent.metric(r#"rest_client_requests_total{code="404",method="GET"}"#).await >= Some(1.0)
+    );
+
+    // Nor does a restart on the broken file lose its Retain script.
+    agent.terminate().await;
+    let edit = json!({"data": {"key": "drifted", "tuned": "while broken"}});
+    patch_as(&site.local(), "someone", &site.config_map_path("map"), edit).await;
+    agent.restart().await;
+    assert_eq!(site.has("map", "wanted").await["data"]["tuned"], "while broken");
 
     // The control plane's comes before the directory's, and a broken one harms its kind alone.
     let broken = json!({"statusReflection": {"luaScript": "function ("}});
@@ -143,8 +154,17 @@ async fn customizations_take_effect_as_they_change_and_outlast_an_offline_restar
     site.link.heal();
     reflects(&site, "map", None).await;
 
-    // Without its store, an agent touches nothing before it knows the scripts.
+    // A script that was added while the agent was stopped runs before the first repair.
+    agent.terminate().await;
     site.central().create(&collection(&good), good.clone()).await;
+    let edit = json!({"data": {"key": "drifted", "tuned": "while stopped"}});
+    patch_as(&site.local(), "someone", &site.config_map_path("map"), edit).await;
+    site.link.delay(std::time::Duration::from_millis(100));
+    agent.restart().await;
+    assert_eq!(site.has("map", "wanted").await["data"]["tuned"], "while stopped");
+    site.link.delay(std::time::Duration::ZERO);
+
+    // Without its store, an agent touches nothing before it knows the scripts.
     reflects(&site, "map", Some("central")).await;
     agent.terminate().await;
     let edit = json!({"data": {"key": "drifted", "tuned": "again"}});

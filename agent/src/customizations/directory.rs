@@ -30,12 +30,15 @@ pub struct Directory {
     path: PathBuf,
     /// From before the contents were read.
     stamps: Stamps,
+    /// A file could not be read at the start.
+    pub opened_broken: bool,
 }
 
 impl Directory {
     pub fn open(path: &Path) -> Result<(Self, Contents)> {
         let stamps = stamps(path)?;
-        Ok((Self { path: path.into(), stamps }, read(path, &[])?))
+        let (contents, opened_broken) = read(path, &[])?;
+        Ok((Self { path: path.into(), stamps, opened_broken }, contents))
     }
 
     pub async fn follow(mut self, contents: watch::Sender<Contents>) {
@@ -57,27 +60,33 @@ impl Directory {
         let now = spawn_blocking(move || stamps(&path)).await??;
         if std::mem::replace(previous, now.clone()) == now && now != self.stamps {
             let (path, before) = (self.path.clone(), out.borrow().clone());
-            out.send_replace(spawn_blocking(move || read(&path, &before)).await??);
+            out.send_replace(spawn_blocking(move || read(&path, &before)).await??.0);
             self.stamps = now;
         }
         Ok(())
     }
 }
 
-fn read(path: &Path, before: &[ResourceInterpreterCustomization]) -> Result<Contents> {
+/// The contents, and whether a file is broken.
+fn read(path: &Path, before: &[ResourceInterpreterCustomization]) -> Result<(Contents, bool)> {
     let directory = read_directory(path)?;
     let mut contents = directory.customizations;
     for problem in &directory.problems {
         warn!("--interpreter-dir: {problem}");
     }
-    // A slip of the pen must not take a Retain script away, and the member's values with it.
-    if !directory.problems.is_empty() {
-        let mut lost = before.to_vec();
-        lost.retain(|old| contents.iter().all(|new| new.metadata.name != old.metadata.name));
-        contents.extend(lost);
+    let broken = !directory.problems.is_empty();
+    if broken {
+        keep_lost(&mut contents, before);
     }
     info!(customizations = contents.len(), "read --interpreter-dir");
-    Ok(contents)
+    Ok((contents, broken))
+}
+
+/// A slip of the pen must not take a Retain script away, and the member's values with it.
+pub fn keep_lost(contents: &mut Contents, before: &[ResourceInterpreterCustomization]) {
+    let mut lost = before.to_vec();
+    lost.retain(|old| contents.iter().all(|new| new.metadata.name != old.metadata.name));
+    contents.extend(lost);
 }
 
 fn stamps(root: &Path) -> io::Result<Stamps> {

@@ -48,6 +48,7 @@ use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::customizations::{Customizations, Loaded};
 pub use exported::Exported;
 pub use limiter::Limiter;
 use metrics::Metrics;
@@ -81,6 +82,7 @@ pub struct Works {
     member: Rest,
     store: Store,
     interpreter: watch::Receiver<Arc<Interpreter>>,
+    scripts: Loaded,
     exported: watch::Sender<Exported>,
     metrics: Metrics,
 }
@@ -92,7 +94,7 @@ impl Works {
         control_plane: Link,
         mut member: kube::Config,
         store: Store,
-        interpreter: watch::Receiver<Arc<Interpreter>>,
+        customizations: &Customizations,
         registry: &mut Registry,
     ) -> anyhow::Result<Self> {
         ensure!(settings.workers > 0, "at least one worker is needed to apply Works");
@@ -105,7 +107,17 @@ impl Works {
         let member = Rest::new(member).limited(&settings.member_limit);
         let metrics = Metrics::register(registry);
         let exported = watch::Sender::default();
-        Ok(Self { settings, link: control_plane, member, store, interpreter, exported, metrics })
+        let (interpreter, scripts) = (customizations.interpreter(), customizations.loaded());
+        Ok(Self {
+            settings,
+            link: control_plane,
+            member,
+            store,
+            interpreter,
+            scripts,
+            exported,
+            metrics,
+        })
     }
 
     /// The client of the member.
@@ -127,8 +139,9 @@ impl Works {
         let control_plane = Rest::new(link.kube_client()).limited(&settings.control_plane_limit);
         let loops = async {
             state.load().await;
+            self.scripts.refreshed(link).await;
             tokio::join!(
-                pull::run(&state, link, &control_plane),
+                pull::run(&state, link, &control_plane, &self.scripts),
                 applier::run(&state, member, self.interpreter.clone()),
                 report::run(&state, &control_plane),
                 events::run(&state, &control_plane),

@@ -9,6 +9,8 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
+use crate::customizations::Loaded;
+
 use super::{
     entry::Presence,
     replica::Listing,
@@ -23,7 +25,7 @@ const WATCH_SPAN: Duration = Duration::from_secs(1800);
 const HISTORY_SPAN: Duration = Duration::from_secs(10);
 const PARALLEL_FETCHES: usize = 8;
 
-pub async fn run(state: &State, link: &Link, api: &Rest) {
+pub async fn run(state: &State, link: &Link, api: &Rest, scripts: &Loaded) {
     let mut puller = Puller { state, api, path: format!("{}?", state.path()), must_list: false };
     let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(15));
     let mut complaint = String::new();
@@ -31,6 +33,8 @@ pub async fn run(state: &State, link: &Link, api: &Rest) {
         if !link.is_up() {
             link.up().await;
             backoff.reset();
+            // A Work may count on a script that was added during the outage.
+            scripts.refreshed(link).await;
         }
         let began = Instant::now();
         let result = puller.session().await;

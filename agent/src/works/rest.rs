@@ -2,7 +2,7 @@
 //!
 //! kube's typed lists and watches fail as a whole on one object that they cannot parse.
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
 use bothy_daemon::describe;
 use futures::{AsyncBufReadExt, Stream, StreamExt};
@@ -12,6 +12,7 @@ use http::{
 };
 use kube::core::Status;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use prometheus_client::metrics::{counter::Counter, family::Family};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use tokio::time::{sleep, timeout};
@@ -28,6 +29,10 @@ const DEADLINE: Duration = Duration::from_secs(70);
 /// A page of large Works takes long on a slow link, whose death is noticed by other means.
 const PAGE_DEADLINE: Duration = Duration::from_secs(1800);
 const PAGE: usize = 250;
+
+/// The requests of every client, by method and status. Any success counts as 200.
+pub static REQUESTS: LazyLock<Family<[(&str, String); 2], Counter>> =
+    LazyLock::new(Family::default);
 
 /// Why a request failed.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -233,7 +238,7 @@ impl Rest {
         let request = request.header(ACCEPT, accept).header(ACCEPT_ENCODING, "identity");
         let request = request.body(Vec::new()).map_err(Error::other)?;
         self.1.wait().await;
-        let body = timeout(DEADLINE, self.0.request_stream(request)).await.map_err(silence)??;
+        let body = counted(Method::GET, DEADLINE, self.0.request_stream(request)).await?;
         Ok(body.lines().take_until(sleep(span + DEADLINE)).map(|line| {
             let line = line.map_err(|error| Error::other(describe(&error)))?;
             let event: Event = serde_json::from_str(&line)?;
@@ -252,9 +257,24 @@ impl Rest {
     ) -> Result<T> {
         let request = request.body(body).map_err(Error::other)?;
         self.1.wait().await;
-        let text = timeout(deadline, self.0.request_text(request)).await.map_err(silence)??;
+        let text =
+            counted(request.method().clone(), deadline, self.0.request_text(request)).await?;
         Ok(serde_json::from_str(&text)?)
     }
+}
+
+async fn counted<T>(
+    method: Method,
+    deadline: Duration,
+    request: impl Future<Output = kube::Result<T>>,
+) -> Result<T> {
+    let answer = timeout(deadline, request).await.map_err(silence).and_then(|answer| Ok(answer?));
+    let code = match answer.as_ref().map_or_else(|error| error.code, |_| 200) {
+        0 => "<error>".into(),
+        code => code.to_string(),
+    };
+    REQUESTS.get_or_create(&[("code", code), ("method", method.to_string())]).inc();
+    answer
 }
 
 fn silence(_: tokio::time::error::Elapsed) -> Error {
