@@ -18,13 +18,32 @@ pub fn tune() {
 
 /// Returns freed pages to the kernel every few seconds, for as long as it is polled.
 pub async fn release_regularly() {
+    tokio::time::sleep(RELEASE_EVERY).await;
+    release_start_up_pages();
     loop {
-        tokio::time::sleep(RELEASE_EVERY).await;
         #[cfg(target_env = "gnu")]
         #[allow(unsafe_code)]
         // SAFETY: `malloc_trim` takes an integer, locks the heap itself and touches only free pages.
         unsafe {
             nix::libc::malloc_trim(0);
         }
+        tokio::time::sleep(RELEASE_EVERY).await;
     }
+}
+
+/// Unmaps the program's own code and tables. What is still in use comes back from the page cache,
+/// while relocations and the parsers of flags and YAML do not.
+#[allow(unsafe_code)]
+fn release_start_up_pages() {
+    unsafe extern "C" {
+        static __executable_start: u8;
+        static etext: u8;
+    }
+    /// The largest size of a page, so that the last one cannot hold writable data.
+    const PAGE: usize = 64 << 10;
+    let start = &raw const __executable_start;
+    let len = ((&raw const etext).addr() - start.addr()) / PAGE * PAGE;
+    // SAFETY: the linker puts only read-only segments between these two symbols. Their pages are
+    // never written, so the file gives back the same bytes.
+    unsafe { nix::libc::madvise(start.cast_mut().cast(), len, nix::libc::MADV_DONTNEED) };
 }
