@@ -3,6 +3,7 @@
 use std::fmt;
 
 use bothy_api::names::{annotation, label};
+pub use bothy_interpreter::set_field as set;
 use k8s_openapi::ByteString;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -178,19 +179,6 @@ fn fold_string_data(secret: &mut Value) -> Result<(), String> {
         }
     }
     Ok(())
-}
-
-/// Sets a field, making the objects above it. False if something else is in their place.
-pub fn set(mut object: &mut Value, path: &[&str], value: Value) -> bool {
-    for key in path {
-        if object.is_null() {
-            *object = json!({});
-        }
-        let Some(map) = object.as_object_mut() else { return false };
-        object = map.entry(*key).or_insert(Value::Null);
-    }
-    *object = value;
-    true
 }
 
 pub fn depth(value: &Value) -> usize {
