@@ -63,6 +63,7 @@ async fn behind_a_real_node(table: &mut Table) {
     pod.serving_through_service().await;
     sleep(IDLE).await;
     table.memory(what, node.agent_rss(), Some(12.0));
+    table.memory("  its peak, while the node boots", node.agent_peak_rss(), None);
 
     eprintln!("==> Rebooting it with the link down");
     node.cut();

@@ -1,8 +1,11 @@
 //! Keeps the resident size close to what is in use.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const RELEASE_EVERY: Duration = Duration::from_secs(5);
+/// By then a node has made its connections and its first lists.
+const START_UP: Duration = Duration::from_secs(20);
+const RELEASE_CODE_EVERY: Duration = Duration::from_secs(600);
 
 /// Sets the allocator up for a small, long-lived process. Call it before any thread starts.
 pub fn tune() {
@@ -18,23 +21,26 @@ pub fn tune() {
 
 /// Returns freed pages to the kernel every few seconds, for as long as it is polled.
 pub async fn release_regularly() {
-    tokio::time::sleep(RELEASE_EVERY).await;
-    release_start_up_pages();
+    let mut code_due = Instant::now() + START_UP;
     loop {
+        tokio::time::sleep(RELEASE_EVERY).await;
+        if Instant::now() >= code_due {
+            release_code();
+            code_due = Instant::now() + RELEASE_CODE_EVERY;
+        }
         #[cfg(target_env = "gnu")]
         #[allow(unsafe_code)]
         // SAFETY: `malloc_trim` takes an integer, locks the heap itself and touches only free pages.
         unsafe {
             nix::libc::malloc_trim(0);
         }
-        tokio::time::sleep(RELEASE_EVERY).await;
     }
 }
 
 /// Unmaps the program's own code and tables. What is still in use comes back from the page cache,
-/// while relocations and the parsers of flags and YAML do not.
+/// and the rest, which was mapped only for lying near it, is the first that the kernel reclaims.
 #[allow(unsafe_code)]
-fn release_start_up_pages() {
+fn release_code() {
     unsafe extern "C" {
         static __executable_start: u8;
         static etext: u8;

@@ -171,6 +171,11 @@ impl Node<'_> {
         memory(self.pid_of("bothy-agent").expect("the agent is not running"), "VmRSS")
     }
 
+    /// The most that [`agent_rss`](Self::agent_rss) has been.
+    pub fn agent_peak_rss(&self) -> u64 {
+        memory(self.pid_of("bothy-agent").expect("the agent is not running"), "VmHWM")
+    }
+
     /// Whether this boot's `bothy-agent`, `containerd`, `kubelet` or `kube-proxy` is alive.
     pub fn runs(&self, program: &str) -> bool {
         self.pid_of(program).is_some()
