@@ -59,10 +59,12 @@ pub async fn run(state: &State, api: &Rest) {
     loop {
         let was_online = std::mem::replace(&mut online, *synced.borrow_and_update());
         if online && !was_online {
+            // Only now: being told again of the same sync must not repeat a write that is on its way back.
+            spent.clear();
             state.edit(|replica| replica.doubt_faults());
         }
         tokio::select! {
-            _ = synced.changed() => spent.clear(),
+            _ = synced.changed() => {}
             () = queue.due(), if online && writes.len() < workers => {
                 let Some(uid) = queue.take() else { continue };
                 let report = state.read(|replica| {
