@@ -1,0 +1,3 @@
+//! Runs the central controllers.
+
+fn main() {}
