@@ -76,7 +76,7 @@ impl Hub {
         let (for_proxy, for_admin) = (hub.clone(), hub.clone());
         let proxy = server::serve(proxy, shutdown.clone(), move |request| {
             let hub = for_proxy.clone();
-            async move { hub.proxy.answer(request).await }
+            async move { hub.proxy.answer(request, request::Door::Trusted).await }
         });
         let admin = server::serve(admin, shutdown.clone(), move |request| {
             let (hub, registry) = (for_admin.clone(), registry.clone());

@@ -22,7 +22,7 @@ use crate::{
     answer::{self, Response},
     cache::Cache,
     metrics::{Metrics, Uncached},
-    request::{Call, Caller, Verb},
+    request::{Call, Caller, Door, Verb},
 };
 
 pub(crate) struct Proxy {
@@ -35,10 +35,10 @@ pub(crate) struct Proxy {
 }
 
 impl Proxy {
-    pub async fn answer(&self, request: Request<Incoming>) -> Response {
+    pub async fn answer(&self, request: Request<Incoming>, door: Door) -> Response {
         let (head, body) = request.into_parts();
-        let caller = Caller::of(&head.headers, &self.identity);
-        let mut call = match Call::new(head, caller) {
+        let caller = Caller::of(&head.headers, door, &self.identity);
+        let mut call = match caller.and_then(|caller| Call::new(head, caller)) {
             Ok(call) => call,
             Err(status) => return answer::failure(&status),
         };

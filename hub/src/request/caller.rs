@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bothy_link::Credential;
+use bothy_wire::Status;
 use http::{
     HeaderMap,
     header::{AUTHORIZATION, USER_AGENT},
@@ -21,14 +22,34 @@ pub(crate) enum Caller {
     Credentialed,
 }
 
+/// The way by which a request came in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Door {
+    /// The plain port, from a user who may borrow the node's identity.
+    Trusted,
+    /// The plain port, from another user, whose UID this is if it is known.
+    Untrusted(Option<u32>),
+    /// The TLS port.
+    Pods,
+}
+
 impl Caller {
-    pub fn of(headers: &HeaderMap, node: &Arc<str>) -> Self {
-        if headers.contains_key(AUTHORIZATION) {
-            Self::Credentialed
-        } else if headers.keys().any(|name| name.as_str().starts_with("impersonate-")) {
-            Self::Impersonating
-        } else {
-            Self::Node(node.clone())
+    /// Who asks, as far as can be told without judging a token.
+    pub fn of(headers: &HeaderMap, door: Door, node: &Arc<str>) -> Result<Self, Status> {
+        let lacks_token = |why: &str| format!("{why}, and the request has no bearer token");
+        match door {
+            _ if bearer(headers).is_some() => Ok(Self::Credentialed),
+            Door::Trusted if headers.contains_key(AUTHORIZATION) => Ok(Self::Credentialed),
+            Door::Trusted if impersonates(headers) => Ok(Self::Impersonating),
+            Door::Trusted => Ok(Self::Node(node.clone())),
+            Door::Untrusted(uid) => {
+                let user = uid.map_or("an unknown user".into(), |uid| format!("UID {uid}"));
+                let why = format!("{user} may not use the node's identity");
+                Err(Status::new(403, "Forbidden", lacks_token(&why)))
+            }
+            Door::Pods => {
+                Err(Status::new(401, "Unauthorized", lacks_token("this port lends no identity")))
+            }
         }
     }
 
@@ -47,6 +68,18 @@ impl Caller {
             Self::Impersonating | Self::Credentialed => None,
         }
     }
+}
+
+fn impersonates(headers: &HeaderMap) -> bool {
+    headers.keys().any(|name| name.as_str().starts_with("impersonate-"))
+}
+
+/// The token of a request's only `Authorization` header, unless upstream could read that otherwise.
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let mut values = headers.get_all(AUTHORIZATION).iter();
+    let (scheme, token) = values.next()?.to_str().ok()?.split_once(' ')?;
+    let plain = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+    (plain && scheme.eq_ignore_ascii_case("bearer") && values.next().is_none()).then_some(token)
 }
 
 /// A program's name: its User-Agent up to the first slash, made safe for labels and logs.

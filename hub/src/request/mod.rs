@@ -9,7 +9,7 @@ use bothy_wire::Status;
 use http::{Method, header::UPGRADE, request::Parts};
 
 pub(crate) use accept::{Accept, Representation};
-pub(crate) use caller::{Caller, Client};
+pub(crate) use caller::{Caller, Client, Door};
 pub(crate) use query::{Query, Version};
 pub(crate) use target::{Resource, Target, escape};
 
