@@ -2,7 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use bothy_tests::{Api, Cluster, Link, Site, User, WebPod, eventually};
+use base64::Engine;
+use bothy_tests::{
+    Api, CSRS, Cluster, Link, NODE_TOKENS, SigningCluster, Site, User, WebPod, eventually,
+};
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -128,4 +131,25 @@ async fn a_node_with_no_agent_loses_its_pods_in_an_offline_reboot() {
     node.heal();
     node.ready().await;
     assert_ne!(pod.serving_through_service().await, life);
+}
+
+#[tokio::test]
+async fn a_signing_cluster_takes_a_token_and_signs_what_is_approved() {
+    let cluster = SigningCluster::shared().await;
+    let token = cluster.bootstrap_token(NODE_TOKENS).await;
+    let info = "/api/v1/namespaces/kube-public/configmaps/cluster-info";
+    eventually("cluster-info to be public", async || cluster.anonymous().try_get(info).await).await;
+
+    let key = rcgen::KeyPair::generate().unwrap();
+    let request = rcgen::CertificateParams::default().serialize_request(&key).unwrap();
+    let spec = json!({
+        "request": base64::engine::general_purpose::STANDARD.encode(request.pem().unwrap()),
+        "signerName": "kubernetes.io/kube-apiserver-client",
+        "usages": ["digital signature", "client auth"],
+    });
+    let csr = json!({"metadata": {"generateName": "harness-"}, "spec": spec});
+    cluster.bearer(&token).create(CSRS, csr).await;
+    let csr = cluster.approve_next(&token.user()).await;
+    let certificate = cluster.certificate(csr["metadata"]["name"].as_str().unwrap()).await;
+    assert!(certificate.starts_with("-----BEGIN CERTIFICATE-----"));
 }

@@ -51,6 +51,7 @@ impl ClusterBuilder {
         let tokens = KeyPair::generate().unwrap();
         for (name, text) in [
             ("ca.crt", authority.pem()),
+            ("ca.key", authority.key()),
             ("server.crt", server.certificate),
             ("server.key", server.key),
             ("admin.crt", admin.certificate),
@@ -81,6 +82,7 @@ impl ClusterBuilder {
             "--service-account-key-file=tokens.pub",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-cluster-ip-range=10.96.0.0/16",
+            "--enable-bootstrap-token-auth",
             "--authorization-mode=Node,RBAC",
             "--enable-admission-plugins=NodeRestriction",
             // No controller is there to make each namespace's ServiceAccount.
@@ -159,6 +161,15 @@ impl Cluster {
         self.authority.pem()
     }
 
+    /// The authority's pin, for `--discovery-token-ca-cert-hash`: `sha256:HEX`.
+    pub fn ca_pin(&self) -> String {
+        self.authority.pin()
+    }
+
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
     /// A client that is allowed everything.
     pub fn admin(&self) -> Api {
         self.api(&User::admin())
@@ -210,6 +221,7 @@ impl Cluster {
         // It can be ready a moment before it has made what every cluster has.
         let paths = [
             "/readyz",
+            "/api/v1/namespaces/kube-public",
             "/api/v1/namespaces/kube-node-lease",
             "/api/v1/namespaces/default/services/kubernetes",
         ];

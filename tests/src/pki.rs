@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType,
-    ExtendedKeyUsagePurpose, IsCa, KeyPair,
+    ExtendedKeyUsagePurpose, IsCa, KeyPair, PublicKeyData,
 };
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -66,6 +66,16 @@ impl Authority {
 
     pub fn pem(&self) -> String {
         self.0.pem()
+    }
+
+    pub fn key(&self) -> String {
+        self.0.key().serialize_pem()
+    }
+
+    pub fn pin(&self) -> String {
+        let key = self.0.key().subject_public_key_info();
+        let digest = ring::digest::digest(&ring::digest::SHA256, &key);
+        digest.as_ref().iter().fold("sha256:".into(), |pin, byte| format!("{pin}{byte:02x}"))
     }
 
     pub fn server(&self, names: &[&str]) -> Credential {
