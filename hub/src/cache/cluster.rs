@@ -33,7 +33,7 @@ impl Cache {
     pub(super) async fn known_cluster(&self) -> Option<Cluster> {
         let stored = self.catalog.store.load(NAME).await;
         let known: Option<Cluster> = stored.and_then(|c| serde_json::from_slice(&c.header).ok());
-        let same = known.as_ref().is_none_or(|known| known.authority == self.link.authority());
+        let same = known.as_ref().is_none_or(|known| known.authority == *self.link.authority());
         self.same_cluster.send_replace(same);
         known
     }
@@ -52,7 +52,7 @@ impl Cache {
                 Err(failure) => sleep(backoff.next_delay_after(failure.retry_after())).await,
             }
         };
-        let mut cluster = Cluster { authority: self.link.authority().into(), service_uid };
+        let mut cluster = Cluster { authority: self.link.authority().to_string(), service_uid };
         if known.as_ref().is_some_and(|known| cluster.is_other_than(known)) {
             self.leave_cluster(backoff).await;
         }

@@ -141,7 +141,7 @@ async fn load(cache: &Cache, view: &View) -> Option<Need> {
     view.change(|state| {
         (state.replica, state.phase, state.saved) = (replica, Phase::Syncing, cursor.unwrap_or(0));
     });
-    let same_authority = cache.saved(&view.name)?.authority == cache.link.authority();
+    let same_authority = cache.saved(&view.name)?.authority == *cache.link.authority();
     cursor.map(|_| if same_authority { Need::Check } else { Need::Leap })
 }
 

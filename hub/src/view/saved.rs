@@ -24,7 +24,7 @@ impl Cache {
             shape: replica.shape.clone(),
             cursor: replica.cursor,
             unchanged_since: replica.unchanged_since,
-            authority: self.link.authority().into(),
+            authority: self.link.authority().to_string(),
         }))
     }
 

@@ -3,6 +3,7 @@
 mod backoff;
 pub mod cpu;
 pub mod election;
+pub mod files;
 pub mod logging;
 pub mod memory;
 pub mod server;

@@ -19,11 +19,14 @@ use hyper::{
     client::conn::http2,
 };
 use hyper_util::rt::TokioIo;
-use tokio::time::{Instant, timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Credential, Error, Heartbeat, Pace, RequestBody,
+    Credential, Error, Heartbeat, Pace, RequestBody, Timestamp, clock,
     dial::{Dialer, Protocol},
     vitals::{Vitals, Waiter},
 };
@@ -42,7 +45,9 @@ pub(crate) struct Connection {
     pub server: usize,
     pub credential: Credential,
     pub vitals: Arc<Vitals>,
-    dialer: Arc<Dialer>,
+    pub dialer: Arc<Dialer>,
+    /// Why the server no longer takes our credentials. Streams that it has admitted run on.
+    pub rejection: watch::Sender<Option<String>>,
     sender: http2::SendRequest<RequestBody>,
     streams: AtomicUsize,
     capacity: Arc<AtomicUsize>,
@@ -111,6 +116,7 @@ impl Connection {
             credential,
             vitals,
             dialer,
+            rejection: watch::Sender::default(),
             sender,
             streams,
             capacity,
@@ -120,7 +126,15 @@ impl Connection {
     }
 
     pub fn is_retired(&self) -> bool {
-        self.retired.is_cancelled() || self.sender.is_closed()
+        self.retired.is_cancelled() || self.sender.is_closed() || self.rejection.borrow().is_some()
+    }
+
+    /// Resolves once a probe has met a 401, with the likely cause.
+    pub async fn rejected(&self) -> String {
+        let mut rejection = self.rejection.subscribe();
+        // The sender lives in `self`, so the wait cannot fail.
+        let cause = rejection.wait_for(Option::is_some).await;
+        cause.ok().and_then(|cause| cause.clone()).unwrap_or_default()
     }
 
     pub fn is_idle(&self) -> bool {
@@ -164,10 +178,10 @@ impl Connection {
             let (head, body) = self.request(request).await?.into_parts();
             // Reading it to the end spares the link a stream reset.
             let _ = Limited::new(body, 64 << 10).collect().await;
-            Ok::<_, Error>(head.status)
+            Ok::<_, Error>(head)
         });
         let (mut heard, mut silence) = (self.vitals.heard(), Duration::ZERO);
-        let status = loop {
+        let head = loop {
             if let Ok(answer) = timeout(SILENCE_CHECK, &mut answer).await {
                 break answer.map_err(|error| error.to_string())?;
             }
@@ -180,14 +194,12 @@ impl Connection {
             doubt(silence >= heartbeat.timeout);
         };
         doubt(false);
-        match status {
-            StatusCode::UNAUTHORIZED if self.credential == Credential::Own => Err(
-                "it rejects our credentials (401): they may have expired, or a clock may be wrong"
-                    .into(),
-            ),
-            status if status.is_server_error() => Ok(Readiness::NotReady),
-            _ => Ok(Readiness::Ready),
+        if head.status == StatusCode::UNAUTHORIZED && self.credential == Credential::Own {
+            let certificate = self.dialer.credentials.certificate.as_ref();
+            let cause = clock::rejection(certificate, &head.headers, Timestamp::now());
+            self.rejection.send_replace(Some(cause));
         }
+        Ok(if head.status.is_server_error() { Readiness::NotReady } else { Readiness::Ready })
     }
 
     /// Probes whenever the connection falls quiet, until it ends. A server that was taken although

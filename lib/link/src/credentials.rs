@@ -11,11 +11,11 @@ use kube::client::{
     middleware::{AuthLayer, ExtraHeadersLayer},
 };
 use ring::digest;
-use rustls::ClientConfig;
+use rustls::{ClientConfig, pki_types::CertificateDer};
 use serde_json::Value;
 use tower::{ServiceBuilder, ServiceExt, service_fn};
 
-use crate::{Credential, Error, RequestBody};
+use crate::{Certificate, Credential, Error, RequestBody};
 
 pub(crate) struct Credentials {
     own: ClientConfig,
@@ -23,7 +23,9 @@ pub(crate) struct Credentials {
     authorization: Option<AuthLayer>,
     impersonation: ExtraHeadersLayer,
     pub identity: String,
-    pub authority: String,
+    pub authority: Arc<str>,
+    pub certificate: Option<Certificate>,
+    pub is_anonymous: bool,
 }
 
 impl Credentials {
@@ -39,12 +41,15 @@ impl Credentials {
         let own = config.rustls_client_config().map_err(bad)?;
         let mut nobody = config.clone();
         nobody.auth_info = Default::default();
+        let (leaf, authorization) = (leaf(&own), config.auth_layer().map_err(bad)?);
         Ok(Self {
-            identity: identity(config, &own),
-            authority: fingerprint(config.root_cert.iter().flatten().map(Vec::as_slice)),
+            identity: identity(config, leaf.as_ref()),
+            certificate: leaf.as_deref().and_then(Certificate::from_der),
+            is_anonymous: leaf.is_none() && authorization.is_none(),
+            authority: fingerprint(config.root_cert.iter().flatten().map(Vec::as_slice)).into(),
             // Built apart from `own`: a shared session cache would resume the other's client certificate.
             anonymous: nobody.rustls_client_config().map_err(bad)?,
-            authorization: config.auth_layer().map_err(bad)?,
+            authorization,
             impersonation: config.extra_headers_layer().map_err(bad)?,
             own,
         })
@@ -70,15 +75,16 @@ impl Credentials {
     }
 }
 
-/// Digests the parts of the credentials that say who their holder is, and that renewal keeps.
-fn identity(config: &kube::Config, tls: &ClientConfig) -> String {
+fn leaf(tls: &ClientConfig) -> Option<CertificateDer<'static>> {
     let schemes = tls.crypto_provider().signature_verification_algorithms.supported_schemes();
-    let key = tls.client_auth_cert_resolver.resolve(&[], &schemes);
-    let subject = key.as_ref().and_then(|key| key.cert.first()).map(|der| {
-        match webpki::EndEntityCert::try_from(der) {
-            Ok(certificate) => certificate.subject().to_vec(),
-            Err(_) => der.to_vec(),
-        }
+    tls.client_auth_cert_resolver.resolve(&[], &schemes)?.cert.first().cloned()
+}
+
+/// Digests the parts of the credentials that say who their holder is, and that renewal keeps.
+fn identity(config: &kube::Config, leaf: Option<&CertificateDer>) -> String {
+    let subject = leaf.map(|der| match webpki::EndEntityCert::try_from(der) {
+        Ok(certificate) => certificate.subject().to_vec(),
+        Err(_) => der.to_vec(),
     });
     let user = serde_json::to_value(&config.auth_info).unwrap_or_default();
     let token =

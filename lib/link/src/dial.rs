@@ -9,12 +9,12 @@ use hyper_util::client::{
     proxy::matcher::Matcher,
 };
 use rustls::pki_types::ServerName;
-use tokio::{sync::watch, time::timeout};
+use tokio::time::timeout;
 use tokio_rustls::{TlsConnector, client::TlsStream};
 use tower::ServiceExt;
 
 use crate::{
-    Credential, Error, Metrics, RequestBody, Server, Settings,
+    Credential, Error, Metrics, RequestBody, Server, Settings, Timestamp, clock,
     credentials::Credentials,
     metrics::of_server,
     server::Proxy,
@@ -36,23 +36,24 @@ struct Route {
     proxy: Option<Proxy>,
 }
 
-/// Servers are named by their place in the settings' list.
+/// One reading of a kubeconfig. Servers are named by their place in the settings' list.
 pub(crate) struct Dialer {
     routes: Vec<Route>,
     patience: Duration,
-    pub credentials: watch::Sender<Arc<Credentials>>,
-    /// Of the first credentials.
-    pub identity: String,
-    pub authority: String,
-    pub metrics: Metrics,
+    pub credentials: Credentials,
+    metrics: Metrics,
 }
 
 impl Dialer {
     pub fn new(
         config: &kube::Config,
-        credentials: Credentials,
         settings: &Settings,
+        metrics: &Metrics,
     ) -> Result<Self, Error> {
+        let mut servers = settings.servers.clone();
+        if servers.is_empty() {
+            servers.push(config.cluster_url.to_string().parse()?);
+        }
         let rules = match &config.proxy_url {
             Some(url) => Matcher::builder().all(url.to_string()).build(),
             None => Matcher::from_env(),
@@ -65,17 +66,15 @@ impl Dialer {
             Ok(Route { server: server.clone(), name, proxy: server.proxy(&rules)? })
         };
         Ok(Self {
-            routes: settings.servers.iter().map(route).collect::<Result<_, Error>>()?,
+            routes: servers.iter().map(route).collect::<Result<_, Error>>()?,
             patience: settings.heartbeat.patience(),
-            identity: credentials.identity.clone(),
-            authority: credentials.authority.clone(),
-            credentials: watch::Sender::new(Arc::new(credentials)),
-            metrics: Metrics::default(),
+            credentials: Credentials::new(config)?,
+            metrics: metrics.clone(),
         })
     }
 
-    fn credentials(&self) -> Arc<Credentials> {
-        self.credentials.borrow().clone()
+    pub fn server(&self, server: usize) -> &Server {
+        &self.routes[server].server
     }
 
     /// Connects to a server. The error says which step failed.
@@ -115,11 +114,13 @@ impl Dialer {
         let open = of_server(&self.metrics.connections, &route.server);
         let socket = Socket::new(tcp, vitals.clone(), self.metrics.clone(), open);
         let offered: &[u8] = if protocol == Protocol::Http2 { b"h2" } else { b"http/1.1" };
-        let handshake = TlsConnector::from(self.credentials().tls(credential, offered))
+        let handshake = TlsConnector::from(self.credentials.tls(credential, offered))
             .connect(route.name.clone(), socket);
         let tls =
             timeout(self.patience, handshake).await.map_err(|_| "the TLS handshake timed out")?;
-        let tls = tls.map_err(|error| format!("TLS: {}", describe(&error)))?;
+        let tls = tls.map_err(|error| {
+            format!("TLS: {}", clock::handshake_failure(&error, Timestamp::now()))
+        })?;
         if protocol == Protocol::Http2 && tls.get_ref().1.alpn_protocol() != Some(offered) {
             return Err("it does not offer HTTP/2".into());
         }
@@ -148,7 +149,7 @@ impl Dialer {
             request.headers_mut().insert(HOST, host);
         }
         match credential {
-            Credential::Own => self.credentials().sign(request).await,
+            Credential::Own => self.credentials.sign(request).await,
             Credential::InRequest => Ok(request),
         }
     }

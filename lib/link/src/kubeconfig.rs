@@ -63,13 +63,13 @@ pub async fn load(
     Ok(config)
 }
 
-/// The kubeconfig at `path`, and the certificates and keys that it names.
+/// The kubeconfig at `path`, and the certificates, keys and tokens that it names.
 pub(crate) fn files(path: &Path) -> Vec<PathBuf> {
     let Kubeconfig { clusters, auth_infos, .. } = parse(path).unwrap_or_default();
     let authorities = clusters.into_iter().filter_map(|named| named.cluster?.certificate_authority);
     let users = auth_infos.into_iter().filter_map(|named| named.auth_info);
-    let pairs = users.flat_map(|user| [user.client_certificate, user.client_key]).flatten();
-    authorities.chain(pairs).map(PathBuf::from).chain([path.into()]).collect()
+    let proofs = users.flat_map(|user| [user.client_certificate, user.client_key, user.token_file]);
+    authorities.chain(proofs.flatten()).map(PathBuf::from).chain([path.into()]).collect()
 }
 
 fn parse(path: &Path) -> Result<Kubeconfig, BoxError> {
@@ -102,11 +102,8 @@ fn tidy_token(user: &mut AuthInfo) -> Result<(), &'static str> {
     if token.contains(char::is_control) {
         return Err("its token has a line break or another control character in it");
     }
-    if let Some(file) = file {
-        if token == found {
-            return Ok(());
-        }
-        tracing::warn!(file, "a token file is read only once if it holds more than the bare token");
+    if file.is_some() && token == found {
+        return Ok(());
     }
     user.token = Some(token.into());
     user.token_file = None;

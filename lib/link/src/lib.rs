@@ -3,6 +3,8 @@
 //! A [`Link`] keeps one HTTP/2 connection to one of its servers and knows at all times whether that
 //! connection works. No request made through it hangs on a dead link.
 
+mod certificate;
+mod clock;
 mod connection;
 mod credentials;
 mod dial;
@@ -10,33 +12,36 @@ mod kube_service;
 pub mod kubeconfig;
 mod metrics;
 mod pool;
+mod reason;
 mod reload;
 mod server;
+mod start;
 mod supervisor;
 mod vitals;
 
 use std::{sync::Arc, time::Duration};
 
-use bothy_daemon::{describe, server::full, shutdown::vital};
+use bothy_daemon::{describe, server::full};
 use bytes::Bytes;
-use http::{HeaderMap, Method, Request, Response, header::RETRY_AFTER};
+use http::{HeaderMap, Method, Request, Response, StatusCode, header::RETRY_AFTER};
 use hyper::body::{Body as _, Incoming};
 use hyper_util::rt::TokioIo;
 use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
 
 pub use bothy_daemon::server::Body as RequestBody;
+pub use certificate::Certificate;
 pub use connection::ResponseBody;
+pub use k8s_openapi::jiff::Timestamp;
 pub use kube_service::AGENT;
 pub use metrics::Metrics;
 pub use reload::Source;
 pub use server::Server;
 pub use supervisor::GRACE;
 
-use credentials::Credentials;
-use dial::{Dialer, Protocol};
+use connection::Slot;
+use dial::Protocol;
 use pool::Pool;
-use reload::Follower;
+use start::Origin;
 
 /// A server that asks for a longer pause than this is tried again anyway.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
@@ -148,37 +153,16 @@ impl Error {
 #[derive(Clone)]
 pub struct Link {
     pool: Arc<Pool>,
+    origin: Option<Arc<Origin>>,
     /// Requests wait while it is false.
     gate: Option<watch::Receiver<bool>>,
 }
 
 impl Link {
-    /// Starts connecting, and keeps at it until `shutdown`. New credentials in `source` are taken
-    /// up within a heartbeat interval.
-    pub async fn start(
-        source: Source,
-        mut settings: Settings,
-        shutdown: CancellationToken,
-    ) -> Result<Self, Error> {
-        let mut follower = Follower::new(source, settings.servers.first().cloned());
-        let config = follower.load().await?;
-        if settings.servers.is_empty() {
-            settings.servers.push(config.cluster_url.to_string().parse()?);
-        }
-        let pool = Arc::new(Pool::new(
-            Dialer::new(&config, Credentials::new(&config)?, &settings)?,
-            settings,
-        ));
-        let follow = vital(follower.follow(pool.clone(), config));
-        tokio::spawn(shutdown.clone().run_until_cancelled_owned(follow));
-        tokio::spawn(shutdown.run_until_cancelled_owned(vital(supervisor::run(pool.clone()))));
-        Ok(Self { pool, gate: None })
-    }
-
     /// The same link, on which [`send`](Self::send) waits while `open` is false and the link is
     /// not down.
     pub fn behind(&self, open: watch::Receiver<bool>) -> Self {
-        Self { pool: self.pool.clone(), gate: Some(open) }
+        Self { gate: Some(open), ..self.clone() }
     }
 
     async fn pass_gate(&self) -> Result<(), Error> {
@@ -224,17 +208,23 @@ impl Link {
 
     /// A digest of who the link's credentials say it is. It survives their renewal.
     pub fn identity(&self) -> &str {
-        &self.pool.dialer.identity
+        self.pool.identity.get().map_or("", String::as_str)
     }
 
-    /// A digest of the certificate authorities that the link trusts.
-    pub fn authority(&self) -> &str {
-        &self.pool.dialer.authority
+    /// A digest of the certificate authorities that the link trusts; empty until it has any.
+    pub fn authority(&self) -> Arc<str> {
+        self.pool.authority.borrow().clone()
+    }
+
+    /// Follows [`authority`](Self::authority). It changes just as the first connection under new
+    /// authorities takes over: later requests use that one, and earlier streams run on.
+    pub fn authorities(&self) -> watch::Receiver<Arc<str>> {
+        self.pool.authority.subscribe()
     }
 
     /// The link's metrics.
     pub fn metrics(&self) -> &Metrics {
-        &self.pool.dialer.metrics
+        &self.pool.metrics
     }
 
     /// Sends a request whose URI is a path and query.
@@ -253,12 +243,29 @@ impl Link {
             // A server may retire a connection at any moment. That is no outage, so try the next.
             let slot = self.pool.slot(credential).await?;
             let connection = slot.connection().clone();
-            match slot.send(Request::from_parts(head.clone(), body), pace).await {
+            match self.exchange(slot, Request::from_parts(head.clone(), body), pace).await {
                 Err(_) if connection.is_retired() => body = full(Bytes::new()),
                 answer => return answer,
             }
         }
-        self.pool.slot(credential).await?.send(Request::from_parts(head, body), pace).await
+        let slot = self.pool.slot(credential).await?;
+        self.exchange(slot, Request::from_parts(head, body), pace).await
+    }
+
+    /// Credentials that no longer work are an outage, and no verdict on the request.
+    async fn exchange(
+        &self,
+        slot: Slot,
+        request: Request<RequestBody>,
+        pace: Pace,
+    ) -> Result<Response<ResponseBody>, Error> {
+        let connection = slot.connection().clone();
+        let response = slot.send(request, pace).await?;
+        if response.status() == StatusCode::UNAUTHORIZED && connection.credential == Credential::Own
+        {
+            Box::pin(self.pool.check_rejection(&connection)).await?;
+        }
+        Ok(response)
     }
 
     /// Sends a request that asks for SPDY or WebSocket, which HTTP/2 cannot carry, on a connection
@@ -268,7 +275,8 @@ impl Link {
         credential: Credential,
         request: Request<RequestBody>,
     ) -> Result<Response<Incoming>, Error> {
-        let (dialer, server) = (&self.pool.dialer, self.pool.primary().await?.server);
+        let primary = self.pool.primary().await?;
+        let (dialer, server) = (&primary.dialer, primary.server);
         let exchange = async {
             let (socket, _) =
                 dialer.open(server, credential, Protocol::Http1).await.map_err(Error::Failed)?;

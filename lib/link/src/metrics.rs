@@ -31,6 +31,10 @@ impl Metrics {
     }
 }
 
+pub(crate) fn forget_server(family: &PerServer, server: &crate::Server) {
+    family.remove(&[("server", server.to_string())]);
+}
+
 pub(crate) fn of_server(family: &PerServer, server: &crate::Server) -> Gauge {
     family.get_or_create(&[("server", server.to_string())]).clone()
 }

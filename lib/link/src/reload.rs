@@ -1,19 +1,19 @@
 //! Follows a kubeconfig on disk, so that renewed credentials need no restart.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, time::Duration};
 
-use tokio::time::sleep;
+use bothy_daemon::{Backoff, files::Watch};
+use tokio::{sync::Mutex, time::sleep};
 use tracing::{info, warn};
 
-use crate::{
-    Error, Server,
-    credentials::{Credentials, fingerprint},
-    kubeconfig,
-    pool::Pool,
-};
+use crate::{Error, Server, credentials::fingerprint, kubeconfig};
+
+/// Files may become usable with no change to them, as when a credential plugin recovers.
+const FIRST_RETRY: Duration = Duration::from_secs(2);
+const LAST_RETRY: Duration = Duration::from_secs(120);
 
 /// Where a link's credentials come from.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Source {
     /// The kubeconfig.
     pub path: PathBuf,
@@ -23,70 +23,86 @@ pub struct Source {
     pub same_user: bool,
 }
 
-/// A kubeconfig and the files that it names, as last read.
+/// A kubeconfig and the files that it names.
 pub(crate) struct Follower {
-    source: Source,
+    pub source: Source,
     server: Option<Server>,
-    /// Empty for a pipe, which reads only once.
-    files: Vec<PathBuf>,
-    digest: String,
+    /// Of the files as they were last accepted.
+    digest: Mutex<Option<String>>,
 }
 
 impl Follower {
     pub fn new(source: Source, server: Option<Server>) -> Self {
-        Self { source, server, files: Vec::new(), digest: String::new() }
+        Self { source, server, digest: Mutex::default() }
     }
 
-    pub async fn load(&mut self) -> Result<kube::Config, Error> {
-        let Source { path, context, .. } = &self.source;
-        if path.is_file() {
-            self.files = kubeconfig::files(path);
-        }
-        // First, so that a change during the load is seen as one.
-        self.digest = self.digest_now().await;
-        kubeconfig::load(path, context.as_deref(), self.server.as_ref()).await
+    /// A pipe reads only once.
+    fn is_pipe(&self) -> bool {
+        self.source.path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
     }
 
-    async fn digest_now(&self) -> String {
-        let mut contents = Vec::new();
-        for file in &self.files {
-            let small =
-                |file: std::fs::Metadata| file.is_file() && file.len() <= kubeconfig::MAX_BYTES;
-            let readable = tokio::fs::metadata(file).await.is_ok_and(small);
-            let content = if readable { tokio::fs::read(file).await.ok() } else { None };
-            contents.push(content.unwrap_or_default());
-        }
+    fn files(&self) -> Vec<PathBuf> {
+        if self.is_pipe() { Vec::new() } else { kubeconfig::files(&self.source.path) }
+    }
+
+    fn digest_now(&self) -> String {
+        let small = |file: std::fs::Metadata| file.is_file() && file.len() <= kubeconfig::MAX_BYTES;
+        let read = |file: &PathBuf| {
+            let content = file.metadata().is_ok_and(small).then(|| std::fs::read(file).ok());
+            content.flatten().unwrap_or_default()
+        };
+        let contents: Vec<_> = self.files().iter().map(read).collect();
         fingerprint(contents.iter().map(Vec::as_slice))
     }
 
-    pub async fn follow(mut self, pool: Arc<Pool>, first: kube::Config) {
-        while !self.files.is_empty() {
-            sleep(pool.settings.heartbeat.interval).await;
-            if self.digest_now().await == self.digest {
+    /// Hands the kubeconfig to `accept`, unless it is as last accepted.
+    pub async fn load(&self, accept: &Accept<'_>) -> Result<(), Error> {
+        let mut accepted = self.digest.lock().await;
+        let digest = self.digest_now();
+        if accepted.as_ref() == Some(&digest) {
+            return Ok(());
+        }
+        let Source { path, context, .. } = &self.source;
+        accept(kubeconfig::load(path, context.as_deref(), self.server.as_ref()).await?)?;
+        if accepted.is_some() {
+            info!(kubeconfig = ?path, "loaded new credentials");
+        }
+        // What changed while it was read is read again.
+        *accepted = Some(if self.digest_now() == digest { digest } else { String::new() });
+        Ok(())
+    }
+
+    /// Loads after each change. `unusable` hears of failures while nothing has been accepted.
+    pub async fn follow(&self, accept: &Accept<'_>, unusable: &(dyn Fn(&Error) + Sync)) {
+        let (mut watch, mut retry) = (Watch::default(), Backoff::new(FIRST_RETRY, LAST_RETRY));
+        let mut last_failure = None;
+        if self.is_pipe() {
+            return;
+        }
+        loop {
+            let files = self.files();
+            watch.follow(&files);
+            if self.files() != files {
                 continue;
             }
-            match self.reload(&pool, &first).await {
-                Ok(()) => info!(kubeconfig = ?self.source.path, "loaded new credentials"),
-                Err(error) => warn!(%error, "keeping the old credentials"),
+            let Err(error) = self.load(accept).await else {
+                last_failure = None;
+                retry.reset();
+                watch.changed().await;
+                continue;
+            };
+            if self.digest.lock().await.is_none() {
+                unusable(&error);
+            } else if last_failure.replace(error.to_string()) != last_failure {
+                warn!(%error, "keeping the old credentials");
+            }
+            tokio::select! {
+                () = watch.changed() => {}
+                () = sleep(retry.next_delay()) => {}
             }
         }
     }
-
-    async fn reload(&mut self, pool: &Pool, first: &kube::Config) -> Result<(), Error> {
-        let config = self.load().await?;
-        let credentials = Credentials::new(&config)?;
-        let route = |config: &kube::Config| {
-            (config.cluster_url.clone(), config.proxy_url.clone(), config.tls_server_name.clone())
-        };
-        let changed = if route(&config) != route(first) {
-            "server or proxy"
-        } else if self.source.same_user && credentials.identity != pool.dialer.identity {
-            "user"
-        } else {
-            pool.dialer.credentials.send_replace(Arc::new(credentials));
-            return Ok(());
-        };
-        let path = &self.source.path;
-        Err(Error::Config(format!("{path:?} names another {changed}, which takes a restart")))
-    }
 }
+
+/// Puts a kubeconfig to use, or says why not.
+pub(crate) type Accept<'a> = dyn Fn(kube::Config) -> Result<(), Error> + Sync + 'a;
