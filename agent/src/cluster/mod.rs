@@ -11,7 +11,6 @@ mod health;
 mod heartbeat;
 mod inventory;
 mod leadership;
-mod lease;
 mod metrics;
 mod registration;
 mod replica;
@@ -31,6 +30,7 @@ use std::{
 use anyhow::Context;
 use bothy_daemon::{Backoff, election::Standing};
 use bothy_link::Link;
+use bothy_rest::lease;
 use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
@@ -43,10 +43,7 @@ pub use replica::{REPLICA_FILE, Replica};
 pub use secrets::Secrets;
 pub use spec::Description;
 
-use crate::works::{
-    Limiter,
-    rest::{self, Detail, Rest, Verb},
-};
+use crate::works::{Limiter, rest::Rest};
 use admission::Door;
 use inventory::Inventory;
 use metrics::Metrics;
@@ -228,31 +225,6 @@ impl Term {
 fn owned_by(cluster: &Value) -> Value {
     let (name, uid) = (&cluster["metadata"]["name"], &cluster["metadata"]["uid"]);
     json!([{"apiVersion": API_VERSION, "kind": "Cluster", "name": name, "uid": uid}])
-}
-
-/// Creates an object in `collection`, and before it its namespace if that is missing.
-async fn create(api: &Rest, collection: &str, object: &Value) -> rest::Result<Value> {
-    let attempt = || api.write(Verb::Create, collection, object, Detail::Metadata);
-    match (attempt().await, object["metadata"]["namespace"].as_str()) {
-        (Err(rest::Error { code: 404, .. }), Some(name)) => {
-            let labels = json!({"karmada.io/system": "true"});
-            let namespace = json!({"metadata": {"name": name, "labels": labels}});
-            let made = api.write::<Value>(
-                Verb::Create,
-                "/api/v1/namespaces",
-                &namespace,
-                Detail::Metadata,
-            );
-            match made.await {
-                Ok(_) | Err(rest::Error { code: 409, .. }) => attempt().await,
-                Err(error) => {
-                    let message = format!("cannot create the missing namespace {name}: {error}");
-                    Err(rest::Error { message, ..error })
-                }
-            }
-        }
-        (result, _) => result,
-    }
 }
 
 /// Logs a lasting fault once.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 use tracing::info;
 
-use super::{Cluster, Complaint, Term, create, owned_by};
+use super::{Cluster, Complaint, Term, owned_by};
 use crate::works::rest::{Detail, Error, Rest, Result, Verb, found};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -82,7 +82,7 @@ async fn ensure(api: &Rest, collection: &str, object: Value) -> Result<Value> {
     let name = object["metadata"]["name"].as_str().unwrap_or_default();
     match found(api.get(&format!("{collection}/{name}")).await)? {
         Some(present) => Ok(present),
-        None => create(api, collection, &object).await,
+        None => api.create(collection, &object).await,
     }
 }
 
@@ -141,7 +141,7 @@ async fn upload(cluster: &Cluster, owner: &Value, name: &str, mut data: Value) -
     secret["metadata"]["ownerReferences"] = owners;
     match present {
         Some(_) => central.write::<Value>(Verb::Merge, &path, &secret, Detail::Metadata).await?,
-        None => create(central, &collection, &secret).await?,
+        None => central.create(&collection, &secret).await?,
     };
     info!(secret = format!("{namespace}/{name}"), "gave the control plane a token for the member");
     Ok(())

@@ -2,14 +2,10 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use bothy_daemon::election::Timing;
+use bothy_flags::common::{MOMENT, SECOND, duration, election_timing, namespace};
 
 use super::{Error, given::Given, values};
 use crate::cluster::{self, Description, Election, Secrets, Thresholds};
-
-const MOMENT: Duration = Duration::from_millis(100);
-const SECOND: Duration = Duration::from_secs(1);
-const DAY: Duration = Duration::from_hours(24);
 
 const CONTROLLERS: [&str; 6] = [
     "clusterStatus",
@@ -103,21 +99,9 @@ pub fn election(given: &Given) -> Result<Option<Election>, Error> {
     if !given.get("leader-elect", values::boolean)? {
         return Ok(None);
     }
-    let timing = Timing {
-        lease_duration: duration(given, "leader-elect-lease-duration", SECOND)?,
-        renew_deadline: duration(given, "leader-elect-renew-deadline", MOMENT)?,
-        retry_period: duration(given, "leader-elect-retry-period", MOMENT)?,
-    };
-    let Timing { lease_duration: lease, renew_deadline: renew, retry_period: retry } = timing;
-    if lease <= renew || renew <= retry.mul_f64(1.2) {
-        return Err(Error(format!(
-            "--leader-elect-lease-duration ({lease:?}) must exceed --leader-elect-renew-deadline \
-             ({renew:?}), and that must exceed 1.2 times --leader-elect-retry-period ({retry:?})"
-        )));
-    }
     Ok(Some(Election {
         namespace: given.get("leader-elect-resource-namespace", namespace)?,
-        timing,
+        timing: election_timing(given)?,
     }))
 }
 
@@ -196,13 +180,6 @@ fn secrets(given: &Given) -> Result<Secrets, Error> {
     Ok(Secrets { namespace: given.get("cluster-namespace", namespace)?, credentials, impersonator })
 }
 
-fn namespace(name: &str) -> Result<String, String> {
-    if name.len() <= 63 && values::is_label(name) {
-        return Ok(name.into());
-    }
-    Err("expected at most 63 lower-case letters, digits and dashes".into())
-}
-
 /// The error leaves out the value, which may hold a password.
 fn url(given: &Given, flag: &str, schemes: &[&str]) -> Result<String, Error> {
     let Some(text) = given.text(flag) else { return Ok(String::new()) };
@@ -212,12 +189,4 @@ fn url(given: &Given, flag: &str, schemes: &[&str]) -> Result<String, Error> {
     }
     let schemes = schemes.join(":// or ");
     Err(Error(format!("invalid value for --{flag}: expected a URL that starts with {schemes}://")))
-}
-
-fn duration(given: &Given, flag: &str, least: Duration) -> Result<Duration, Error> {
-    given.get(flag, |text| {
-        let duration = u64::try_from(values::nanoseconds(text)?).map(Duration::from_nanos).ok();
-        let duration = duration.filter(|duration| (least..=DAY).contains(duration));
-        duration.ok_or_else(|| format!("it must be from {}s to 24h", least.as_secs_f32()))
-    })
 }

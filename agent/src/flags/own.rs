@@ -1,7 +1,9 @@
 //! The flags that the agent acts on.
 
+use bothy_flags::flag;
+
 use super::flag::{
-    Kind::{self, Bool, Commas, Duration, Float, Int, List, Path, Text},
+    Kind::{Bool, Commas, Duration, Float, Int, List, Path, Text},
     Own, Role,
 };
 
@@ -80,13 +82,3 @@ const EITHER: &[Own] = &[
     flag("version", Bool, "", "", "Print the version."),
     flag("help", Bool, "", "", "Print this help."),
 ];
-
-const fn flag(
-    name: &'static str,
-    kind: Kind,
-    placeholder: &'static str,
-    default: &'static str,
-    help: &'static str,
-) -> Own {
-    Own { name, kind, placeholder, default, help }
-}

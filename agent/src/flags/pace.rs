@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bothy_daemon::Backoff;
+use bothy_flags::common::per_second;
 
 use super::{Error, given::Given, values};
 use crate::works::{Limiter, queue::Retries};
@@ -46,15 +47,6 @@ pub fn idle_bursts(given: &Given) -> impl Iterator<Item = String> {
         let burst = given.entry(burst).filter(|_| given.get(rate, per_second).ok() == Some(0.0))?;
         Some(format!("{} has no effect: --{rate} sets no limit", burst.label()))
     })
-}
-
-/// client-go takes a negative rate for no limit.
-fn per_second(text: &str) -> Result<f64, String> {
-    match text.parse::<f64>() {
-        Ok(rate) if rate <= 0.0 => Ok(0.0),
-        Ok(rate) if rate >= 0.01 => Ok(rate),
-        _ => Err("it must be at least 0.01, or 0 for no limit".into()),
-    }
 }
 
 fn within(nanoseconds: i64, shortest: Duration) -> Option<Duration> {

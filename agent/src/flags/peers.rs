@@ -2,13 +2,12 @@
 //!
 //! To act on one, move its row to `own.rs` and read it in `settings.rs`.
 
-use super::{
-    flag::{
-        Kind::{self, Bool, Duration, Float, Int, List, Text},
-        Peers,
-        Role::{self, Either, Member, Node},
-    },
-    values::boolean,
+use bothy_flags::common::{klog, off};
+
+use super::flag::{
+    Kind::{self, Bool, Duration, Float, Int, List, Text},
+    Peers,
+    Role::{self, Either, Member, Node},
 };
 
 pub const TABLE: &[Peers] = &[
@@ -92,39 +91,9 @@ pub const TABLE: &[Peers] = &[
         "the agent has no Go profiler",
         &[("profiling", Bool), ("enable-pprof", Bool), ("profiling-bind-address", Text)],
     ),
-    Peers {
-        role: Either,
-        reason: "the whole log goes to standard error, shaped by --v and --logging-format alone",
-        inert: &[
-            ("add-dir-header", Bool),
-            ("alsologtostderr", Bool),
-            ("alsologtostderrthreshold", Text),
-            ("legacy-stderr-threshold-behavior", Bool),
-            ("log-backtrace-at", Text),
-            ("log-dir", Text),
-            ("log-file", Text),
-            ("log-file-max-size", Int),
-            ("log-flush-frequency", Duration),
-            ("log-json-info-buffer-size", Text),
-            ("log-json-split-stream", Bool),
-            ("log-text-info-buffer-size", Text),
-            ("log-text-split-stream", Bool),
-            ("one-output", Bool),
-            ("skip-headers", Bool),
-            ("skip-log-headers", Bool),
-            ("stderrthreshold", Text),
-            ("vmodule", List),
-        ],
-        // klog itself writes no file until this one is false.
-        refused: &[("logtostderr", Bool, |value| !off(value))],
-        instead: "leave it out, and redirect standard error",
-    },
+    klog(Either),
 ];
 
 const fn inert(role: Role, reason: &'static str, inert: &'static [(&'static str, Kind)]) -> Peers {
-    Peers { role, reason, inert, refused: &[], instead: "" }
-}
-
-fn off(value: &str) -> bool {
-    boolean(value) == Ok(false)
+    Peers::inert(role, reason, inert)
 }

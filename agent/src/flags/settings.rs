@@ -3,12 +3,13 @@
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use bothy_daemon::logging::Format;
+use bothy_flags::common;
 use bothy_link::{Balance, Heartbeat, Server};
 
 use super::{
     Error,
     cluster::{self, Controllers},
-    flag::{Role, Treatment},
+    flag::Role,
     given::{Entry, Given},
     pace, values,
 };
@@ -90,11 +91,7 @@ impl Settings {
             warnings: warnings.collect::<Result<_, _>>()?,
             common: Common::new(given)?,
             verbosity: given.number("v", 0..=u8::MAX)?,
-            log_format: given.get("logging-format", |format| match format {
-                "text" => Ok(Format::Text),
-                "json" => Ok(Format::Json),
-                _ => Err("expected text or json".into()),
-            })?,
+            log_format: common::log_format(given)?,
             node: node.map(|switch| Node::new(given, switch)).transpose()?,
             member: member.map(|switch| Member::new(given, switch)).transpose()?,
         };
@@ -157,21 +154,12 @@ fn switch(given: &Given, role: Role) -> Option<&Entry> {
 
 /// The warning or the refusal that a flag earns. `idle` is the role that is off, if only one is.
 fn judge(entry: &Entry, idle: Option<Role>) -> Result<Option<String>, Error> {
-    let (label, role) = (entry.label(), entry.flag.role);
-    Ok(match entry.flag.treatment {
-        // YurtHub's --leader-elect, which only served its coordinator, is harmless in this way.
-        _ if idle == Some(role) => Some(format!("{label} has no effect: {} is off", role.name())),
-        Treatment::Used(_) => {
-            entry.replaced.then(|| format!("{label} is given more than once: only the last counts"))
-        }
-        Treatment::Refused(peers, harmless) if !harmless(&entry.value) => {
-            let (reason, instead) = (peers.reason, peers.instead);
-            return Err(Error(format!("{label} is refused: {reason}; {instead}")));
-        }
-        Treatment::Inert(peers) | Treatment::Refused(peers, _) => {
-            Some(format!("{label} has no effect: {}", peers.reason))
-        }
-    })
+    let role = entry.flag.role;
+    // YurtHub's --leader-elect, which only served its coordinator, is harmless in this way.
+    if idle == Some(role) {
+        return Ok(Some(format!("{} has no effect: {} is off", entry.label(), role.name())));
+    }
+    entry.judge()
 }
 
 fn required<'a>(given: &'a Given, name: &str, switch: &Entry) -> Result<&'a str, Error> {

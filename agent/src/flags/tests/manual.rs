@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::settings;
-use crate::flags::{
-    flag::{Flag, Treatment},
-    help,
-};
+use bothy_flags::Treatment;
+
+use super::{Flag, settings};
+use crate::flags::flag::Role;
 
 const MANUAL: &str = include_str!("../../../../docs/flags.md");
 
@@ -55,7 +54,7 @@ fn the_manuals_configuration_file_runs_both_roles() {
 
 #[test]
 fn the_help_lists_what_is_acted_on_within_100_columns() {
-    let help = help::text();
+    let help = bothy_flags::help::<Role>();
     let named: BTreeSet<_> = help.split([' ', '=', '\n']).collect();
     for flag in Flag::all() {
         let used = matches!(flag.treatment, Treatment::Used(_));

@@ -2,9 +2,10 @@ mod cluster;
 mod config_file;
 mod manual;
 mod settings;
-mod values;
 
 use super::{Command, Settings, parse};
+
+type Flag = bothy_flags::Flag<super::flag::Role>;
 
 const NODE: &str = "--node-name=edge --node-kubeconfig=node.conf";
 const MEMBER: &str = "--cluster-name=site --karmada-kubeconfig=centre.conf";

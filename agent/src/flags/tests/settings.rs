@@ -1,15 +1,12 @@
 use std::{ffi::OsString, os::unix::ffi::OsStringExt, path::Path, time::Duration};
 
 use bothy_daemon::logging::Format;
+use bothy_flags::{Kind, Treatment};
 use bothy_link::Balance;
 use proptest::{collection::vec, prelude::*, sample::select};
 
-use super::{MEMBER, NODE, assert_refused, run, settings};
-use crate::flags::{
-    Command,
-    flag::{Flag, Kind, Treatment},
-    parse,
-};
+use super::{Flag, MEMBER, NODE, assert_refused, run, settings};
+use crate::flags::{Command, parse};
 
 #[test]
 fn the_defaults_are_the_peers() {

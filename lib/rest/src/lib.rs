@@ -2,6 +2,9 @@
 //!
 //! kube's typed lists and watches fail as a whole on one object that they cannot parse.
 
+pub mod lease;
+mod limiter;
+
 use std::{sync::LazyLock, time::Duration};
 
 use bothy_daemon::describe;
@@ -14,10 +17,10 @@ use kube::core::Status;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use prometheus_client::metrics::{counter::Counter, family::Family};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
+use serde_json::{Value, json, value::RawValue};
 use tokio::time::{sleep, timeout};
 
-use super::Limiter;
+pub use limiter::Limiter;
 
 const JSON: &str = "application/json";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
@@ -40,13 +43,17 @@ pub static REQUESTS: LazyLock<Family<[(&str, String); 2], Counter>> =
 pub struct Error {
     /// The HTTP status, or 0 if no answer came.
     pub code: u16,
+    /// The server's explanation, or ours.
     pub message: String,
+    /// The pause that the server asked for.
     pub retry_after: Option<Duration>,
 }
 
+/// What a request returns.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
+    /// An error that no server sent.
     pub fn other(message: impl ToString) -> Self {
         Self { code: 0, message: message.to_string(), retry_after: None }
     }
@@ -93,49 +100,72 @@ pub fn escape(text: &str) -> String {
 /// How much of each object an answer is to hold.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
+    /// All of it.
     Whole,
+    /// Its `metadata`.
     Metadata,
 }
 
+/// A way to write.
 #[derive(Clone, Copy)]
 pub enum Verb {
+    /// POST.
     Create,
+    /// PUT.
     Replace,
+    /// A JSON merge patch.
     Merge,
+    /// Server-side apply.
     Apply,
+    /// DELETE.
     Delete,
 }
 
+/// A part of a listing.
 #[derive(Deserialize)]
 pub struct Page {
+    /// Where the listing stands.
     pub metadata: PageMeta,
     /// Null in an empty list of metadata.
     pub items: Option<Vec<Box<RawValue>>>,
 }
 
+/// The metadata of a [`Page`].
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PageMeta {
+    /// The version of the whole listing.
     pub resource_version: String,
+    /// The token for the next page; empty after the last.
     #[serde(default, rename = "continue")]
     pub next: String,
+    /// How many objects follow, if the server says.
     pub remaining_item_count: Option<usize>,
 }
 
+/// The type of a watch's event.
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Change {
+    /// The object came.
     Added,
+    /// It changed.
     Modified,
+    /// It went.
     Deleted,
+    /// Only the version moved.
     Bookmark,
+    /// The watch failed.
     Error,
 }
 
+/// An event of a watch.
 #[derive(Deserialize)]
 pub struct Event {
+    /// What happened.
     #[serde(rename = "type")]
     pub change: Change,
+    /// To what.
     pub object: Box<RawValue>,
 }
 
@@ -144,6 +174,7 @@ pub struct Event {
 pub struct Rest(kube::Client, Limiter);
 
 impl Rest {
+    /// A client with no rate limit.
     pub fn new(client: kube::Client) -> Self {
         Self(client, Limiter::default())
     }
@@ -153,10 +184,12 @@ impl Rest {
         Self(self.0, limiter.clone())
     }
 
+    /// Reads what is at `path`.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         self.exchange(Request::get(path).header(ACCEPT, JSON), Vec::new(), DEADLINE).await
     }
 
+    /// Sends `body` to `path`.
     pub async fn write<T: DeserializeOwned>(
         &self,
         verb: Verb,
@@ -177,6 +210,33 @@ impl Rest {
         self.exchange(request, serde_json::to_vec(body)?, DEADLINE).await
     }
 
+    /// Creates an object in `collection`, and before it its namespace if that is missing.
+    pub async fn create(&self, collection: &str, object: &Value) -> Result<Value> {
+        let attempt = || self.write(Verb::Create, collection, object, Detail::Metadata);
+        match (attempt().await, object["metadata"]["namespace"].as_str()) {
+            (Err(Error { code: 404, .. }), Some(name)) => {
+                let labels = json!({"karmada.io/system": "true"});
+                let namespace = json!({"metadata": {"name": name, "labels": labels}});
+                let made = self.write::<Value>(
+                    Verb::Create,
+                    "/api/v1/namespaces",
+                    &namespace,
+                    Detail::Metadata,
+                );
+                match made.await {
+                    Ok(_) | Err(Error { code: 409, .. }) => attempt().await,
+                    Err(error) => {
+                        let message =
+                            format!("cannot create the missing namespace {name}: {error}");
+                        Err(Error { message, ..error })
+                    }
+                }
+            }
+            (result, _) => result,
+        }
+    }
+
+    /// Reads one page of a listing.
     pub async fn page(&self, path: &str, detail: Detail) -> Result<Page> {
         let accept = if detail == Detail::Whole { JSON } else { METADATA_LIST };
         self.exchange(Request::get(path).header(ACCEPT, accept), Vec::new(), PAGE_DEADLINE).await

@@ -4,12 +4,12 @@ use std::ffi::OsString;
 
 use super::{
     Error,
-    flag::{Flag, Kind},
+    flag::{Flag, Kind, Program},
     given::Given,
     values::quoted,
 };
 
-pub fn read(arguments: impl IntoIterator<Item = OsString>) -> Result<Given, Error> {
+pub fn read<P: Program>(arguments: impl IntoIterator<Item = OsString>) -> Result<Given<P>, Error> {
     let mut arguments = arguments.into_iter().map(|argument| {
         argument.into_string().map_err(|argument| {
             Error(format!("the argument {} is not UTF-8", quoted(&argument.to_string_lossy())))
@@ -28,7 +28,7 @@ pub fn read(arguments: impl IntoIterator<Item = OsString>) -> Result<Given, Erro
             ended = true;
             continue;
         }
-        let (flag, attached) = split(&argument)?;
+        let (flag, attached) = split::<P>(&argument)?;
         let value = match attached {
             Some(value) => value.into(),
             None if flag.kind == Kind::Bool => "true".into(),
@@ -43,29 +43,29 @@ pub fn read(arguments: impl IntoIterator<Item = OsString>) -> Result<Given, Erro
 }
 
 /// The flag that an argument names, and the value attached to it.
-fn split(argument: &str) -> Result<(Flag, Option<&str>), Error> {
+fn split<P: Program>(argument: &str) -> Result<(Flag<P>, Option<&str>), Error> {
     let (head, value) = argument.split_once('=').map_or((argument, None), |(h, v)| (h, Some(v)));
     let (name, value) = match (head.strip_prefix("--"), head.trim_start_matches('-')) {
         (Some(name), _) => (name, value),
         (None, "h") => ("help", value),
         (None, "v") => ("v", value),
-        (None, name) if Flag::named(name).is_some() => {
+        (None, name) if Flag::<P>::named(name).is_some() => {
             return Err(Error(format!("-{name} needs two dashes: --{name}")));
         }
         (None, name) => match argument.strip_prefix("-v") {
             Some(level) => ("v", Some(level)),
-            None => return Err(Flag::unknown("flag", "-", name)),
+            None => return Err(Flag::<P>::unknown("flag", "-", name)),
         },
     };
-    Ok((Flag::named(name).ok_or_else(|| Flag::unknown("flag", "--", name))?, value))
+    Ok((Flag::named(name).ok_or_else(|| Flag::<P>::unknown("flag", "--", name))?, value))
 }
 
-fn stray(argument: &str, previous: Option<Flag>) -> Error {
+fn stray<P: Program>(argument: &str, previous: Option<Flag<P>>) -> Error {
     let advice = match previous {
         Some(Flag { name, kind: Kind::Bool, .. }) => {
             format!("write --{name}=true or --{name}=false")
         }
-        _ => "the agent takes only flags; see --help".into(),
+        _ => format!("{} takes only flags; see --help", P::NAME),
     };
     Error(format!("unexpected argument {}: {advice}", quoted(argument)))
 }

@@ -32,6 +32,7 @@ impl Limiter {
         now + (later - now).saturating_sub(self.interval * self.burst)
     }
 
+    /// Takes a token, and waits until it may be used.
     pub async fn wait(&self) {
         let now = Instant::now();
         let turn = self.reserve(now);

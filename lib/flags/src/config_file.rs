@@ -6,14 +6,14 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Seq
 
 use super::{
     Error,
-    flag::{Flag, Kind},
+    flag::{Flag, Kind, Program},
     given::{Given, invalid},
 };
 
 const MAX_BYTES: usize = 1 << 20;
 
 /// Adds to `given` those settings of the file that it lacks.
-pub fn read(path: &Path, given: &mut Given) -> Result<(), Error> {
+pub fn read<P: Program>(path: &Path, given: &mut Given<P>) -> Result<(), Error> {
     let bad = |why: &dyn fmt::Display| Error(format!("--config {path:?}: {why}"));
     let mut content = Vec::new();
     let limit = MAX_BYTES as u64 + 1;
@@ -24,11 +24,11 @@ pub fn read(path: &Path, given: &mut Given) -> Result<(), Error> {
     // A snippet would take several lines, and might show a token.
     let options = serde_saphyr::options! { with_snippet: false };
     let parsed = serde_saphyr::from_reader_with_options(content.as_slice(), options);
-    let settings: Option<Settings> = parsed.map_err(|error| match error {
+    let settings: Option<Settings<P>> = parsed.map_err(|error| match error {
         serde_saphyr::Error::IOError { .. } => bad(&"expected UTF-8 or UTF-16 text"),
         error => bad(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter)),
     })?;
-    for (flag, mut value) in settings.unwrap_or_default().0 {
+    for (flag, mut value) in settings.into_iter().flat_map(|settings| settings.0) {
         if let Some(dir) = path.parent().filter(|_| flag.kind == Kind::Path && !value.is_empty()) {
             value = dir.join(value).to_string_lossy().into();
         }
@@ -38,26 +38,25 @@ pub fn read(path: &Path, given: &mut Given) -> Result<(), Error> {
 }
 
 /// Values as the command line would have them.
-#[derive(Default)]
-struct Settings(Vec<(Flag, String)>);
+struct Settings<P: Program>(Vec<(Flag<P>, String)>);
 
-impl<'de> Deserialize<'de> for Settings {
+impl<'de, P: Program> Deserialize<'de> for Settings<P> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self::default())
+        deserializer.deserialize_any(Self(Vec::new()))
     }
 }
 
-impl<'de> Visitor<'de> for Settings {
+impl<'de, P: Program> Visitor<'de> for Settings<P> {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("lines such as `node-name: edge-1`")
+        f.write_str("lines such as `logging-format: json`")
     }
 
     // The default would quote the text, and the file may be a token given by mistake.
     fn visit_str<E: de::Error>(self, _: &str) -> Result<Self, E> {
         Err(E::custom(
-            "expected lines such as `node-name: edge-1`, with a plain space after the colon",
+            "expected lines such as `logging-format: json`, with a plain space after the colon",
         ))
     }
 
@@ -70,15 +69,15 @@ impl<'de> Visitor<'de> for Settings {
 }
 
 /// A key that follows these settings.
-struct Key<'a>(&'a Settings);
+struct Key<'a, P: Program>(&'a Settings<P>);
 
-impl<'de> DeserializeSeed<'de> for Key<'_> {
-    type Value = Flag;
+impl<'de, P: Program> DeserializeSeed<'de> for Key<'_, P> {
+    type Value = Flag<P>;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Flag, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Flag<P>, D::Error> {
         let key = String::deserialize(deserializer)?;
-        Err(de::Error::custom(match Flag::named(&key) {
-            None => Flag::unknown("key", "", &key).0,
+        Err(de::Error::custom(match Flag::<P>::named(&key) {
+            None => Flag::<P>::unknown("key", "", &key).0,
             Some(Flag { name: name @ ("config" | "help" | "version"), .. }) => {
                 format!("--{name} belongs on the command line")
             }
@@ -91,9 +90,9 @@ impl<'de> DeserializeSeed<'de> for Key<'_> {
 }
 
 /// The value of this flag.
-struct Value(Flag);
+struct Value<P: Program>(Flag<P>);
 
-impl<'de> DeserializeSeed<'de> for Value {
+impl<'de, P: Program> DeserializeSeed<'de> for Value<P> {
     type Value = String;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<String, D::Error> {
@@ -115,7 +114,7 @@ impl<'de> DeserializeSeed<'de> for Value {
     }
 }
 
-impl<'de> Visitor<'de> for Value {
+impl<'de, P: Program> Visitor<'de> for Value<P> {
     type Value = String;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

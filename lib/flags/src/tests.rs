@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use crate::flags::values::{bytes, integer, ip, listener, nanoseconds};
+use crate::values::{bytes, integer, ip, listener, nanoseconds};
 
 const SECOND: i64 = 1_000_000_000;
 
@@ -80,7 +80,8 @@ fn addresses_are_of_either_family() {
 }
 
 proptest! {
-    #![proptest_config(super::seeded())]
+    #![proptest_config(ProptestConfig {
+rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn a_duration_is_the_sum_of_its_parts(h in 0..9999i64, m in 0..999i64, ms in 0..99_999i64) {

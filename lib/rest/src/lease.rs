@@ -1,4 +1,4 @@
-//! A Lease in either cluster, written only over the version last seen.
+//! A Lease that is written only over the version last seen.
 
 use std::time::Duration;
 
@@ -6,8 +6,9 @@ use bothy_daemon::election::{self, Claim};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 use serde_json::{Value, json};
 
-use crate::works::rest::{Detail, Error, Rest, Result, Verb, found};
+use crate::{Detail, Error, Rest, Result, Verb, found};
 
+/// A Lease, and what was last seen of it.
 pub struct Lease {
     api: Rest,
     namespace: String,
@@ -17,6 +18,7 @@ pub struct Lease {
 }
 
 impl Lease {
+    /// Reads nothing yet.
     pub fn new(api: &Rest, namespace: &str, name: &str) -> Self {
         Self { api: api.clone(), namespace: namespace.into(), name: name.into(), seen: Value::Null }
     }
@@ -25,6 +27,7 @@ impl Lease {
         format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", self.namespace)
     }
 
+    /// Reads it into `seen`.
     pub async fn fetch(&mut self) -> Result<()> {
         let lease = self.api.get(&format!("{}/{}", self.collection(), self.name)).await;
         self.seen = found(lease)?.filter(is_object).unwrap_or_default();
@@ -48,7 +51,7 @@ impl Lease {
     /// False if another has written or deleted the Lease since it was last seen.
     pub async fn store(&mut self, mut lease: Value) -> Result<bool> {
         let written = if self.seen.is_null() {
-            super::create(&self.api, &self.collection(), &lease).await
+            self.api.create(&self.collection(), &lease).await
         } else {
             let path = format!("{}/{}", self.collection(), self.name);
             self.api.write(Verb::Replace, &path, &lease, Detail::Metadata).await
@@ -68,7 +71,7 @@ impl Lease {
     }
 
     fn explain(&self, error: &Error) -> String {
-        format!("cannot use the member's Lease {}/{}: {error}", self.namespace, self.name)
+        format!("cannot use the Lease {}/{}: {error}", self.namespace, self.name)
     }
 }
 
