@@ -4,7 +4,7 @@ use std::{env, future::ready, sync::Arc};
 
 use anyhow::{Context, Result, bail};
 use bothy_daemon::server::{self, Body};
-use bothy_link::{Link, Source, kubeconfig};
+use bothy_link::{Link, Nearby, Source};
 use bothy_store::Store;
 use futures::future::OptionFuture;
 use http::{Method, Request, Response, StatusCode};
@@ -53,7 +53,7 @@ impl Member {
         registry: &mut Registry,
     ) -> Result<Self> {
         let link = link(&settings, common, hang_up).await.context("--karmada-kubeconfig")?;
-        let member = member_config(&settings).await?;
+        let member = member_client(&settings, hang_up).await?;
         let store = host::open_store(common, STORE).await?;
         metrics::add_link(registry, "member", &link);
         metrics::add_store(registry, STORE, &store);
@@ -65,7 +65,7 @@ impl Member {
             Replica::open(&common.root_dir),
             settings.election.clone(),
             registry,
-        )?;
+        );
         let cluster = cluster.limited(&settings.control_plane_limit, &settings.member_limit);
         let (standing, admission) = (leadership.standing(), cluster.admission());
         let readiness = Readiness { link: link.clone(), standing, admission };
@@ -85,8 +85,14 @@ impl Member {
         let customizations = Customizations::new(directory, central(&link), store.clone())?;
         let link = cluster.checked_link();
 
-        let works =
-            Works::new(applier, link.clone(), member, store.clone(), &customizations, registry)?;
+        let works = Works::new(
+            applier,
+            link.clone(),
+            member.client,
+            store.clone(),
+            &customizations,
+            registry,
+        )?;
         let kinds = exports::Settings {
             service_export: settings.controllers.service_export,
             multi_cluster_service: settings.controllers.endpoint_slice_collect,
@@ -155,22 +161,23 @@ async fn link(
     let source = Source {
         path: settings.control_plane_kubeconfig.clone(),
         context: settings.control_plane_context.clone(),
-        same_user: false,
+        ..Source::default()
     };
     let link = bothy_link::Settings { heartbeat: common.heartbeat, ..Default::default() };
     Link::start(source, link, hang_up.clone()).await
 }
 
-async fn member_config(settings: &flags::Member) -> Result<kube::Config> {
+async fn member_client(settings: &flags::Member, hang_up: &CancellationToken) -> Result<Nearby> {
     if let Some(path) = &settings.kubeconfig {
-        return kubeconfig::load(path, None, None).await.context("--kubeconfig");
+        return Nearby::follow(path, hang_up.clone()).await.context("--kubeconfig");
     }
     // karmada-agent would follow the variable. To pass over it could put Works in the wrong cluster.
     if env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty()) {
         bail!("the agent does not read KUBECONFIG: name the member with --kubeconfig, or unset it");
     }
-    kube::Config::incluster()
-        .context("--kubeconfig is required outside a pod with a ServiceAccount token")
+    let config = kube::Config::incluster()
+        .context("--kubeconfig is required outside a pod with a ServiceAccount token")?;
+    Nearby::new(config).context("the pod's ServiceAccount")
 }
 
 fn route<B>(

@@ -89,7 +89,7 @@ async fn link(
     common: &Common,
     hang_up: &CancellationToken,
 ) -> Result<Link, bothy_link::Error> {
-    let source = Source { path: settings.kubeconfig.clone(), context: None, same_user: true };
+    let source = Source { path: settings.kubeconfig.clone(), same_user: true, ..Source::default() };
     let link = bothy_link::Settings {
         servers: settings.servers.clone(),
         balance: settings.balance,

@@ -27,9 +27,8 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Context;
 use bothy_daemon::{Backoff, election::Standing};
-use bothy_link::Link;
+use bothy_link::{Link, Nearby};
 use bothy_rest::lease;
 use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
@@ -103,17 +102,11 @@ impl Cluster {
     pub fn new(
         settings: Settings,
         link: Link,
-        mut member: kube::Config,
+        Nearby { client, insecure }: Nearby,
         replica: Replica,
         election: Option<Election>,
         registry: &mut Registry,
-    ) -> anyhow::Result<(Self, Leadership)> {
-        let insecure = member.accept_invalid_certs;
-        member.default_retry = false;
-        member.disable_compression = true;
-        member.headers.push((http::header::USER_AGENT, bothy_link::AGENT.try_into()?));
-        let client =
-            kube::Client::try_from(member).context("cannot use the member's kubeconfig")?;
+    ) -> (Self, Leadership) {
         let (member, identity) = (Rest::new(client.clone()), replica.identity.clone());
         let door = Door::new(replica);
         let leadership = Leadership::new(
@@ -136,7 +129,7 @@ impl Cluster {
             identity,
             door,
         };
-        Ok((cluster, leadership))
+        (cluster, leadership)
     }
 
     /// Applies the rate limits. Leases and health checks never wait for them.
@@ -162,10 +155,12 @@ impl Cluster {
     pub async fn run(&self) {
         loop {
             self.until(|standing| *standing == Standing::Leading).await;
-            let term = Term::default();
+            let (term, mut authorities) = (Term::default(), self.link.authorities());
             tokio::select! {
                 biased;
                 () = self.until(|standing| matches!(standing, Standing::Following(_))) => {}
+                // It may be another control plane, which has to pass the identity check afresh.
+                Ok(()) = authorities.changed() => {}
                 () = registration::run(self, &term) => {}
                 () = secrets::run(self, &term) => {}
                 () = self.report(&term) => {}

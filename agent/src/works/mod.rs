@@ -38,7 +38,7 @@ mod work;
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use bothy_interpreter::Interpreter;
 use bothy_link::Link;
 use bothy_store::Store;
@@ -90,18 +90,12 @@ impl Works {
     pub fn new(
         settings: Settings,
         control_plane: Link,
-        mut member: kube::Config,
+        member: kube::Client,
         store: Store,
         customizations: &Customizations,
         registry: &mut Registry,
     ) -> anyhow::Result<Self> {
         ensure!(settings.workers > 0, "at least one worker is needed to apply Works");
-        // A failed Work goes back to the queue, instead of keeping a worker while kube retries.
-        member.default_retry = false;
-        member.disable_compression = true;
-        member.headers.push((http::header::USER_AGENT, bothy_link::AGENT.try_into()?));
-        let member =
-            kube::Client::try_from(member).context("cannot use the member's kubeconfig")?;
         let member = Rest::new(member).limited(&settings.member_limit);
         let metrics = Metrics::register(registry);
         let exported = watch::Sender::default();

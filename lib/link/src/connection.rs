@@ -194,7 +194,11 @@ impl Connection {
             doubt(silence >= heartbeat.timeout);
         };
         doubt(false);
-        if head.status == StatusCode::UNAUTHORIZED && self.credential == Credential::Own {
+        let rejected = head.status == StatusCode::UNAUTHORIZED;
+        if self.credential == Credential::Own {
+            self.dialer.refused.store(rejected, Relaxed);
+        }
+        if rejected && self.credential == Credential::Own {
             let certificate = self.dialer.credentials.certificate.as_ref();
             let cause = clock::rejection(certificate, &head.headers, Timestamp::now());
             self.rejection.send_replace(Some(cause));

@@ -1,6 +1,6 @@
 //! What a link proves itself with, and whom it trusts.
 
-use std::{future::ready, sync::Arc};
+use std::{collections::BTreeSet, future::ready, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use bothy_daemon::{BoxError, describe};
@@ -46,7 +46,7 @@ impl Credentials {
             identity: identity(config, leaf.as_ref()),
             certificate: leaf.as_deref().and_then(Certificate::from_der),
             is_anonymous: leaf.is_none() && authorization.is_none(),
-            authority: fingerprint(config.root_cert.iter().flatten().map(Vec::as_slice)).into(),
+            authority: authority(config.root_cert.as_deref().unwrap_or_default()).into(),
             // Built apart from `own`: a shared session cache would resume the other's client certificate.
             anonymous: nobody.rustls_client_config().map_err(bad)?,
             authorization,
@@ -73,6 +73,15 @@ impl Credentials {
         let signed: BoxFuture<'static, _> = Box::pin(signer.oneshot(request));
         signed.await.map(Response::into_body).map_err(|error| Error::failed(&*error))
     }
+}
+
+/// A digest of each authority's public key, which a reissued certificate keeps.
+pub(crate) fn authority(certificates: &[Vec<u8>]) -> String {
+    let digest = |der: &Vec<u8>| {
+        let key = Certificate::from_der(der).map(|read| read.public_key_info);
+        fingerprint([key.as_ref().unwrap_or(der).as_slice()])
+    };
+    Vec::from_iter(certificates.iter().map(digest).collect::<BTreeSet<_>>()).join(",")
 }
 
 fn leaf(tls: &ClientConfig) -> Option<CertificateDer<'static>> {

@@ -1,6 +1,12 @@
 //! Opens TLS connections to the servers, directly or through a proxy.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use bothy_daemon::describe;
 use http::{HeaderValue, Request, Version, header::HOST};
@@ -41,6 +47,8 @@ pub(crate) struct Dialer {
     routes: Vec<Route>,
     patience: Duration,
     pub credentials: Credentials,
+    /// Whether the last server to answer and these credentials would not accept one another.
+    pub refused: AtomicBool,
     metrics: Metrics,
 }
 
@@ -69,6 +77,7 @@ impl Dialer {
             routes: servers.iter().map(route).collect::<Result<_, Error>>()?,
             patience: settings.heartbeat.patience(),
             credentials: Credentials::new(config)?,
+            refused: AtomicBool::new(false),
             metrics: metrics.clone(),
         })
     }
@@ -119,6 +128,10 @@ impl Dialer {
         let tls =
             timeout(self.patience, handshake).await.map_err(|_| "the TLS handshake timed out")?;
         let tls = tls.map_err(|error| {
+            let cause = error.get_ref().and_then(|inner| inner.downcast_ref());
+            if let Some(rustls::Error::InvalidCertificate(_)) = cause {
+                self.refused.store(true, Relaxed);
+            }
             format!("TLS: {}", clock::handshake_failure(&error, Timestamp::now()))
         })?;
         if protocol == Protocol::Http2 && tls.get_ref().1.alpn_protocol() != Some(offered) {

@@ -64,7 +64,7 @@ pub async fn load(
 }
 
 /// The kubeconfig at `path`, and the certificates, keys and tokens that it names.
-pub(crate) fn files(path: &Path) -> Vec<PathBuf> {
+pub fn files(path: &Path) -> Vec<PathBuf> {
     let Kubeconfig { clusters, auth_infos, .. } = parse(path).unwrap_or_default();
     let authorities = clusters.into_iter().filter_map(|named| named.cluster?.certificate_authority);
     let users = auth_infos.into_iter().filter_map(|named| named.auth_info);

@@ -11,15 +11,20 @@ mod dial;
 mod kube_service;
 pub mod kubeconfig;
 mod metrics;
+mod nearby;
 mod pool;
 mod reason;
 mod reload;
 mod server;
 mod start;
+mod succession;
 mod supervisor;
 mod vitals;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use bothy_daemon::{describe, server::full};
 use bytes::Bytes;
@@ -34,8 +39,10 @@ pub use connection::ResponseBody;
 pub use k8s_openapi::jiff::Timestamp;
 pub use kube_service::AGENT;
 pub use metrics::Metrics;
+pub use nearby::Nearby;
 pub use reload::Source;
 pub use server::Server;
+pub use succession::Proof;
 pub use supervisor::GRACE;
 
 use connection::Slot;
@@ -186,6 +193,13 @@ impl Link {
         *self.pool.state.borrow() == State::Up
     }
 
+    /// Whether the link is down, and a server has rejected its present credentials or shown a
+    /// certificate that they do not trust.
+    pub fn is_refused(&self) -> bool {
+        matches!(*self.pool.state.borrow(), State::Down(_))
+            && self.pool.dialer().is_some_and(|dialer| dialer.refused.load(Relaxed))
+    }
+
     /// Resolves once the connection answers.
     pub async fn up(&self) {
         self.until(|state| *state == State::Up).await;
@@ -211,7 +225,8 @@ impl Link {
         self.pool.identity.get().map_or("", String::as_str)
     }
 
-    /// A digest of the certificate authorities that the link trusts; empty until it has any.
+    /// The digests of the public keys of the certificate authorities that the link trusts, sorted
+    /// and joined by commas. Empty if there are none.
     pub fn authority(&self) -> Arc<str> {
         self.pool.authority.borrow().clone()
     }

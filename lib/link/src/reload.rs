@@ -6,7 +6,7 @@ use bothy_daemon::{Backoff, files::Watch};
 use tokio::{sync::Mutex, time::sleep};
 use tracing::{info, warn};
 
-use crate::{Error, Server, credentials::fingerprint, kubeconfig};
+use crate::{Error, Server, credentials::fingerprint, kubeconfig, succession};
 
 /// Files may become usable with no change to them, as when a credential plugin recovers.
 const FIRST_RETRY: Duration = Duration::from_secs(2);
@@ -21,6 +21,23 @@ pub struct Source {
     pub context: Option<String>,
     /// Whether new credentials must name the same user, because what is cached was read as that one.
     pub same_user: bool,
+    /// A kubeconfig in which renewals of the certificate are kept, where `path` is not ours to
+    /// write. It stands in for a missing `path`, and lends its certificate if that
+    /// [supersedes](crate::Proof::supersedes) the other.
+    pub renewed: Option<PathBuf>,
+}
+
+impl Source {
+    /// What the files say now. `server` takes the place of their own.
+    pub async fn read(&self, server: Option<&Server>) -> Result<kube::Config, Error> {
+        let given = kubeconfig::load(&self.path, self.context.as_deref(), server).await;
+        let Some(renewed) = &self.renewed else { return given };
+        match (given, kubeconfig::load(renewed, None, server).await) {
+            (Ok(given), Ok(renewed)) => Ok(succession::choose(given, renewed)),
+            (Err(_), Ok(renewed)) if !self.path.exists() => Ok(renewed),
+            (given, _) => given,
+        }
+    }
 }
 
 /// A kubeconfig and the files that it names.
@@ -42,7 +59,13 @@ impl Follower {
     }
 
     fn files(&self) -> Vec<PathBuf> {
-        if self.is_pipe() { Vec::new() } else { kubeconfig::files(&self.source.path) }
+        if self.is_pipe() {
+            return Vec::new();
+        }
+        kubeconfig::files(&self.source.path)
+            .into_iter()
+            .chain(self.source.renewed.clone())
+            .collect()
     }
 
     fn digest_now(&self) -> String {
@@ -62,10 +85,9 @@ impl Follower {
         if accepted.as_ref() == Some(&digest) {
             return Ok(());
         }
-        let Source { path, context, .. } = &self.source;
-        accept(kubeconfig::load(path, context.as_deref(), self.server.as_ref()).await?)?;
+        accept(self.source.read(self.server.as_ref()).await?)?;
         if accepted.is_some() {
-            info!(kubeconfig = ?path, "loaded new credentials");
+            info!(kubeconfig = ?self.source.path, "loaded new credentials");
         }
         // What changed while it was read is read again.
         *accepted = Some(if self.digest_now() == digest { digest } else { String::new() });

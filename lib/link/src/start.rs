@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bothy_daemon::shutdown::vital;
+use bothy_daemon::{describe, shutdown::vital};
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -50,10 +50,15 @@ impl Link {
     /// A link for a few requests with other credentials, such as a bootstrap token. It keeps out
     /// of the log, and ends with the guard.
     pub fn errand(config: &kube::Config, settings: Settings) -> Result<(Self, DropGuard), Error> {
-        let pool = Arc::new(Pool::new(settings, false));
-        let (link, end) = (Self { pool, origin: None, gate: None }, CancellationToken::new());
-        link.accept(config)?;
-        Ok((link.run(end.clone()), end.drop_guard()))
+        let end = CancellationToken::new();
+        Ok((Self::fixed(config, Pool::new(settings, false))?.run(end.clone()), end.drop_guard()))
+    }
+
+    /// As [`start`](Self::start), with the pod's ServiceAccount. kube reads its token and its
+    /// certificate authority again each minute.
+    pub fn in_cluster(settings: Settings, shutdown: CancellationToken) -> Result<Self, Error> {
+        let config = kube::Config::incluster().map_err(|error| Error::Config(describe(&error)))?;
+        Ok(Self::fixed(&config, Pool::new(settings, true))?.run(shutdown))
     }
 
     /// Reads the kubeconfig now. After an error the link goes on with what it had.
@@ -75,6 +80,11 @@ impl Link {
     /// Adds the owner's words, such as "not enrolled yet", to the reason for being down.
     pub fn explain(&self, note: Option<String>) {
         self.pool.explain(note);
+    }
+
+    fn fixed(config: &kube::Config, pool: Pool) -> Result<Self, Error> {
+        let link = Self { pool: Arc::new(pool), origin: None, gate: None };
+        link.accept(config).map(|()| link)
     }
 
     fn following(source: Source, user: Option<String>, settings: Settings) -> Self {
