@@ -66,6 +66,7 @@ impl Node {
             node_name: settings.name,
             cache_limit: settings.cache_limit,
             gc_every: settings.gc_every,
+            access_check_every: settings.access_check_every,
             min_request_timeout: settings.min_request_timeout,
         };
         Ok(Bound { hub: Hub::new(hub, link, store.clone(), registry).await, store, proxy, admin })

@@ -10,6 +10,7 @@ use crate::{
     Hub,
     answer::{self, Response},
     proxy::list_from_view,
+    request::Proof,
     upstream,
     view::ViewKey,
 };
@@ -37,7 +38,7 @@ impl Hub {
             return list_from_view(cache, key).await;
         }
         let (uri, accept) = (key.uri("resourceVersion=0"), key.representation.header(true));
-        match upstream::get(&self.proxy.link, &uri, &accept, Pace::Prompt).await {
+        match upstream::get(&self.proxy.link, &Proof::Node, &uri, &accept, Pace::Prompt).await {
             Ok(pods) => answer::typed(
                 StatusCode::OK,
                 pods.encoding.media_type(),

@@ -15,7 +15,7 @@ use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
 use serde_json::json;
 
-use crate::request::Resource;
+use crate::request::{Resource, Token};
 
 pub(crate) type Response = http::Response<Body>;
 
@@ -135,6 +135,11 @@ impl Answer {
         let decoded = Encoding::of(&self.content_type).map(|e| Status::decode(e, &self.body));
         let status = decoded.and_then(Result::ok).unwrap_or_default();
         Status { code: self.status.as_u16(), ..status }
+    }
+
+    /// The token in the answer to a TokenRequest.
+    pub fn issued_token(&self) -> Option<Token> {
+        Token::new(&bothy_wire::issued_token(Encoding::of(&self.content_type)?, &self.body).ok()?)
     }
 
     /// The answer for a client that does or does not take gzip.

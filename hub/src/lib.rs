@@ -2,6 +2,7 @@
 //!
 //! `docs/hub.md` says what it answers, and `docs/architecture.md` why.
 
+mod access;
 mod admin;
 mod answer;
 mod cache;
@@ -31,6 +32,8 @@ pub struct Settings {
     pub cache_limit: u64,
     /// How often upstream is asked whether it would still give what is cached.
     pub gc_every: Duration,
+    /// How long upstream's word on a bearer token, and on what it may watch, is good for.
+    pub access_check_every: Duration,
     /// A watch that names no timeout lasts between this long and twice as long.
     pub min_request_timeout: Duration,
 }

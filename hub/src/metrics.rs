@@ -33,7 +33,7 @@ type Labels = Vec<(&'static str, String)>;
 /// Why a read is not, or was not, in the cache.
 #[derive(Clone, Copy)]
 pub(crate) enum Uncached {
-    /// Its caller is not the node.
+    /// Its caller impersonates, or cannot be identified.
     Caller,
     /// It is a watch that no view can serve.
     NoView,

@@ -1,4 +1,4 @@
-//! The requests that the hub makes for itself, with the node's credentials.
+//! The requests that the hub makes for itself, with the credentials of the caller that they serve.
 
 use std::{io, time::Duration};
 
@@ -9,18 +9,20 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
 use http::{
     Request,
-    header::{ACCEPT, ACCEPT_ENCODING, USER_AGENT},
+    header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, USER_AGENT},
 };
 use http_body_util::{BodyExt, Limited};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::{
     answer::{Answer, content_type, inflated, is_gzip},
-    request::Representation,
+    request::{Proof, Representation},
 };
 
 /// The API server gives up on a request after a minute, so a longer silence is not its doing.
 const SILENCE: Duration = Duration::from_secs(70);
+/// An answer that makes no progress for this long is given from the cache, though the link is up.
+pub(crate) const STALL: Duration = Duration::from_secs(10);
 const MAX_STATUS_BYTES: usize = 64 << 10;
 
 /// Why a request came to nothing.
@@ -85,17 +87,27 @@ pub(crate) fn chunks(body: ResponseBody) -> impl Stream<Item = io::Result<Bytes>
     body.into_data_stream().map_err(io::Error::other)
 }
 
+/// Resolves when a client has waited long enough for a small answer of upstream's.
+pub(crate) async fn impatience(link: &Link) {
+    tokio::select! {
+        () = link.unreachable() => {}
+        () = sleep(STALL) => {}
+    }
+}
+
 pub(crate) async fn get(
     link: &Link,
+    proof: &Proof,
     uri: &str,
     accept: &str,
     pace: Pace,
 ) -> Result<Incoming, Failure> {
-    send(link, Request::get(uri).header(ACCEPT, accept), Bytes::new(), pace).await
+    send(link, proof, Request::get(uri).header(ACCEPT, accept), Bytes::new(), pace).await
 }
 
 pub(crate) async fn send(
     link: &Link,
+    proof: &Proof,
     mut request: http::request::Builder,
     body: Bytes,
     pace: Pace,
@@ -104,10 +116,16 @@ pub(crate) async fn send(
     if pace == Pace::Prompt {
         request = request.header(ACCEPT_ENCODING, "gzip");
     }
+    let (credential, request) = match proof {
+        Proof::Node => (Credential::Own, request),
+        Proof::Token(holder) => {
+            (Credential::InRequest, request.header(AUTHORIZATION, &holder.token.header))
+        }
+    };
     let request = request.header(USER_AGENT, AGENT).body(full(body));
     let request =
         request.map_err(|e| Failure::Refused(Status::new(400, "", e.to_string()), None))?;
-    let response = timeout(SILENCE, link.send(Credential::Own, request, pace)).await;
+    let response = timeout(SILENCE, link.send(credential, request, pace)).await;
     let (head, body) = response.map_err(|_| Failure::silence())??.into_parts();
     let (content_type, gzip) = (content_type(&head.headers), is_gzip(&head.headers));
     if !head.status.is_success() {
@@ -120,16 +138,10 @@ pub(crate) async fn send(
 }
 
 /// The UID of the object at `uri`.
-pub(crate) async fn uid(link: &Link, uri: &str) -> Result<String, Failure> {
-    let mut object = get(link, uri, &Representation::METADATA.header(false), Pace::Prompt).await?;
-    let mut bytes = Vec::new();
-    while let Some(chunk) = object.next().await? {
-        bytes.extend_from_slice(&chunk);
-        if bytes.len() > bothy_wire::MAX_OBJECT_BYTES {
-            return Err(bothy_wire::Error::TooLarge.into());
-        }
-    }
-    Ok(Meta::of_object(object.encoding, &bytes)?.uid.into_owned())
+pub(crate) async fn uid(link: &Link, proof: &Proof, uri: &str) -> Result<String, Failure> {
+    let accept = Representation::METADATA.header(false);
+    let answer = get(link, proof, uri, &accept, Pace::Prompt).await?;
+    Ok(Meta::of_object(answer.encoding, &answer.object().await?)?.uid.into_owned())
 }
 
 impl Incoming {
@@ -144,6 +156,18 @@ impl Incoming {
     async fn next(&mut self) -> Result<Option<Bytes>, Failure> {
         let chunk = timeout(SILENCE, self.chunks.next()).await.map_err(|_| Failure::silence())?;
         Ok(chunk.transpose()?)
+    }
+
+    /// Reads the answer as one object.
+    pub async fn object(mut self) -> Result<Vec<u8>, Failure> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.next().await? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > bothy_wire::MAX_OBJECT_BYTES {
+                return Err(bothy_wire::Error::TooLarge.into());
+            }
+        }
+        Ok(bytes)
     }
 
     /// Reads the answer as a list, and hands each item to `take` as it arrives.

@@ -23,6 +23,7 @@ const NODE: &[Own] = &[
     flag("serve-port", Int, "PORT", "10267", "The admin port: /v1/healthz, /v1/readyz, /metrics and /pods."),
     flag("cache-size-limit", Text, "QUANTITY", "128Mi", "The size budget of the cache."),
     flag("gc-frequency", Int, "MINUTES", "120", "How often the cache is checked for what upstream would no longer give."),
+    flag("access-check-interval", Duration, "DURATION", "1m", "How often the token and the rights of a pod that uses the hub are checked again."),
     flag("min-request-timeout", Duration, "DURATION", "30m", "The least time for which a watch without a timeout stays open."),
 ];
 

@@ -48,6 +48,7 @@ pub struct Node {
     pub admin: Listener,
     pub cache_limit: u64,
     pub gc_every: Duration,
+    pub access_check_every: Duration,
     pub min_request_timeout: Duration,
 }
 
@@ -104,7 +105,12 @@ impl Settings {
                 ));
             }
             (Some(Node { keeps_store: false, .. }), member) => {
-                let cache = ["cache-size-limit", "gc-frequency", "min-request-timeout"];
+                let cache = [
+                    "cache-size-limit",
+                    "gc-frequency",
+                    "access-check-interval",
+                    "min-request-timeout",
+                ];
                 let disk = ["root-dir", "cache-key-file"].into_iter().filter(|_| member.is_none());
                 let unused = cache.into_iter().chain(disk).filter_map(|name| given.entry(name));
                 settings.warnings.extend(unused.map(|entry| {
@@ -162,6 +168,15 @@ fn judge(entry: &Entry, idle: Option<Role>) -> Result<Option<String>, Error> {
     entry.judge()
 }
 
+fn period(given: &Given, name: &'static str) -> Result<Duration, Error> {
+    given.get(name, |text| {
+        let allowed = Duration::from_secs(1)..=Duration::from_hours(24);
+        let period = u64::try_from(values::nanoseconds(text)?).map(Duration::from_nanos);
+        let period = period.ok().filter(|period| allowed.contains(period));
+        period.ok_or_else(|| "it must be from 1s to 24h".into())
+    })
+}
+
 fn required<'a>(given: &'a Given, name: &str, switch: &Entry) -> Result<&'a str, Error> {
     given.text(name).ok_or_else(|| {
         let (label, role) = (switch.label(), switch.flag.role.name());
@@ -212,12 +227,8 @@ impl Node {
                 _ => Err("it must be from 1Ki to 1Ti".into()),
             })?,
             gc_every: Duration::from_mins(given.number("gc-frequency", 1..=YEAR_IN_MINUTES)?),
-            min_request_timeout: given.get("min-request-timeout", |text| {
-                let allowed = Duration::from_secs(1)..=Duration::from_hours(24);
-                let timeout = u64::try_from(values::nanoseconds(text)?).map(Duration::from_nanos);
-                let timeout = timeout.ok().filter(|timeout| allowed.contains(timeout));
-                timeout.ok_or_else(|| "it must be from 1s to 24h".into())
-            })?,
+            access_check_every: period(given, "access-check-interval")?,
+            min_request_timeout: period(given, "min-request-timeout")?,
             name: required(given, "node-name", switch)
                 .and_then(|_| given.get("node-name", node_name))?,
             kubeconfig: required(given, "node-kubeconfig", switch)?.into(),

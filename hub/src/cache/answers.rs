@@ -1,18 +1,19 @@
 //! Recorded answers: the last thing that upstream said to a read that no view holds, and tokens.
 
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use bothy_wire::{Encoding, TokenRequest};
 use bytes::Bytes;
 use http::StatusCode;
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
 use super::{About, Catalog};
 use crate::{
     answer::{Answer, Response, failure},
-    request::{Call, Query, Representation, Resource, Target, escape},
+    request::{Call, Query, Representation, Resource, Target, escape, fingerprint},
     view::ViewKey,
 };
+
+/// How many tokens of one pod, or of one user, are told apart from forgeries offline.
+const MAX_TOKENS: usize = 16;
 
 /// All of a recorded answer but its body.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +24,26 @@ pub(crate) struct Recorded {
     digest: String,
     /// What was read, unless that is discovery. What was found is kept while it can be read.
     pub subject: Option<Subject>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub relayed: Option<Relayed>,
+}
+
+/// The latest tokens that were issued for one request.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Relayed {
+    pub digests: Vec<String>,
+    /// The request named no audience, which stands for the API server.
+    pub for_api: bool,
+}
+
+/// Adds a token's digest to a list of the latest. False if it is there already.
+pub(crate) fn keep_latest(digests: &mut Vec<String>, digest: &str) -> bool {
+    let new = !digests.iter().any(|known| known == digest);
+    if new {
+        digests.push(digest.into());
+        digests.drain(..digests.len().saturating_sub(MAX_TOKENS));
+    }
+    new
 }
 
 impl Recorded {
@@ -44,6 +65,8 @@ pub(crate) struct Slot {
     subject: Option<Subject>,
     /// How the names of the views that could answer the same read begin.
     rivals: Option<String>,
+    /// For a token: whether it is for the API server.
+    for_api: Option<bool>,
 }
 
 /// How the names of the answers about one path begin.
@@ -78,7 +101,7 @@ impl Slot {
             Target::Resource(resource) => Some(Self::of(identity, resource, &call.query, form)),
             Target::Discovery(path) => {
                 let name = read_name(identity, path, "", &call.query, form);
-                Some(Self { name, subject: None, rivals: None })
+                Some(Self { name, subject: None, rivals: None, for_api: None })
             }
             Target::Other => None,
         }
@@ -93,6 +116,7 @@ impl Slot {
             name: read_name(identity, &resource.path(), &resource.subresource, query, form),
             subject: resource.subresource.is_empty().then(|| Subject { uri, uid: String::new() }),
             rivals: Some(ViewKey::family(identity, resource)),
+            for_api: None,
         }
     }
 
@@ -111,6 +135,7 @@ impl Slot {
             ),
             subject: (kind == "Pod").then(|| Subject { uri, uid: uid.clone() }),
             rivals: None,
+            for_api: Some(request.audiences.is_empty()),
         }
     }
 
@@ -127,7 +152,8 @@ impl Catalog {
             status: answer.status.as_u16(),
             content_type: answer.content_type.clone(),
             gzip: answer.gzip,
-            digest: BASE64_URL_SAFE_NO_PAD.encode(&digest(&SHA256, &answer.body).as_ref()[..18]),
+            digest: fingerprint(&answer.body),
+            relayed: slot.for_api.map(|for_api| self.relayed(&slot.name, for_api, answer)),
             subject: slot.subject,
         });
         // The same answer again is not worth a write, unless a view has since contradicted it.
@@ -145,6 +171,18 @@ impl Catalog {
         self.put(&slot.name, about, essential, vec![("body".into(), body)])
     }
 
+    /// The tokens that were issued under `name`, with the one in `answer`.
+    fn relayed(&self, name: &str, for_api: bool, answer: &Answer) -> Relayed {
+        let mut digests = match self.header(name).map(|header| header.about) {
+            Some(About::Answer(old)) => old.relayed.unwrap_or_default().digests,
+            _ => Vec::new(),
+        };
+        if let Some(token) = answer.issued_token() {
+            keep_latest(&mut digests, &token.digest);
+        }
+        Relayed { digests, for_api }
+    }
+
     /// The ticks and names of the answers under `prefix` that gave `verdict`.
     pub fn answers(&self, prefix: &str, verdict: Verdict) -> Vec<(u64, String)> {
         self.find(prefix, |name, header| match &header.about {
@@ -160,16 +198,21 @@ impl Catalog {
         !answers.is_empty()
     }
 
-    /// The answer recorded under `name`, unless the client cannot decode it.
-    pub async fn recall(&self, name: &str, call: &Call) -> Option<Response> {
+    /// The answer recorded under `name`.
+    pub async fn answer(&self, name: &str) -> Option<Answer> {
         let (About::Answer(recorded), mut entries) = self.load(name).await? else { return None };
-        self.touch(name, call.client.is_essential());
-        let answer = Answer {
+        Some(Answer {
             status: StatusCode::from_u16(recorded.status).ok()?,
             content_type: recorded.content_type,
             gzip: recorded.gzip,
             body: entries.pop()?.1,
-        };
+        })
+    }
+
+    /// That answer for a client, unless the client cannot decode it.
+    pub async fn recall(&self, name: &str, call: &Call) -> Option<Response> {
+        let answer = self.answer(name).await?;
+        self.touch(name, call.is_essential());
         let protobuf = Encoding::of(&answer.content_type) == Some(Encoding::Protobuf);
         if !protobuf || call.accept.text.contains(Encoding::Protobuf.media_type()) {
             return Some(answer.response(call.accept.gzip));

@@ -17,6 +17,7 @@ use super::{
     budget::{Claim, MAX_ENTRIES, make_room},
 };
 use crate::{
+    access::Known,
     metrics::Metrics,
     view::{Changes, Saved},
 };
@@ -29,6 +30,7 @@ const MIN_SHARED_BYTES: usize = 256 << 10;
 pub(crate) enum About {
     View(Box<Saved>),
     Answer(Recorded),
+    Caller(Known),
 }
 
 /// A stored collection's header.

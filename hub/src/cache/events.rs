@@ -11,7 +11,10 @@ use serde::{Deserialize, Serialize};
 use tokio::{sync::Notify, time::sleep};
 
 use super::Cache;
-use crate::upstream::{self, Failure};
+use crate::{
+    request::Proof,
+    upstream::{self, Failure},
+};
 
 const MAX_WRITES: usize = 1000;
 const MAX_BYTES: usize = 1 << 20;
@@ -132,7 +135,7 @@ impl Cache {
             };
             let request = Request::builder().method(write.method.as_str()).uri(&write.path);
             let request = request.header(CONTENT_TYPE, &write.content_type);
-            match upstream::send(&self.link, request, body, Pace::Prompt).await {
+            match upstream::send(&self.link, &Proof::Node, request, body, Pace::Prompt).await {
                 // It may have arrived before, just as the link went down.
                 Ok(_) | Err(Failure::Unusable(_)) => {}
                 Err(failure) if failure.code() == Some(409) => {}

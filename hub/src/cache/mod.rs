@@ -6,6 +6,7 @@ mod catalog;
 mod cluster;
 mod events;
 mod pages;
+mod sweep;
 mod upkeep;
 
 use std::sync::Arc;
@@ -16,13 +17,14 @@ use bothy_store::Store;
 use tokio::{sync::watch, time::Instant};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub(crate) use answers::{Slot, Verdict, answers_about, tokens_bound_to};
+pub(crate) use answers::{Relayed, Slot, Verdict, answers_about, keep_latest, tokens_bound_to};
 pub(crate) use budget::MAX_ENTRIES;
 pub(crate) use catalog::{About, Catalog};
 pub(crate) use events::Queued;
 
 use crate::{
     Settings,
+    access::Accepted,
     metrics::Metrics,
     view::{ViewKey, Views},
 };
@@ -34,14 +36,15 @@ pub(crate) struct Cache {
     pub identity: Arc<str>,
     pub catalog: Catalog,
     pub views: Views,
+    pub accepted: Accepted,
     pub events: events::Queue,
     pub metrics: Metrics,
     pub started: Instant,
     pub tasks: TaskTracker,
     pub shutdown: CancellationToken,
     runs: pages::Runs,
-    /// Whether the store is known to be of the cluster at the other end of the link.
-    same_cluster: watch::Sender<bool>,
+    /// The authority under which the store's cluster was last met. `None` for a new store.
+    met_under: watch::Sender<Option<String>>,
 }
 
 impl Cache {
@@ -56,11 +59,12 @@ impl Cache {
             events: events::Queue::open(store.clone(), &identity).await,
             catalog: Catalog::new(store, settings.cache_limit, metrics.clone()),
             views: Views::default(),
+            accepted: Accepted::default(),
             runs: pages::Runs::default(),
             started: Instant::now(),
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
-            same_cluster: watch::Sender::new(false),
+            met_under: watch::Sender::new(None),
             settings,
             link,
             identity,
@@ -71,7 +75,7 @@ impl Cache {
         let background = cache.clone();
         cache.spawn(async move {
             let cache = &*background;
-            tokio::join!(cache.identify_cluster(known), cache.upload_events(), cache.upkeep());
+            tokio::join!(cache.follow_cluster(known), cache.upload_events(), cache.upkeep());
         });
         cache
     }
@@ -86,18 +90,6 @@ impl Cache {
         self.shutdown.cancel();
         self.tasks.close();
         self.tasks.wait().await;
-    }
-
-    /// Resolves when the link is up and leads to the cluster that the store is of.
-    pub async fn online(&self) {
-        // The sender lives in `self`, so the wait cannot fail.
-        let _ = self.same_cluster.subscribe().wait_for(|same| *same).await;
-        self.link.up().await;
-    }
-
-    /// Whether what upstream says may be stored beside what is there.
-    pub fn may_record(&self) -> bool {
-        *self.same_cluster.borrow()
     }
 
     pub fn node_pods(&self) -> ViewKey {

@@ -84,7 +84,7 @@ impl Cache {
             return Ok(());
         }
         let listing = run.gathered.finish(shape, &meta)?;
-        self.seed(key, listing, run.cursor_before, call.client.is_essential())
+        self.seed(key, listing, run.cursor_before, call.is_essential())
     }
 
     fn seed(

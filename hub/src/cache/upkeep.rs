@@ -2,19 +2,13 @@
 
 use std::time::Duration;
 
-use bothy_link::Pace;
 use tokio::time::sleep;
 
-use super::{About, Cache, Verdict, answers::Subject};
-use crate::{
-    request::Representation,
-    upstream::{self, Failure},
-};
+use super::Cache;
 
 const TRIM_EVERY: Duration = Duration::from_secs(5);
 /// A bookmark comes every minute. Losing some to a power cut costs less than writing each.
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(600);
-const SWEEP_GAP: Duration = Duration::from_millis(100);
 
 impl Cache {
     pub(super) async fn upkeep(&self) {
@@ -25,6 +19,7 @@ impl Cache {
                 self.views.trim();
                 self.runs.trim();
                 self.catalog.trim();
+                self.accepted.trim(self.settings.access_check_every);
             }
         };
         let checkpoints = async {
@@ -48,45 +43,5 @@ impl Cache {
             }
         };
         tokio::join!(trims, checkpoints, repairs, sweeps);
-    }
-
-    /// Removes what upstream would no longer give the node, such as the Secrets of departed pods.
-    async fn sweep(&self) {
-        let subjects = self.catalog.find("", |name, header| {
-            let subject = match &header.about {
-                About::View(saved) => {
-                    Some(Subject { uri: saved.key.uri("limit=1"), uid: String::new() })
-                }
-                About::Answer(recorded) if recorded.verdict() == Verdict::Denied => None,
-                About::Answer(recorded) => recorded.subject.clone(),
-            };
-            Some((name.to_owned(), header.tick, subject))
-        });
-        for (name, tick, subject) in subjects {
-            let gone = match subject {
-                _ if name.split(' ').nth(1) != Some(&self.identity) => self.link.is_up(),
-                Some(subject) if self.views.get(&name).is_none() => {
-                    sleep(SWEEP_GAP).await;
-                    match self.still_stands(&subject).await {
-                        Ok(stands) => !stands,
-                        Err(Failure::Link(_)) => return,
-                        Err(failure) => matches!(failure.code(), Some(403 | 404)),
-                    }
-                }
-                _ => false,
-            };
-            if gone && self.catalog.header(&name).is_some_and(|header| header.tick == tick) {
-                tracing::debug!(name, "removing from the cache what upstream no longer gives");
-                self.catalog.remove(&name);
-            }
-        }
-    }
-
-    async fn still_stands(&self, Subject { uri, uid }: &Subject) -> Result<bool, Failure> {
-        if !uid.is_empty() {
-            return Ok(upstream::uid(&self.link, uri).await? == *uid);
-        }
-        let accept = Representation::METADATA.header(uri.contains('?'));
-        upstream::get(&self.link, uri, &accept, Pace::Prompt).await.map(|_| true)
     }
 }

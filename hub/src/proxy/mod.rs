@@ -13,7 +13,7 @@ mod write;
 use std::sync::Arc;
 
 use bothy_link::Link;
-use http::Request;
+use http::{Request, StatusCode};
 use hyper::body::Incoming;
 
 pub(crate) use viewed::list_from_view;
@@ -44,12 +44,25 @@ impl Proxy {
         };
         let meter = self.metrics.meter(&call);
         let response = self.route(&mut call, body).await;
+        if let (Some(cache), Caller::Token(holder)) = (&self.cache, &call.caller)
+            && response.status() == StatusCode::UNAUTHORIZED
+        {
+            Box::pin(cache.doubt(holder)).await;
+        }
         let (client, method, uri) = (&call.client.0, &call.head.method, &call.head.uri);
         tracing::debug!(client, %method, %uri, status = response.status().as_u16(), "answered");
         meter.attach(response)
     }
 
     async fn route(&self, call: &mut Call, body: Incoming) -> Response {
+        if let Some((cache, token)) = self.cache.as_ref().zip(call.token()) {
+            // Boxed, so that the node's own requests keep no room for it.
+            match Box::pin(cache.identify(&token)).await {
+                Ok(Some(holder)) => call.caller = Caller::Token(holder),
+                Ok(None) => {}
+                Err(refusal) => return answer::failure(&refusal),
+            }
+        }
         let body = match body::receive(call, body).await {
             Ok(body) => body,
             Err(status) => return answer::failure(&status),

@@ -20,10 +20,11 @@ pub(super) async fn answer(cache: &Cache, call: &Call) -> Response {
     let view = call.accept.best().filter(|_| call.verb == Verb::List);
     let view = view.and_then(|best| ViewKey::of(call, best));
     let cursor = view.as_ref().and_then(|key| cache.saved(&key.name())).map_or(0, |s| s.cursor);
+    let authority = cache.link.authority();
     let fallback = || stored::answer(cache, call);
     let outcome = relay::exchange(&cache.link, call, Received::empty(), fallback).await;
     let uncached = match &outcome {
-        Outcome::Answered(answer, _) if cache.may_record() => {
+        Outcome::Answered(answer, _) if cache.may_record_from(&authority).await => {
             keep(cache, call, view.as_ref(), cursor, answer).await.err()
         }
         Outcome::Answered(..) | Outcome::Fallback(_) => None,
@@ -76,6 +77,6 @@ async fn keep(
         (StatusCode::FORBIDDEN, _) if call.verb == Verb::Get => {}
         _ => return Ok(()),
     }
-    let recorded = cache.catalog.record(slot, answer, call.client.is_essential());
+    let recorded = cache.catalog.record(slot, answer, call.is_essential());
     recorded.then_some(()).ok_or(Uncached::TooLarge)
 }

@@ -1,9 +1,9 @@
 //! Passes requests upstream, and their answers back.
 
-use std::{io, time::Duration};
+use std::io;
 
 use bothy_daemon::server::Body;
-use bothy_link::{Link, Pace};
+use bothy_link::{Credential, Link, Pace};
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use http::{
@@ -22,7 +22,7 @@ use super::body::Received;
 use crate::{
     answer::{self, Answer, Response, content_type, inflated, is_gzip, streamed},
     request::{Call, Verb},
-    upstream::{Failure, chunks},
+    upstream::{Failure, STALL, chunks},
 };
 
 /// A larger answer is passed on as it arrives, and not cached.
@@ -30,8 +30,6 @@ const MAX_HELD_BYTES: usize = 16 << 20;
 /// So is one of more than this, while those that clients have yet to read use up [`ROOM`].
 const ALWAYS_HELD_BYTES: usize = 128 << 10;
 static ROOM: Semaphore = Semaphore::const_new(2 * MAX_HELD_BYTES);
-/// An answer that makes no progress for this long is given from the cache, though the link is up.
-pub(super) const STALL: Duration = Duration::from_secs(10);
 
 /// Removes what concerns only one hop.
 fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
@@ -164,7 +162,8 @@ where
     }
     let failed = match &outcome {
         Outcome::Answered(answer, _) => {
-            answer.status == StatusCode::UNAUTHORIZED
+            // A 401 is the caller's own only if the credentials are.
+            answer.status == StatusCode::UNAUTHORIZED && call.caller.credential() == Credential::Own
                 || answer.status.is_server_error() && !answer.failure().is_from_the_future()
         }
         Outcome::Failed(_) => true,

@@ -24,6 +24,9 @@ enum Source {
 }
 
 pub(super) async fn answer(cache: &Cache, call: &Call) -> Option<Response> {
+    if !cache.may_serve() {
+        return None;
+    }
     for (name, source) in sources(cache, call) {
         let response = match (source, call.resource()) {
             (Source::View(key), Some(resource)) => {
@@ -36,7 +39,7 @@ pub(super) async fn answer(cache: &Cache, call: &Call) -> Option<Response> {
             _ => cache.catalog.recall(&name, call).await,
         };
         if response.is_some() {
-            cache.catalog.touch(&name, call.client.is_essential());
+            cache.catalog.touch(&name, call.is_essential());
             return response;
         }
     }

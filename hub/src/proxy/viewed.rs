@@ -7,17 +7,13 @@ use bothy_wire::Status;
 use http_body_util::BodyExt;
 use tokio::time::{sleep, timeout};
 
-use super::{
-    body::Received,
-    read,
-    relay::{self, STALL},
-    stored, watch,
-};
+use super::{body::Received, read, relay, stored, watch};
 use crate::{
     answer::{self, Response},
     cache::Cache,
     metrics::Uncached,
-    request::{Call, Query, Version},
+    request::{Call, Proof, Query, Version},
+    upstream::{self, STALL},
     view::{Lease, Phase, View, ViewKey, latest_version},
 };
 
@@ -25,6 +21,8 @@ use crate::{
 const BOOT: Duration = Duration::from_secs(60);
 /// How long a watch waits for the version that it asks for to reach the view.
 const IN_FLIGHT: Duration = Duration::from_millis(300);
+const WITHHELD: &str =
+    "the control plane is unreachable, and the cache was filled under another CA";
 
 /// Why a view does not answer.
 enum Unready {
@@ -114,14 +112,14 @@ pub(super) async fn watch(cache: &Arc<Cache>, call: &Call) -> Response {
             };
             relay().await.map(|body| body.map_frame(hold).boxed_unsync())
         }
-        _ => watch::respond(cache, view, &call.query),
+        _ => watch::respond(cache, view, call),
     }
 }
 
 /// All of a view, for the hub's own routes.
 pub(crate) async fn list_from_view(cache: &Arc<Cache>, key: ViewKey) -> Response {
     let list = async {
-        let view = cache.lease(key, Version::Any, true).ok_or(Unready::NoView)?;
+        let view = cache.lease(key, Proof::Node, Version::Any, true).ok_or(Unready::NoView)?;
         ready(cache, &view).await?;
         let state = view.state();
         state
@@ -135,7 +133,9 @@ pub(crate) async fn list_from_view(cache: &Arc<Cache>, key: ViewKey) -> Response
 
 async fn open(cache: &Arc<Cache>, call: &Call) -> Result<Lease, Unready> {
     let key = call.accept.best().and_then(|best| ViewKey::of(call, best));
-    let view = key.and_then(|key| cache.lease(key, call.query.version, call.client.is_essential()));
+    let view = key
+        .zip(call.caller.proof())
+        .and_then(|(key, proof)| cache.lease(key, proof, call.query.version, call.is_essential()));
     let view = view.ok_or(Unready::NoView)?;
     if call.query.version == Version::Latest && view.state().phase == Phase::Live {
         take_in_latest(cache, &view).await;
@@ -152,15 +152,17 @@ async fn ready(cache: &Cache, view: &View) -> Result<(), Unready> {
     let grace = if cache.started.elapsed() < BOOT { GRACE } else { STALL };
     let (mut patience, mut waited) = (std::pin::pin!(sleep(grace)), false);
     loop {
+        let may_serve = cache.may_serve();
         {
             use bothy_link::State::{Doubtful, Down};
             let (state, link) = (view.state(), link.borrow_and_update());
-            match (&state.phase, state.replica.is_some(), &*link) {
+            match (&state.phase, state.replica.is_some() && may_serve, &*link) {
                 _ if view.ended.is_cancelled() => return Err(Unready::NoView),
                 (Phase::Loading, ..) => {}
                 (Phase::Live | Phase::Failing(_), true, _) | (_, true, Doubtful | Down(_)) => {
                     return Ok(());
                 }
+                (_, _, Down(_)) if !may_serve => return Err(Unready::Absent(WITHHELD.into())),
                 (_, false, Down(why)) => {
                     return Err(Unready::Absent(bothy_link::Error::Down(why.clone()).to_string()));
                 }
@@ -175,6 +177,7 @@ async fn ready(cache: &Cache, view: &View) -> Result<(), Unready> {
         tokio::select! {
             _ = changes.changed() => {}
             _ = link.changed() => {}
+            () = cache.online(), if !may_serve => {}
             () = view.ended.cancelled() => {}
             () = &mut patience, if !waited => waited = true,
         }
@@ -187,15 +190,15 @@ async fn ready(cache: &Cache, view: &View) -> Result<(), Unready> {
 /// names that version, or close behind it.
 async fn take_in_latest(cache: &Cache, view: &View) {
     let latest = tokio::select! {
-        latest = timeout(STALL, latest_version(&cache.link, &view.key)) => latest,
-        () = cache.link.unreachable() => return,
+        latest = latest_version(&cache.link, view) => latest,
+        () = upstream::impatience(&cache.link) => return,
     };
     match latest {
-        Ok(Ok(latest)) => {
+        Ok(latest) => {
             view.saw(latest);
             reaches(view, latest).await;
         }
-        Ok(Err(failure)) if failure.is_verdict() => cache.catalog.remove(&view.name),
+        Err(failure) if failure.is_verdict() => cache.catalog.remove(&view.name),
         _ => {}
     }
 }

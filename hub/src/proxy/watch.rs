@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration, vec};
 
 use bothy_wire::{EventType, Shape, Status};
 use bytes::Bytes;
-use futures::stream;
+use futures::{StreamExt, stream};
 use http::StatusCode;
 use tokio::{
     sync::watch,
@@ -15,7 +15,7 @@ use crate::{
     answer::{self, Response},
     cache::Cache,
     metrics::Counted,
-    request::{Query, Version},
+    request::{Call, Caller, Version},
     view::{Expired, Lease, Phase, Position, latest_version},
 };
 
@@ -38,7 +38,8 @@ struct Watcher {
     _counted: Counted,
 }
 
-pub(super) fn respond(cache: &Arc<Cache>, view: Lease, query: &Query) -> Response {
+pub(super) fn respond(cache: &Arc<Cache>, view: Lease, call: &Call) -> Response {
+    let query = &call.query;
     let (changes, mut state) = (view.changes(), view.state());
     let Some(replica) = &state.replica else { return answer::not_cached("the view has ended") };
     let (from, initial) = match query.version {
@@ -86,7 +87,15 @@ pub(super) fn respond(cache: &Arc<Cache>, view: Lease, query: &Query) -> Respons
     let chunks = stream::unfold(watcher, |mut watcher| async {
         watcher.next().await.map(|chunk| (Ok(chunk), watcher))
     });
-    answer::typed(StatusCode::OK, stream_type, answer::streamed(chunks))
+    let body = match &call.caller {
+        // Another token of the same user may be what feeds the view.
+        Caller::Token(holder) if !holder.is_pod() => {
+            let (cache, holder) = (cache.clone(), holder.clone());
+            answer::streamed(chunks.take_until(async move { cache.disowns(&holder).await }))
+        }
+        _ => answer::streamed(chunks),
+    };
+    answer::typed(StatusCode::OK, stream_type, body)
 }
 
 fn too_old(shape: &Shape) -> Bytes {
@@ -160,7 +169,7 @@ impl Watcher {
 
 /// Fails if `version` is from the future, as after a restore of etcd. The watch would be deaf.
 async fn prove(cache: &Cache, view: &Lease, version: u64) -> Result<(), Expired> {
-    match latest_version(&cache.link, &view.key).await {
+    match latest_version(&cache.link, view).await {
         Ok(latest) if latest < version => return Err(Expired),
         Ok(latest) => view.saw(latest),
         Err(failure) => {

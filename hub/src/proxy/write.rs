@@ -12,7 +12,7 @@ use super::{
 use crate::{
     answer::{Answer, Response, content_type},
     cache::{About, Cache, Slot, Verdict, answers_about},
-    request::{Call, Query, Resource},
+    request::{Call, Caller, Query, Resource},
     view::ViewKey,
 };
 
@@ -31,17 +31,22 @@ pub(super) async fn answer(cache: &Cache, call: &Call, body: Received) -> Respon
             let slot = Slot::of_token(identity, resource, &request);
             return token(cache, call, slot, body.clone()).await;
         }
-        if resource.is_event() && resource.subresource.is_empty() {
+        // The queue is uploaded under the node's identity, so no other caller may add to it.
+        if resource.is_event()
+            && resource.subresource.is_empty()
+            && matches!(call.caller, Caller::Node(_))
+        {
             return events::answer(cache, call, resource, body.clone()).await;
         }
     }
     if !["", "status"].contains(&resource.subresource.as_str()) {
         return relay::stream(&cache.link, call, body).await;
     }
+    let authority = cache.link.authority();
     let outcome = relay::exchange(&cache.link, call, body, || async { None }).await;
     if let Outcome::Answered(answer, _) = &outcome
         && answer.status.is_success()
-        && cache.may_record()
+        && cache.may_record_from(&authority).await
     {
         amend(cache, call, identity, resource, answer);
     }
@@ -84,7 +89,7 @@ fn amend(cache: &Cache, call: &Call, identity: &str, target: &Resource, answer: 
             true => Answer::not_found(&object),
             false => Answer { status: StatusCode::OK, ..answer.clone() },
         };
-        catalog.record(slot, &got, call.client.is_essential());
+        catalog.record(slot, &got, call.is_essential());
     }
 }
 
@@ -98,13 +103,16 @@ pub(super) fn encoding(call: &Call) -> Option<Encoding> {
 
 /// A token is replaced only by a newer one: kubelet mounts an expired token, but not a missing one.
 async fn token(cache: &Cache, call: &Call, slot: Slot, body: Bytes) -> Response {
-    let last = || cache.catalog.recall(&slot.name, call);
+    let authority = cache.link.authority();
+    let last = || async {
+        if cache.may_serve() { cache.catalog.recall(&slot.name, call).await } else { None }
+    };
     let outcome = relay::exchange(&cache.link, call, Received::Whole(body), last).await;
     if let Outcome::Answered(answer, _) = &outcome
         && answer.status.is_success()
-        && cache.may_record()
+        && cache.may_record_from(&authority).await
     {
-        cache.catalog.record(slot, answer, call.client.is_essential());
+        cache.catalog.record(slot, answer, call.is_essential());
     }
     outcome.response(call)
 }

@@ -9,10 +9,12 @@ use http::{
     header::{AUTHORIZATION, USER_AGENT},
 };
 
+use super::{Holder, Token};
+
 const MAX_CLIENT_LEN: usize = 40;
 
 /// Whose rights a request is judged by, upstream and in the cache.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(crate) enum Caller {
     /// It borrows the node's identity, named here.
     Node(Arc<str>),
@@ -20,6 +22,15 @@ pub(crate) enum Caller {
     Impersonating,
     /// It brings credentials of its own, which only upstream can judge.
     Credentialed,
+    /// It brings a token that the hub can vouch for.
+    Token(Arc<Holder>),
+}
+
+/// What the hub's own requests on a caller's behalf go upstream with.
+#[derive(Clone, Debug)]
+pub(crate) enum Proof {
+    Node,
+    Token(Arc<Holder>),
 }
 
 /// The way by which a request came in.
@@ -38,7 +49,7 @@ impl Caller {
     pub fn of(headers: &HeaderMap, door: Door, node: &Arc<str>) -> Result<Self, Status> {
         let lacks_token = |why: &str| format!("{why}, and the request has no bearer token");
         match door {
-            _ if bearer(headers).is_some() => Ok(Self::Credentialed),
+            _ if Token::of(headers).is_some() => Ok(Self::Credentialed),
             Door::Trusted if headers.contains_key(AUTHORIZATION) => Ok(Self::Credentialed),
             Door::Trusted if impersonates(headers) => Ok(Self::Impersonating),
             Door::Trusted => Ok(Self::Node(node.clone())),
@@ -57,7 +68,7 @@ impl Caller {
     pub fn credential(&self) -> Credential {
         match self {
             Self::Node(_) | Self::Impersonating => Credential::Own,
-            Self::Credentialed => Credential::InRequest,
+            Self::Credentialed | Self::Token(_) => Credential::InRequest,
         }
     }
 
@@ -65,21 +76,23 @@ impl Caller {
     pub fn identity(&self) -> Option<&str> {
         match self {
             Self::Node(identity) => Some(identity),
+            Self::Token(holder) => Some(&holder.identity),
+            Self::Impersonating | Self::Credentialed => None,
+        }
+    }
+
+    /// What feeds the caller's views, if it may have any.
+    pub fn proof(&self) -> Option<Proof> {
+        match self {
+            Self::Node(_) => Some(Proof::Node),
+            Self::Token(holder) => Some(Proof::Token(holder.clone())),
             Self::Impersonating | Self::Credentialed => None,
         }
     }
 }
 
-fn impersonates(headers: &HeaderMap) -> bool {
+pub(super) fn impersonates(headers: &HeaderMap) -> bool {
     headers.keys().any(|name| name.as_str().starts_with("impersonate-"))
-}
-
-/// The token of a request's only `Authorization` header, unless upstream could read that otherwise.
-fn bearer(headers: &HeaderMap) -> Option<&str> {
-    let mut values = headers.get_all(AUTHORIZATION).iter();
-    let (scheme, token) = values.next()?.to_str().ok()?.split_once(' ')?;
-    let plain = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
-    (plain && scheme.eq_ignore_ascii_case("bearer") && values.next().is_none()).then_some(token)
 }
 
 /// A program's name: its User-Agent up to the first slash, made safe for labels and logs.
@@ -98,10 +111,5 @@ impl Client {
             _ => b'_',
         };
         Self(name.iter().take(MAX_CLIENT_LEN).map(safe).map(char::from).collect())
-    }
-
-    /// Whether the node cannot run without what this client reads.
-    pub fn is_essential(&self) -> bool {
-        matches!(self.0.as_str(), "kubelet" | "kube-proxy")
     }
 }

@@ -4,14 +4,16 @@ mod accept;
 mod caller;
 mod query;
 mod target;
+mod token;
 
 use bothy_wire::Status;
 use http::{Method, header::UPGRADE, request::Parts};
 
 pub(crate) use accept::{Accept, Representation};
-pub(crate) use caller::{Caller, Client, Door};
+pub(crate) use caller::{Caller, Client, Door, Proof};
 pub(crate) use query::{Query, Version};
 pub(crate) use target::{Resource, Target, escape};
+pub(crate) use token::{Holder, Token, User, fingerprint, pod_identities};
 
 /// A request, understood.
 pub(crate) struct Call {
@@ -66,6 +68,22 @@ impl Call {
         match &self.target {
             Target::Resource(resource) => Some(resource),
             _ => None,
+        }
+    }
+
+    /// The caller's token, if who holds it decides what the cache may give or keep.
+    pub fn token(&self) -> Option<Token> {
+        let relayed = matches!(self.verb, Verb::Stream | Verb::Upgrade)
+            || caller::impersonates(&self.head.headers);
+        Token::of(&self.head.headers).filter(|_| !relayed)
+    }
+
+    /// Whether the node cannot run without what this call reads. No pod gets that by its User-Agent.
+    pub fn is_essential(&self) -> bool {
+        match &self.caller {
+            Caller::Node(_) => matches!(self.client.0.as_str(), "kubelet" | "kube-proxy"),
+            Caller::Token(holder) => holder.is_kube_proxy(),
+            Caller::Impersonating | Caller::Credentialed => false,
         }
     }
 

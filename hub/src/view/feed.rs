@@ -14,8 +14,8 @@ use super::{
     replica::{item_key, version},
 };
 use crate::{
-    cache::{Cache, answers_about, tokens_bound_to},
-    request::Version,
+    cache::{Cache, answers_about},
+    request::{Proof, Version},
     upstream::{self, Failure, Incoming},
 };
 
@@ -45,6 +45,8 @@ pub(super) enum End {
     Removed,
     /// Upstream does not allow it.
     Refused,
+    /// Upstream does not take the caller's token. What is stored waits for the next one.
+    Unproven,
     /// It is too large, or its resource cannot be watched or ordered.
     Unfit,
 }
@@ -77,7 +79,7 @@ struct Feed<'a> {
     need: Need,
     /// When the present watch opened.
     watching: Option<Instant>,
-    /// Whether the view is of this node's pods, whose tokens go when they do.
+    /// Whether the view is of this node's pods, whose tokens and views go when they do.
     node_pods: bool,
 }
 
@@ -85,7 +87,8 @@ pub(super) async fn run(cache: &Arc<Cache>, view: &View, start: Version) -> End 
     let pods = cache.node_pods();
     let node_pods = pods.query_name() == view.key.query_name();
     // `/pods` is JSON, which cannot be made from the protobuf that kubelet asks for.
-    let _companion = (node_pods && pods != view.key).then(|| cache.lease(pods, Version::Any, true));
+    let _companion =
+        (node_pods && pods != view.key).then(|| cache.lease(pods, Proof::Node, Version::Any, true));
 
     let need = load(cache, view).await.unwrap_or(Need::List(start));
     let fetcher = Fetcher { link: &cache.link, view, limit: cache.catalog.limit, paged: false };
@@ -94,13 +97,22 @@ pub(super) async fn run(cache: &Arc<Cache>, view: &View, start: Version) -> End 
     loop {
         cache.online().await;
         let outcome = feed.follow().await;
+        if let (Err(failure), Proof::Token(holder)) = (&outcome, view.proof())
+            && failure.code() == Some(401)
+        {
+            Box::pin(cache.doubt(&holder)).await;
+            return End::Unproven;
+        }
         if feed.watching.take().is_some_and(|since| since.elapsed() >= STABLE) {
             backoff.reset();
         }
         let mut delay =
             backoff.next_delay_after(outcome.as_ref().err().and_then(Failure::retry_after));
         let phase = match outcome {
-            Ok(()) if feed.need == Need::Nothing => continue,
+            Ok(()) if feed.need == Need::Nothing => {
+                backoff.reset();
+                continue;
+            }
             Ok(()) => Phase::Syncing,
             Err(failure) => match feed.judge(&failure) {
                 Some(end) => return end,
@@ -207,7 +219,7 @@ impl Feed<'_> {
         }
         frames.finish().map_err(|error| Failure::Broken(error.to_string()))?;
         // A watch that ran its course shows that the server was not replaced meanwhile.
-        if Instant::now() + STABLE >= due {
+        if Instant::now() + STABLE.min((due - opened) / 2) >= due {
             self.need = Need::Nothing;
         }
         Ok(())
@@ -228,19 +240,27 @@ impl Feed<'_> {
         let (link, key) = (&self.cache.link, &self.view.key);
         let need = std::mem::replace(&mut self.need, Need::Check);
         let check = matches!(need, Need::Check | Need::List(Version::Exact(_)));
-        let (cursor, seconds) = (self.view.cursor().unwrap_or(0), fastrand::u64(WATCH_SECONDS));
+        let (cursor, proof) = (self.view.cursor().unwrap_or(0), self.view.proof());
+        let seconds = match proof {
+            Proof::Node => fastrand::u64(WATCH_SECONDS),
+            // Upstream checks access only when a watch begins, so each new one is the check.
+            Proof::Token(_) => {
+                let longest = self.cache.settings.access_check_every.as_secs().max(1);
+                fastrand::u64(longest - longest / 8..=longest)
+            }
+        };
         let uri = key.uri(&format!(
             "watch=true&allowWatchBookmarks=true&resourceVersion={cursor}&timeoutSeconds={seconds}"
         ));
         let accept = key.representation.header(false);
         let latest = async {
-            match if check { latest_version(link, key).await? } else { cursor } {
+            match if check { latest_version(link, self.view).await? } else { cursor } {
                 latest if latest >= cursor => Ok(latest),
                 latest => Err(Failure::Refused(Status::from_the_future(cursor, latest), None)),
             }
         };
         let (watch, latest) =
-            tokio::try_join!(upstream::get(link, &uri, &accept, Pace::Stream), latest)?;
+            tokio::try_join!(upstream::get(link, &proof, &uri, &accept, Pace::Stream), latest)?;
         self.view.saw(latest);
         Ok((watch, seconds, latest))
     }
@@ -248,6 +268,7 @@ impl Feed<'_> {
     /// Makes `listing` the view's state.
     fn adopt(&self, listing: Listing) -> Result<(), Failure> {
         self.view.change(|state| {
+            let pods_before = self.pod_uids(state);
             let (old, version) = (state.replica.as_mut(), listing.version);
             // No event can tell a watcher of a state that is older than its own, or just as old.
             let follows = old.filter(|old| {
@@ -266,8 +287,11 @@ impl Feed<'_> {
                 }
             };
             for (key, _) in changes.iter().flatten().filter(|(_, item)| item.is_none()) {
-                self.forget(key, None);
+                self.forget(key);
             }
+            pods_before
+                .difference(&self.pod_uids(state))
+                .for_each(|uid| self.cache.forget_pod(uid));
             self.cache.save_changes(self.view, state, changes);
             Ok(())
         })
@@ -310,7 +334,10 @@ impl Feed<'_> {
         }
         let key = item_key(&meta.namespace, &meta.name);
         if event.kind == EventType::Deleted {
-            self.forget(&key, Some(&meta.uid));
+            self.forget(&key);
+            if self.node_pods && !meta.uid.is_empty() {
+                self.cache.forget_pod(&meta.uid);
+            }
         }
         let kept = replica.apply(event.kind, &key, item.clone(), version);
         changes.push((key, kept));
@@ -318,13 +345,19 @@ impl Feed<'_> {
     }
 
     /// Drops what was recorded about an object that is gone.
-    fn forget(&self, key: &str, uid: Option<&str>) {
+    fn forget(&self, key: &str) {
         let (view, catalog) = (&self.view.key, &self.cache.catalog);
         let (namespace, name) = key.split_once('/').unwrap_or_default();
         let path = view.collection.object(namespace, name).path();
         catalog.remove_all(&answers_about(&view.identity, &path));
-        if let Some(uid) = uid.filter(|uid| self.node_pods && !uid.is_empty()) {
-            catalog.remove_all(&tokens_bound_to(&view.identity, uid));
-        }
+    }
+
+    /// Empty unless the view is of this node's pods.
+    fn pod_uids(&self, state: &State) -> HashSet<String> {
+        let Some(pods) = state.replica.as_ref().filter(|_| self.node_pods) else {
+            return HashSet::new();
+        };
+        let metas = pods.items.values().flat_map(|pod| Meta::of_item(pods.shape.encoding, pod));
+        metas.map(|meta| meta.uid.into_owned()).filter(|uid| !uid.is_empty()).collect()
     }
 }

@@ -52,9 +52,10 @@ pub(super) struct Fetcher<'a> {
 /// The version that upstream has reached.
 ///
 /// It is asked for plainly: `NotOlderThan` would take an idle watch cache for a restored etcd.
-pub(crate) async fn latest_version(link: &Link, key: &ViewKey) -> Result<u64, Failure> {
+pub(crate) async fn latest_version(link: &Link, view: &View) -> Result<u64, Failure> {
     let accept = format!("{},application/json", Representation::METADATA.header(true));
-    let list = upstream::get(link, &key.uri("limit=1"), &accept, Pace::Prompt).await?;
+    let list =
+        upstream::get(link, &view.proof(), &view.key.uri("limit=1"), &accept, Pace::Prompt).await?;
     Ok(version(&list.list(|_, _| Ok(())).await?.1.resource_version)?)
 }
 
@@ -154,7 +155,8 @@ impl Fetcher<'_> {
         let accept = key.representation.header(true);
         loop {
             let uri = key.uri(&format!("{from}{limit}"));
-            let page = upstream::get(self.link, &uri, &accept, Pace::Prompt).await?;
+            let page =
+                upstream::get(self.link, &self.view.proof(), &uri, &accept, Pace::Prompt).await?;
             let (shape, meta) = page.list(&mut take).await?;
             if meta.next_page.is_empty() {
                 return Ok((shape, meta));

@@ -22,10 +22,14 @@ pub(crate) use registry::{Lease, Views};
 pub(crate) use replica::{Changes, Expired, Listing, Position, Replica, item_key};
 pub(crate) use saved::Saved;
 
+use crate::request::Proof;
+
 /// A view that is in memory.
 pub(crate) struct View {
     pub key: ViewKey,
     pub name: String,
+    /// That of the latest caller, whose token is the likeliest to be current.
+    proof: Mutex<Proof>,
     state: Mutex<State>,
     changed: watch::Sender<()>,
     /// How many leases there are.
@@ -71,6 +75,10 @@ pub(crate) enum Phase {
 impl View {
     pub fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
+    }
+
+    pub fn proof(&self) -> Proof {
+        lock(&self.proof).clone()
     }
 
     /// Hears of every later change of the state.

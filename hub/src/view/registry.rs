@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Phase, Replica, View, ViewKey, feed};
 use crate::{
     cache::{Cache, MAX_ENTRIES},
-    request::Version,
+    request::{Proof, Version},
 };
 
 /// How long a view outlives its last user, which is about to watch what it listed or watch again.
@@ -59,7 +59,13 @@ impl Views {
 
 impl Cache {
     /// Opens a view, which starts from `start` if it is new. `None` if there is no room for it.
-    pub fn lease(self: &Arc<Self>, key: ViewKey, start: Version, essential: bool) -> Option<Lease> {
+    pub fn lease(
+        self: &Arc<Self>,
+        key: ViewKey,
+        proof: Proof,
+        start: Version,
+        essential: bool,
+    ) -> Option<Lease> {
         let (name, mut registry) = (key.name(), lock(&self.views.0));
         let view = match registry.open.get(&name) {
             Some(view) => view.clone(),
@@ -71,6 +77,7 @@ impl Cache {
                 let view = Arc::new(View {
                     key,
                     name: name.clone(),
+                    proof: Mutex::new(proof.clone()),
                     state: Mutex::default(),
                     changed: watch::Sender::new(()),
                     users: watch::Sender::new(0),
@@ -82,6 +89,7 @@ impl Cache {
                 view
             }
         };
+        *lock(&view.proof) = proof;
         view.users.send_modify(|users| *users += 1);
         view.state().essential |= essential;
         self.catalog.touch(&view.name, essential);
@@ -107,7 +115,7 @@ impl Cache {
             () = self.shutdown.cancelled() => feed::End::Unused,
         };
         match end {
-            feed::End::Unused => self.checkpoint(&view),
+            feed::End::Unused | feed::End::Unproven => self.checkpoint(&view),
             feed::End::Removed => {}
             feed::End::Refused | feed::End::Unfit => self.catalog.remove(&view.name),
         }

@@ -32,7 +32,7 @@ impl Cache {
     pub fn saved(&self, name: &str) -> Option<Box<Saved>> {
         match self.catalog.header(name)?.about {
             About::View(saved) => Some(saved),
-            About::Answer(_) => None,
+            About::Answer(_) | About::Caller(_) => None,
         }
     }
 

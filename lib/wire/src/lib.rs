@@ -22,7 +22,7 @@ pub use list::{ListMeta, ListSplitter};
 pub use meta::Meta;
 pub use shape::{ListBody, Shape};
 pub use status::Status;
-pub use token::TokenRequest;
+pub use token::{TokenRequest, issued_token};
 
 /// The largest object or frame. etcd's default limit is 1.5 MiB, which JSON can multiply.
 pub const MAX_OBJECT_BYTES: usize = 16 << 20;

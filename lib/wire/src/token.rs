@@ -1,4 +1,4 @@
-//! What a TokenRequest asks for.
+//! What a TokenRequest asks for, and what it gets.
 
 use serde::Deserialize;
 
@@ -61,4 +61,17 @@ impl TokenRequest {
         let text = |number| protobuf::string(bound, number).map(String::from);
         Ok(Self { audiences, bound: [text(1)?, text(3)?, text(4)?] })
     }
+}
+
+/// The token in the answer to a TokenRequest. Empty if there is none.
+pub fn issued_token(encoding: Encoding, object: &[u8]) -> Result<String> {
+    Ok(match encoding {
+        Encoding::Json => {
+            let answer: serde_json::Value = serde_json::from_slice(object)?;
+            answer["status"]["token"].as_str().unwrap_or_default().into()
+        }
+        Encoding::Protobuf => {
+            protobuf::string(protobuf::bytes(protobuf::unwrap(object)?, 3)?, 1)?.into()
+        }
+    })
 }

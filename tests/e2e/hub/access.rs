@@ -40,17 +40,17 @@ async fn a_caller_with_credentials_gains_nothing_of_the_nodes() {
         }
     }
 
-    // What a pod reads is not stored, for itself or for the node.
+    // What a pod reads is stored for that pod alone.
     grant(site.cluster, &site.namespace, &account, &["list"]).await;
     let own = site.maps.query("labelSelector=group%3Dprivate");
-    pod.get(&own).await;
-    let uncached = "bothy_hub_uncached_requests_total{client=\"kubelet\"}";
-    assert!(site.metric(uncached).await >= 5.0);
+    let online = list(&pod, &own, JSON).await;
     site.go_offline().await;
-    assert_unavailable(&pod.request("GET", &own).send().await, "a pod's own list");
-    for caller in &callers {
+    assert_eq!(list(&pod, &own, JSON).await, online);
+    assert_unavailable(&site.get(&own).await, "a pod's list, for the node");
+    for (n, caller) in callers.iter().enumerate() {
         for path in &reads {
-            assert_unavailable(&caller.request("GET", path).send().await, path);
+            let status = caller.status(path).await;
+            assert!([401, 403, 503].contains(&status), "caller {n} got {status} for {path}");
         }
     }
     assert!(!site.agent.log().contains(token.as_str().unwrap()));
@@ -140,13 +140,41 @@ async fn another_clusters_state_is_set_aside() {
     let other = Cluster::shared_without_watch_cache().await;
     let link = Link::to(other);
     let kubeconfig = other.kubeconfig(&User::new(&site.name, &["system:masters"]));
+    link.refuse();
     let agent = successor(&site, &link, &kubeconfig).await;
-    let store = site.agent.root_dir().join("hub");
-    eventually("the old state to be set aside", async || {
-        let mut entries = fs::read_dir(&store).unwrap().flatten();
-        entries.any(|entry| entry.file_name().to_string_lossy().starts_with("aside"))
-    })
-    .await;
+    for path in [site.maps.cached(), site.maps.item("a"), site.maps.query("watch=true")] {
+        assert_eq!(agent.api().status(&path).await, 503, "{path}");
+    }
+    link.heal();
+    has_moved(&site, &agent, &link).await;
+}
+
+#[tokio::test]
+async fn a_kubeconfig_that_comes_to_name_another_cluster_sets_the_state_aside_too() {
+    let site = Site::start().await;
+    site.stop().await;
+    let (dir, user) = (bothy_tests::temp_dir(), User::new(&site.name, &["system:masters"]));
+    let (kubeconfig, other) =
+        (dir.path().join("conf"), Cluster::shared_without_watch_cache().await);
+    fs::copy(site.cluster.kubeconfig(&user), &kubeconfig).unwrap();
+    let link = Link::to(other);
+    let servers = format!("{},{}", site.link.url(), link.url());
+    let agent = Agent::builder().node(&site.name, &servers, &kubeconfig);
+    let agent = agent.root_dir(site.agent.root_dir()).start().await;
+    let mut watch = Events::after_list(&agent.api(), &site.maps.path, JSON).await;
+    site.maps.put("a", "1").await;
+    watch.expect(&["ADDED a"]).await;
+
+    fs::copy(other.kubeconfig(&user), &kubeconfig).unwrap();
+    eventually("the watch to end", async || watch.try_next().await.unwrap().is_none()).await;
+    has_moved(&site, &agent, &link).await;
+}
+
+/// Shows that `agent` has put away what `site`'s cluster gave it, and caches that behind `link`.
+async fn has_moved(site: &Site<'_>, agent: &Agent, link: &Link) {
+    agent.logs("set aside the cache of another cluster").await;
+    let mut entries = fs::read_dir(agent.root_dir().join("hub")).unwrap().flatten();
+    assert!(entries.any(|entry| entry.file_name().to_string_lossy().starts_with("aside")));
     let namespaces = list(&agent.api(), "/api/v1/namespaces", JSON).await;
     link.refuse();
     assert!(agent.terminate().await.success());

@@ -7,6 +7,7 @@ mod bad_upstream;
 mod budget;
 mod convergence;
 mod disk;
+mod holders;
 mod kubectl;
 mod link;
 mod offline;

@@ -1,0 +1,140 @@
+//! Who the holder of a bearer token is: what upstream says, or with no link what it has said.
+
+mod known;
+mod review;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use bothy_daemon::lock;
+use bothy_wire::Status;
+use tokio::time::{Instant, sleep_until};
+
+pub(crate) use known::Known;
+
+use crate::{
+    cache::{Cache, MAX_ENTRIES, tokens_bound_to},
+    request::{Holder, Token, pod_identities},
+    upstream::{self, Failure},
+};
+
+/// The tokens that upstream has lately accepted, by their digests, and when it was asked.
+#[derive(Default)]
+pub(crate) struct Accepted(Mutex<HashMap<String, (Arc<str>, Instant)>>);
+
+impl Accepted {
+    fn get(&self, token: &Token) -> Option<(Arc<str>, Instant)> {
+        lock(&self.0).get(&token.digest).cloned()
+    }
+
+    fn add(&self, holder: &Holder, asked: Instant) {
+        let mut accepted = lock(&self.0);
+        if accepted.len() < MAX_ENTRIES {
+            accepted.insert(holder.token.digest.clone(), (holder.identity.clone(), asked));
+        }
+    }
+
+    /// Forgets the tokens of the identities that begin with `prefix`.
+    pub fn forget(&self, prefix: &str) {
+        lock(&self.0).retain(|_, (identity, _)| !identity.starts_with(prefix));
+    }
+
+    pub fn trim(&self, max_age: Duration) {
+        lock(&self.0).retain(|_, (_, asked)| asked.elapsed() < max_age);
+    }
+}
+
+impl Cache {
+    /// Who holds `token`. `None` if upstream is there but will not say, and must judge the request.
+    pub async fn identify(&self, token: &Token) -> Result<Option<Arc<Holder>>, Status> {
+        if let Some((identity, asked)) = self.accepted.get(token)
+            && asked.elapsed() < self.settings.access_check_every
+            && !token.has_expired()
+            && self.may_record()
+        {
+            return Ok(Some(Holder::new(identity, token.clone())));
+        }
+        let impatient = async {
+            upstream::impatience(&self.link).await;
+            self.remembered(token).await
+        };
+        let judged = tokio::select! {
+            biased;
+            Some(holder) = impatient => Ok(holder),
+            judged = self.judge(token) => judged,
+        };
+        let refusal = |why: String| Err(Status::new(401, "Unauthorized", why));
+        match judged {
+            Ok(holder) => Ok(Some(holder)),
+            Err(failure) if failure.code() == Some(401) => {
+                refusal("the control plane does not accept this token".into())
+            }
+            Err(failure) => match self.remembered(token).await {
+                None if !self.link.is_up() => {
+                    refusal(format!("the hub cannot vouch for this token, and {failure}"))
+                }
+                holder => Ok(holder),
+            },
+        }
+    }
+
+    /// Asks upstream who holds `token`, and remembers the verdict.
+    pub async fn judge(&self, token: &Token) -> Result<Arc<Holder>, Failure> {
+        let (asked, authority) = (Instant::now(), self.link.authority());
+        match review::user_of(&self.link, token).await {
+            Ok(user) => {
+                let holder = Holder::new(token.identity(user), token.clone());
+                if self.may_record_from(&authority).await {
+                    self.accepted.add(&holder, asked);
+                    self.note_accepted(&holder);
+                }
+                Ok(holder)
+            }
+            Err(failure) => {
+                // A token that has merely run out is still the best that an offline pod can get.
+                if failure.code() == Some(401) && !token.has_expired() && self.may_record() {
+                    self.note_revoked(token);
+                }
+                Err(failure)
+            }
+        }
+    }
+
+    /// Checks a token on which a request got 401. That may have been an aggregated API's own trouble.
+    pub async fn doubt(&self, holder: &Holder) {
+        self.accepted.forget(&holder.identity);
+        let _ = self.identify(&holder.token).await;
+    }
+
+    /// Resolves once upstream no longer takes the token for the same identity.
+    pub async fn disowns(&self, holder: &Holder) {
+        loop {
+            let asked = self.accepted.get(&holder.token).map_or_else(Instant::now, |(_, at)| at);
+            let due = asked + self.settings.access_check_every;
+            sleep_until(due.max(Instant::now() + Duration::from_secs(1))).await;
+            self.online().await;
+            match self.identify(&holder.token).await {
+                Ok(Some(now)) if now.identity == holder.identity => {}
+                _ => return,
+            }
+        }
+    }
+
+    /// Drops the tokens of a pod that is gone, and all that it has read.
+    pub fn forget_pod(&self, uid: &str) {
+        self.catalog.remove_all(&tokens_bound_to(&self.identity, uid));
+        self.forget_identities(&pod_identities(uid));
+        self.catalog.remove_all(&known::name(&pod_identities(uid)));
+    }
+
+    /// Drops what was read under the identities that begin with `prefix`, and ends their watches.
+    fn forget_identities(&self, prefix: &str) {
+        self.accepted.forget(prefix);
+        for kind in ["view", "answer", "token"] {
+            self.catalog.remove_all(&format!("{kind} {prefix}"));
+        }
+    }
+}

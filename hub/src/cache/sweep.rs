@@ -1,0 +1,104 @@
+//! Removes what upstream would no longer give, such as the Secrets of departed pods.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use bothy_link::Pace;
+use tokio::time::sleep;
+
+use super::{About, Cache, Verdict, answers::Subject};
+use crate::{
+    request::{Proof, Representation},
+    upstream::{self, Failure},
+};
+
+const GAP: Duration = Duration::from_millis(100);
+
+/// A stored collection, with what it was read from if that can be asked about.
+struct Entry {
+    name: String,
+    tick: u64,
+    subject: Option<Subject>,
+}
+
+/// Whether upstream can be asked on an identity's behalf.
+enum Standing {
+    Provable(Proof),
+    /// Not at present.
+    Unknown,
+    /// Never again.
+    Lapsed,
+}
+
+impl Cache {
+    pub(super) async fn sweep(&self) {
+        for (identity, entries) in self.entries_by_identity() {
+            let standing = self.standing(&identity).await;
+            for Entry { name, tick, subject } in entries {
+                if !self.link.is_up() || !self.may_record() {
+                    return;
+                }
+                let gone = match (&standing, subject) {
+                    (Standing::Lapsed, _) => true,
+                    (Standing::Provable(proof), Some(subject))
+                        if self.views.get(&name).is_none() =>
+                    {
+                        sleep(GAP).await;
+                        match self.still_stands(proof, &subject).await {
+                            Ok(stands) => !stands,
+                            Err(failure) => matches!(failure.code(), Some(403 | 404)),
+                        }
+                    }
+                    _ => false,
+                };
+                if gone && self.catalog.header(&name).is_some_and(|header| header.tick == tick) {
+                    tracing::debug!(name, "removing from the cache what upstream no longer gives");
+                    self.catalog.remove(&name);
+                }
+            }
+        }
+    }
+
+    fn entries_by_identity(&self) -> BTreeMap<String, Vec<Entry>> {
+        let entries = self.catalog.find("", |name, header| {
+            let subject = match &header.about {
+                About::View(saved) => {
+                    Some(Subject { uri: saved.key.uri("limit=1"), uid: String::new() })
+                }
+                About::Answer(recorded) if recorded.verdict() == Verdict::Found => {
+                    recorded.subject.clone()
+                }
+                About::Answer(_) | About::Caller(_) => None,
+            };
+            Some(Entry { name: name.to_owned(), tick: header.tick, subject })
+        });
+        let mut grouped = BTreeMap::<_, Vec<_>>::new();
+        for entry in entries {
+            let identity = entry.name.split(' ').nth(1).unwrap_or_default().to_owned();
+            grouped.entry(identity).or_default().push(entry);
+        }
+        grouped
+    }
+
+    async fn standing(&self, identity: &str) -> Standing {
+        if identity == &*self.identity {
+            return Standing::Provable(Proof::Node);
+        }
+        let Some(token) = self.newest_token(identity).await else { return Standing::Lapsed };
+        match self.judge(&token).await {
+            Ok(holder) if &*holder.identity == identity => Standing::Provable(Proof::Token(holder)),
+            Err(failure) if failure.code() != Some(401) => Standing::Unknown,
+            // Just after an outage, kubelet has yet to renew it.
+            Err(_) if token.has_expired() && self.has_pod_of(&token).await => Standing::Unknown,
+            _ => Standing::Lapsed,
+        }
+    }
+
+    async fn still_stands(&self, proof: &Proof, subject: &Subject) -> Result<bool, Failure> {
+        let Subject { uri, uid } = subject;
+        if !uid.is_empty() {
+            return Ok(upstream::uid(&self.link, proof, uri).await? == *uid);
+        }
+        let accept = Representation::METADATA.header(uri.contains('?'));
+        upstream::get(&self.link, proof, uri, &accept, Pace::Prompt).await.map(|_| true)
+    }
+}
