@@ -1,13 +1,13 @@
-//! The node role: the hub, with its link, its store and its two ports.
+//! The node role: the hub, with its link, its store and its ports.
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use bothy_hub::Hub;
+use bothy_hub::{Hub, PodPort, Ports};
 use bothy_link::{Link, Source};
 use bothy_store::Store;
 use prometheus_client::registry::Registry;
-use tokio::net::TcpListener;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
@@ -30,8 +30,7 @@ pub struct Node {
 pub struct Bound {
     hub: Hub,
     store: Option<Store>,
-    proxy: TcpListener,
-    admin: TcpListener,
+    ports: Ports,
 }
 
 impl Node {
@@ -54,8 +53,18 @@ impl Node {
     /// Binds before the hub loads its state, so that early clients wait and are not turned away.
     pub async fn bind(self, registry: &mut Registry) -> Result<Bound> {
         let Self { settings, link, store } = self;
-        let proxy = host::listen(settings.proxy).await?;
-        let admin = host::listen(settings.admin).await?;
+        let ports = Ports {
+            plain: host::listen(settings.proxy).await?,
+            admin: host::listen(settings.admin).await?,
+            allowed_uids: settings.allowed_uids,
+            pods: settings.pods.map(|pods| PodPort {
+                address: pods.listener.address,
+                interface: pods.interface,
+                certificate: watch::channel(None).1,
+            }),
+            routes: Vec::new(),
+            ready: Box::new(|| Ok(())),
+        };
         info!(
             node = settings.name,
             proxy = %settings.proxy.address,
@@ -69,18 +78,18 @@ impl Node {
             access_check_every: settings.access_check_every,
             min_request_timeout: settings.min_request_timeout,
         };
-        Ok(Bound { hub: Hub::new(hub, link, store.clone(), registry).await, store, proxy, admin })
+        Ok(Bound { hub: Hub::new(hub, link, store.clone(), registry).await, store, ports })
     }
 }
 
 impl Bound {
     pub fn start(self, registry: Arc<Registry>, supervisor: &mut Supervisor) {
-        let Self { hub, store, proxy, admin } = self;
+        let Self { hub, store, ports } = self;
         if let Some(store) = store {
             supervisor.close_last(store);
         }
         supervisor.spawn("the hub", |shutdown| async move {
-            hub.serve(proxy, admin, registry, shutdown).await;
+            hub.serve(ports, registry, shutdown).await;
         });
     }
 }

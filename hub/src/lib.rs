@@ -7,6 +7,7 @@ mod admin;
 mod answer;
 mod cache;
 mod metrics;
+mod ports;
 mod proxy;
 mod request;
 mod upstream;
@@ -14,14 +15,14 @@ mod view;
 
 use std::{sync::Arc, time::Duration};
 
-use bothy_daemon::server;
 use bothy_link::Link;
 use bothy_store::Store;
 use prometheus_client::registry::Registry;
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::{cache::Cache, metrics::Metrics, proxy::Proxy};
+pub use ports::{PodPort, Ports, Route};
+
+use crate::{cache::Cache, metrics::Metrics, ports::Reports, proxy::Proxy};
 
 /// How a hub behaves.
 #[derive(Clone, Debug)]
@@ -42,6 +43,7 @@ pub struct Settings {
 pub struct Hub {
     proxy: Proxy,
     node_name: String,
+    reports: Reports,
 }
 
 impl Hub {
@@ -64,27 +66,16 @@ impl Hub {
             None => None,
         };
         cache.iter().for_each(|cache| cache.spawn(proxy::refill::run(cache.clone())));
-        Self { proxy: Proxy { link, identity, cache, metrics }, node_name }
+        Self {
+            proxy: Proxy { link, identity, cache, metrics },
+            node_name,
+            reports: Reports::new(registry),
+        }
     }
 
-    /// Serves both ports until `shutdown`. The store then has all that it should keep.
-    pub async fn serve(
-        self,
-        proxy: TcpListener,
-        admin: TcpListener,
-        registry: Arc<Registry>,
-        shutdown: CancellationToken,
-    ) {
+    /// Serves the ports until `shutdown`. The store then has all that it should keep.
+    pub async fn serve(self, ports: Ports, registry: Arc<Registry>, shutdown: CancellationToken) {
         let hub = Arc::new(self);
-        let (for_proxy, for_admin) = (hub.clone(), hub.clone());
-        let proxy = server::serve(proxy, shutdown.clone(), move |request| {
-            let hub = for_proxy.clone();
-            async move { hub.proxy.answer(request, request::Door::Trusted).await }
-        });
-        let admin = server::serve(admin, shutdown.clone(), move |request| {
-            let (hub, registry) = (for_admin.clone(), registry.clone());
-            async move { hub.admin(&registry, request).await }
-        });
         // Ending the views ends their watches, for which the drain would otherwise wait.
         let stop = async {
             shutdown.cancelled().await;
@@ -92,6 +83,6 @@ impl Hub {
                 cache.stop().await;
             }
         };
-        tokio::join!(proxy, admin, stop);
+        tokio::join!(ports.serve(&hub, registry, &shutdown), stop);
     }
 }

@@ -115,7 +115,7 @@ async fn a_configuration_file_sets_what_the_command_line_leaves() {
     let settings = format!(
         "\u{feff}node-name: edge\r\nnode-kubeconfig: node.conf\r\nserver-addr:\r\n- {}\r\n\
          bind-proxy-address: ::1\r\nproxy-port: {unused}\r\nserve-port: {admin}\r\n\
-         cache-key-file: keys/key\r\n",
+         cache-key-file: keys/key\r\nproxy-secure-port: 0\r\n",
         link.url()
     );
     let config = dir.path().join("agent.yaml");
@@ -132,13 +132,13 @@ async fn a_configuration_file_sets_what_the_command_line_leaves() {
 
 #[tokio::test]
 async fn each_flag_without_effect_is_warned_of_once() {
-    let flags = ["--disk-cache-path", "--profiling", "--enable-dummy-if", "--log-dir"];
+    let flags = ["--disk-cache-path", "--profiling", "--enable-iptables", "--log-dir"];
     let agent = node(Cluster::shared().await)
         .flag("logging-format", "json")
         .flag("disk-cache-path", "/a")
         .flag("disk-cache-path", "/b")
         .arg("--profiling")
-        .flag("enable-dummy-if", "false")
+        .flag("enable-iptables", "false")
         .flag("log_dir", "/c")
         .start()
         .await;

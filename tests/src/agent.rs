@@ -14,6 +14,7 @@ use crate::{Api, Kubectl, Port, eventually, programs, scratch, temp_dir};
 struct NodePorts {
     proxy: Port,
     admin: Port,
+    pods: Option<Port>,
 }
 
 struct MemberPorts {
@@ -36,7 +37,7 @@ pub struct AgentBuilder {
 impl AgentBuilder {
     /// Switches on the node role, on free ports. `servers` is `--server-addr`.
     pub fn node(mut self, name: &str, servers: &str, kubeconfig: &Path) -> Self {
-        let ports = NodePorts { proxy: Port::free(), admin: Port::free() };
+        let ports = NodePorts { proxy: Port::free(), admin: Port::free(), pods: None };
         self = self
             .flag("node-name", name)
             .flag("server-addr", servers)
@@ -45,6 +46,12 @@ impl AgentBuilder {
             .flag("proxy-port", ports.proxy.to_string())
             .flag("serve-port", ports.admin.to_string());
         Self { node: Some(ports), ..self }
+    }
+
+    /// Switches on the node role's TLS port, on a free port of loopback.
+    pub fn with_pod_port(mut self) -> Self {
+        self.node.as_mut().expect("this agent has no node role").pods = Some(Port::free());
+        self
     }
 
     /// Switches on the member role, on free ports. The paths are kubeconfigs.
@@ -106,6 +113,11 @@ impl AgentBuilder {
             command = scratch::command("unshare");
             command.args(["--mount", "sh", "-c", script]).arg(programs::agent());
         }
+        // Before the test's own flags, which win. The defaults would change the host's network.
+        if let Some(NodePorts { pods, .. }) = &self.node {
+            let port = pods.as_ref().map_or("0".into(), Port::to_string);
+            command.args(["--enable-dummy-if=false", "--proxy-secure-port", &port]);
+        }
         command.args(self.args).envs(self.env);
         let process = Process::new("bothy-agent", command, dir.path());
         process.spawn();
@@ -131,6 +143,11 @@ impl Agent {
     /// The hub's plain proxy port.
     pub fn address(&self) -> SocketAddr {
         self.node_ports().proxy.address()
+    }
+
+    /// The hub's TLS port, if it was started [`with_pod_port`](AgentBuilder::with_pod_port).
+    pub fn pod_address(&self) -> SocketAddr {
+        self.node_ports().pods.as_ref().expect("this agent has no TLS port").address()
     }
 
     /// The URL of the hub's plain proxy port.

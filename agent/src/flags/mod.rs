@@ -9,6 +9,7 @@ mod given;
 mod own;
 mod pace;
 mod peers;
+mod ports;
 mod settings;
 #[cfg(test)]
 mod tests;

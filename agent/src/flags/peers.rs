@@ -28,10 +28,10 @@ pub const TABLE: &[Peers] = &[
     },
     Peers {
         role: Node,
-        reason: "this release does not serve pods, so it has no TLS port or dummy interface",
-        inert: &[("proxy-secure-port", Int), ("dummy-if-ip", Text), ("dummy-if-name", Text)],
-        refused: &[("enable-dummy-if", Bool, off), ("enable-iptables", Bool, off)],
-        instead: "leave it out, and let pods reach the API server directly",
+        reason: "the agent writes no firewall rules",
+        inert: &[],
+        refused: &[("enable-iptables", Bool, off)],
+        instead: "leave it out, since pods reach the TLS port without any",
     },
     Peers {
         role: Node,

@@ -11,7 +11,9 @@ use super::{
     cluster::{self, Controllers},
     flag::Role,
     given::{Entry, Given},
-    pace, values,
+    pace,
+    ports::{self, PodPort},
+    values,
 };
 use crate::works::{Limiter, queue::Retries};
 
@@ -46,6 +48,8 @@ pub struct Node {
     pub keeps_store: bool,
     pub proxy: Listener,
     pub admin: Listener,
+    pub allowed_uids: Vec<u32>,
+    pub pods: Option<PodPort>,
     pub cache_limit: u64,
     pub gc_every: Duration,
     pub access_check_every: Duration,
@@ -119,6 +123,13 @@ impl Settings {
             }
             _ => {}
         }
+        if let Some(node) = &settings.node {
+            settings.warnings.extend(ports::warnings(
+                given,
+                &node.allowed_uids,
+                node.pods.as_ref(),
+            ));
+        }
         if let Some(member) = &settings.member {
             settings.warnings.extend(cluster::idle(
                 given,
@@ -133,6 +144,8 @@ impl Settings {
 
     fn check_listeners(&self) -> Result<(), Error> {
         let node = self.node.iter().flat_map(|node| [node.proxy, node.admin]);
+        let node =
+            node.chain(self.node.iter().filter_map(|node| Some(node.pods.as_ref()?.listener)));
         let member = self.member.iter().flat_map(|member| [member.metrics, member.probes]);
         let listeners: Vec<_> = node.chain(member.flatten()).collect();
         for (i, one) in listeners.iter().enumerate() {
@@ -211,6 +224,8 @@ impl Node {
         let listener = |ip, flag| -> Result<_, Error> {
             Ok(Listener { address: SocketAddr::new(ip, given.number(flag, 1..=u16::MAX)?), flag })
         };
+        let proxy = listener(given.get("bind-proxy-address", loopback)?, "proxy-port")?;
+        let admin = listener(given.get("bind-address", values::ip)?, "serve-port")?;
         Ok(Self {
             keeps_store: given.get("working-mode", keeps_store)?,
             servers: given.get("server-addr", servers)?,
@@ -220,8 +235,10 @@ impl Node {
                 "priority" => Ok(Balance::Priority),
                 _ => Err("expected rr or priority".into()),
             })?,
-            proxy: listener(given.get("bind-proxy-address", loopback)?, "proxy-port")?,
-            admin: listener(given.get("bind-address", values::ip)?, "serve-port")?,
+            proxy,
+            admin,
+            allowed_uids: ports::allowed_uids(given)?,
+            pods: ports::pod_port(given, proxy.address.ip(), admin.address.ip())?,
             cache_limit: given.get("cache-size-limit", |text| match values::bytes(text)? {
                 bytes if (1 << 10..=1 << 40).contains(&bytes) => Ok(bytes.unsigned_abs()),
                 _ => Err("it must be from 1Ki to 1Ti".into()),
@@ -287,7 +304,7 @@ fn servers(list: &str) -> Result<Vec<Server>, String> {
 
 fn loopback(text: &str) -> Result<std::net::IpAddr, String> {
     Some(values::ip(text)?).filter(|ip| ip.is_loopback()).ok_or_else(|| {
-        "whoever reaches the proxy port acts as the node; use a loopback address such as 127.0.0.1"
+        "the proxy port has no TLS and is for local users; use a loopback address such as 127.0.0.1"
             .into()
     })
 }

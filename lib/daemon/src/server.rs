@@ -1,40 +1,49 @@
 //! An HTTP/1.1 listener on which no client, however slow or stuck, can hold up another.
 
-use std::{
-    convert::Infallible,
-    io,
-    pin::{Pin, pin},
-    task::{Context, Poll},
-    time::Duration,
-};
+mod budget;
+mod socket;
+
+use std::{convert::Infallible, future::poll_fn, io, net::SocketAddr, pin::Pin, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response, StatusCode, header::CONTENT_TYPE};
 use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use prometheus_client::registry::Registry;
 use tokio::{
-    io::{AsyncRead, AsyncWrite, ReadBuf},
+    io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
-    time::{Sleep, sleep, timeout},
+    task::yield_now,
+    time::{sleep, timeout},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+pub use budget::{Budget, Seat, Source, descriptors};
+pub use socket::Socket;
 
 /// A request's line and headers may take this much.
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// For a request's headers, and so for an idle connection: well clear of kubelet's 10 s rhythm.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
-/// A client that takes no byte of its response for this long is dropped.
-const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
-/// Every watch is a connection, and kubelet watches each Secret and ConfigMap by itself.
 const MAX_CONNECTIONS: usize = 8192;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 const OVERLOADED: &[u8] = b"HTTP/1.1 429 Too Many Requests\r\nRetry-After: 1\r\nConnection: close\r\n\r\ntoo many connections\n";
 
 /// The body of a response.
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
+
+/// The life of one connection.
+pub type Conversation = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+/// A response that is being made.
+pub type Answering = Pin<Box<dyn Future<Output = Response<Body>> + Send>>;
+
+type Handler = Box<dyn Fn(Request<Incoming>) -> Answering + Send>;
+
+trait Stream: AsyncRead + AsyncWrite + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Send> Stream for T {}
 
 /// A body that is already whole.
 pub fn full(bytes: impl Into<Bytes>) -> Body {
@@ -90,17 +99,32 @@ where
     H: Fn(Request<Incoming>) -> F + Clone + Send + 'static,
     F: Future<Output = Response<Body>> + Send + 'static,
 {
-    let (connections, limit) = (TaskTracker::new(), connection_limit());
+    let budget = Budget::new(descriptors(2, MAX_CONNECTIONS), 1);
+    let stop = shutdown.clone();
+    accept(listener, &shutdown, move |stream, _| {
+        let Some(seat) = budget.seat(Source::Unknown) else {
+            turn_away(stream);
+            return None;
+        };
+        Some(converse(Socket::new(stream, seat), stop.clone(), handler.clone()))
+    })
+    .await;
+}
+
+/// Runs what `admit` makes of each connection until `shutdown`, and for a moment after it.
+pub async fn accept(
+    listener: TcpListener,
+    shutdown: &CancellationToken,
+    mut admit: impl FnMut(TcpStream, SocketAddr) -> Option<Conversation>,
+) {
+    let connections = TaskTracker::new();
     while let Some(accepted) = shutdown.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((socket, _)) if connections.len() < limit => {
-                connections.spawn(converse(socket, shutdown.clone(), handler.clone()));
-            }
-            Ok((socket, _)) => {
-                let _ = socket
-                    .into_std()
-                    .and_then(|mut socket| io::Write::write(&mut socket, OVERLOADED));
-            }
+            Ok((stream, peer)) => match admit(stream, peer) {
+                Some(conversation) => drop(connections.spawn(conversation)),
+                // A flood of connections must leave time for those that were admitted.
+                None => yield_now().await,
+            },
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
                 sleep(Duration::from_secs(1)).await;
@@ -112,108 +136,53 @@ where
     let _ = timeout(DRAIN_TIMEOUT, connections.wait()).await;
 }
 
-/// Takes all the descriptors that the process may have, and leaves half for upstream and the store.
-fn connection_limit() -> usize {
-    let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) else { return MAX_CONNECTIONS };
-    let allowed = if setrlimit(Resource::RLIMIT_NOFILE, hard, hard).is_ok() { hard } else { soft };
-    usize::try_from(allowed / 2).unwrap_or(usize::MAX).min(MAX_CONNECTIONS)
+/// Tells a client of plain HTTP that there is no room for it.
+pub fn turn_away(stream: TcpStream) {
+    let _ = stream.into_std().and_then(|mut stream| io::Write::write(&mut stream, OVERLOADED));
 }
 
-async fn converse<H, F>(socket: TcpStream, shutdown: CancellationToken, handler: H)
+/// Answers the requests on one connection, which is a [`Socket`] or TLS on top of one.
+pub fn converse<H, F>(
+    stream: impl AsyncRead + AsyncWrite + Send + 'static,
+    shutdown: CancellationToken,
+    handler: H,
+) -> Conversation
 where
     H: Fn(Request<Incoming>) -> F + Send + 'static,
     F: Future<Output = Response<Body>> + Send + 'static,
 {
-    let _ = socket.set_nodelay(true);
+    // All is boxed, so that the program holds one copy of hyper's server, and so that a connection
+    // that only streams a watch keeps no room for the handler's future.
+    http(Box::pin(stream), shutdown, Box::new(move |request| Box::pin(handler(request))))
+}
+
+fn http(
+    stream: Pin<Box<dyn Stream>>,
+    shutdown: CancellationToken,
+    handler: Handler,
+) -> Conversation {
     let service = service_fn(move |request| {
-        // Boxed, so that a connection that only streams a watch does not keep room for this future.
-        let response = Box::pin(handler(request));
+        let response = handler(request);
         async move { Ok::<_, Infallible>(response.await) }
     });
-    let mut connection = pin!(
-        http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(HEAD_TIMEOUT)
-            .max_buf_size(MAX_HEAD_BYTES)
-            .serve_connection(TokioIo::new(Impatient { socket, stalled: None }), service)
-            .with_upgrades()
-    );
-    let ended = match shutdown.run_until_cancelled(connection.as_mut()).await {
-        Some(ended) => ended,
-        None => {
-            connection.as_mut().graceful_shutdown();
-            connection.await
+    let mut connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIMEOUT)
+        .max_buf_size(MAX_HEAD_BYTES)
+        .serve_connection(TokioIo::new(stream), service)
+        .with_upgrades();
+    let mut stop = Some(Box::pin(shutdown.cancelled_owned()));
+    // The compiler cannot prove an async block that holds this connection to be `Send`.
+    Box::pin(poll_fn(move |cx| {
+        if stop.take_if(|stop| stop.as_mut().poll(cx).is_ready()).is_some() {
+            Pin::new(&mut connection).graceful_shutdown();
         }
-    };
-    if let Err(error) = ended {
-        tracing::trace!(%error, "a client's connection ended");
-    }
-}
-
-/// A socket whose writes fail once they have made no progress for [`WRITE_TIMEOUT`].
-struct Impatient {
-    socket: TcpStream,
-    stalled: Option<Pin<Box<Sleep>>>,
-}
-
-impl Impatient {
-    fn limit(
-        &mut self,
-        cx: &mut Context<'_>,
-        written: Poll<io::Result<usize>>,
-    ) -> Poll<io::Result<usize>> {
-        if written.is_ready() {
-            self.stalled = None;
-            return written;
-        }
-        let stalled = self.stalled.get_or_insert_with(|| Box::pin(sleep(WRITE_TIMEOUT)));
-        stalled
-            .as_mut()
-            .poll(cx)
-            .map(|()| Err(io::Error::new(io::ErrorKind::TimedOut, "the client stopped reading")))
-    }
-}
-
-impl AsyncRead for Impatient {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_read(cx, buf)
-    }
-}
-
-impl AsyncWrite for Impatient {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.socket).poll_write(cx, buf);
-        self.limit(cx, written)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bufs: &[io::IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.socket).poll_write_vectored(cx, bufs);
-        self.limit(cx, written)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_shutdown(cx)
-    }
+        Pin::new(&mut connection).poll(cx).map(|ended| {
+            if let Err(error) = ended {
+                tracing::trace!(%error, "a client's connection ended");
+            }
+        })
+    }))
 }
 
 #[cfg(test)]

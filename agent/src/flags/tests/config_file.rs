@@ -15,7 +15,7 @@ proxy-port: 20261
 serve-port: \"20267\"
 cache-size-limit: 1e9
 min-request-timeout: 1h30m
-enable-dummy-if: no
+enable-iptables: no
 cache-key-file:
 ";
 
@@ -32,10 +32,10 @@ fn a_file_means_what_the_same_flags_mean_however_it_was_saved() {
     let mut expected = settings(
         "--node-name=007 --node-kubeconfig=/etc/node.conf --proxy-port=20261 --serve-port=20267 \
          --server-addr=https://a.example,https://[::1]:6443 --cache-size-limit=1G \
-         --min-request-timeout=90m --enable-dummy-if=false",
+         --min-request-timeout=90m --enable-iptables=false",
     );
     expected.warnings[0] =
-        expected.warnings[0].replace("--enable-dummy-if", "enable-dummy-if in --config");
+        expected.warnings[0].replace("--enable-iptables", "enable-dummy-if in --config");
     let windows = format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"));
     let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for content in [CLEAN.into(), format!("---\n{CLEAN}").into_bytes(), windows.into(), utf16] {

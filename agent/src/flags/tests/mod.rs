@@ -1,6 +1,7 @@
 mod cluster;
 mod config_file;
 mod manual;
+mod ports;
 mod settings;
 
 use super::{Command, Settings, parse};

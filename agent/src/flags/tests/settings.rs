@@ -33,6 +33,8 @@ fn every_flag_that_is_acted_on_changes_the_settings() {
         let value = match (flag.name, flag.kind) {
             ("config" | "help" | "version", _) => continue,
             ("server-addr", _) => "https://api.example",
+            ("dummy-if-ip", _) => "169.254.7.7",
+            ("enable-dummy-if", _) => "false",
             ("lb-mode", _) => "priority",
             ("working-mode", _) => "cloud",
             ("logging-format", _) => "json",
@@ -112,7 +114,7 @@ fn a_bad_flag_is_named_with_the_cause() {
         ("--serve-port=10261", "both use port 10261"),
         ("--proxy-port=8080", "--metrics-bind-address both"),
         ("--bind-address=eth0", "an IP address"),
-        ("--bind-proxy-address=0.0.0.0", "acts as the node"),
+        ("--bind-proxy-address=0.0.0.0", "for local users"),
         ("--bind-proxy-address=::", "loopback"),
         ("--heartbeat-interval-seconds=0", "from 1 to"),
         ("--heartbeat-timeout-seconds -1", "from 1 to"),
@@ -162,7 +164,7 @@ fn a_peers_flag_is_refused_only_if_it_asks_for_what_is_missing() {
     for (name, refused, harmless) in [
         ("join-token", "hunter2", ""),
         ("bootstrap-file", "boot.conf", ""),
-        ("enable-dummy-if", "true", "false"),
+        ("enable-iptables", "true", "false"),
         ("enable-resource-filter", "1", "0"),
         ("logtostderr", "false", "true"),
     ] {
