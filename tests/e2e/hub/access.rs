@@ -42,7 +42,8 @@ async fn a_caller_with_credentials_gains_nothing_of_the_nodes() {
 
     // What a pod reads is stored for that pod alone.
     grant(site.cluster, &site.namespace, &account, &["list"]).await;
-    let own = site.maps.query("labelSelector=group%3Dprivate");
+    site.maps.fill("own", 1, 10).await;
+    let own = site.maps.query("labelSelector=group%3Down");
     let online = list(&pod, &own, JSON).await;
     site.go_offline().await;
     assert_eq!(list(&pod, &own, JSON).await, online);
