@@ -2,7 +2,7 @@
 //!
 //! Of the present the texts give only the day, so that a lasting failure is logged once.
 
-use std::io;
+use std::{io, time::Duration};
 
 use bothy_daemon::describe;
 use http::{HeaderMap, header::DATE};
@@ -35,6 +35,8 @@ pub(crate) fn rejection(
     now: Timestamp,
 ) -> String {
     let date = headers.get(DATE).and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
+    // The header gives the second that has begun.
+    let date = date.and_then(|date| date.checked_add(Duration::from_millis(999)).ok());
     let faults = certificate.map(|found| (found.fault(date.unwrap_or(now)), found.fault(now)));
     let why = match faults {
         None => "they may have expired or been revoked".into(),
@@ -72,8 +74,6 @@ pub(crate) fn handshake_failure(error: &io::Error, now: Timestamp) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     fn year(year: u16) -> Timestamp {
@@ -91,6 +91,7 @@ mod tests {
         };
         for (date, ours, ending) in [
             ("Sat, 01 Jan 2033 00:00:00 GMT", 2033, "expired at 2032-01-01T00:00:00Z"),
+            ("Thu, 01 Jan 2032 00:00:00 GMT", 2033, "expired at 2032-01-01T00:00:00Z"),
             ("not a date", 2033, "expired at 2032-01-01T00:00:00Z"),
             ("Sat, 01 Jan 2033 00:00:00 GMT", 2031, "the server's clock, which differs from ours"),
             ("Thu, 01 Jan 1970 00:00:00 GMT", 2031, "the server's clock, which differs from ours"),

@@ -46,6 +46,7 @@ struct Route {
 pub(crate) struct Dialer {
     routes: Vec<Route>,
     patience: Duration,
+    pub config: kube::Config,
     pub credentials: Credentials,
     /// Whether the last server to answer and these credentials would not accept one another.
     pub refused: AtomicBool,
@@ -76,6 +77,7 @@ impl Dialer {
         Ok(Self {
             routes: servers.iter().map(route).collect::<Result<_, Error>>()?,
             patience: settings.heartbeat.patience(),
+            config: config.clone(),
             credentials: Credentials::new(config)?,
             refused: AtomicBool::new(false),
             metrics: metrics.clone(),

@@ -77,6 +77,11 @@ impl Link {
         self.pool.dialer()?.credentials.certificate.clone()
     }
 
+    /// The kubeconfig last loaded.
+    pub fn config(&self) -> Option<kube::Config> {
+        Some(self.pool.dialer()?.config.clone())
+    }
+
     /// Adds the owner's words, such as "not enrolled yet", to the reason for being down.
     pub fn explain(&self, note: Option<String>) {
         self.pool.explain(note);

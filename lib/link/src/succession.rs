@@ -4,6 +4,9 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 
 use crate::{Certificate, Timestamp, credentials::authority};
 
+/// Signers differ in how far they date a certificate back, so starts this close tell nothing.
+const BACKDATING: i64 = 360;
+
 /// A kubeconfig's client certificate, and the cluster that it is for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Proof {
@@ -41,13 +44,17 @@ impl Proof {
     /// Whether this is to be used in place of `other`. A valid certificate for another cluster or
     /// user is someone's choice, and is never passed over.
     pub fn supersedes(&self, other: &Self, now: Timestamp) -> bool {
-        let rank = |Certificate { not_before, not_after, .. }: &Certificate| {
-            (now <= *not_after, *not_before, *not_after)
+        let (ours, theirs) = (&self.certificate, &other.certificate);
+        let expired = [ours, theirs].map(|certificate| now > certificate.not_after);
+        let lead = ours.not_before.as_second() - theirs.not_before.as_second();
+        let later = match expired {
+            [ours, theirs] if ours != theirs => theirs,
+            _ if lead.abs() <= BACKDATING => ours.not_after > theirs.not_after,
+            _ => lead > 0,
         };
-        let (ours, theirs) = (rank(&self.certificate), rank(&other.certificate));
-        self.certificate.common_name == other.certificate.common_name
-            && ours > theirs
-            && (self.shares_authority(other) || !theirs.0)
+        ours.common_name == theirs.common_name
+            && later
+            && (self.shares_authority(other) || expired[1])
     }
 }
 
@@ -73,8 +80,8 @@ mod tests {
 
     fn proof((user, authority, from, until): (&str, &str, i64, i64)) -> Proof {
         let certificate = Certificate {
-            not_before: Timestamp::from_second(from).unwrap(),
-            not_after: Timestamp::from_second(until).unwrap(),
+            not_before: Timestamp::from_second(from * 60).unwrap(),
+            not_after: Timestamp::from_second(until * 60).unwrap(),
             common_name: user.into(),
             organizations: Vec::new(),
             public_key_info: Vec::new(),
@@ -84,10 +91,11 @@ mod tests {
 
     #[test]
     fn the_later_issue_wins_among_valid_certificates_of_one_user_and_cluster() {
-        let now = Timestamp::from_second(50).unwrap();
+        let now = Timestamp::from_second(50 * 60).unwrap();
         for (one, other, wins) in [
             (("me", "a", 20, 90), ("me", "a", 10, 80), true),
             (("me", "a", 20, 60), ("me", "a", 10, 999), true),
+            (("me", "a", 15, 90), ("me", "a", 20, 60), true),
             (("me", "a", 10, 80), ("me", "a", 10, 80), false),
             (("me", "a", 10, 80), ("me", "a", 20, 40), true),
             (("me", "a", 20, 40), ("me", "a", 10, 30), true),

@@ -14,7 +14,7 @@ mod offline;
 mod reads;
 mod reconnect;
 mod splitters;
-mod support;
+pub mod support;
 mod tokens;
 mod watches;
 mod writes;
