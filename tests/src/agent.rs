@@ -30,6 +30,7 @@ pub struct AgentBuilder {
     env: Vec<(OsString, OsString)>,
     root_dir: Option<PathBuf>,
     read_only_default_root: bool,
+    descriptor_limit: Option<u32>,
     node: Option<NodePorts>,
     member: Option<MemberPorts>,
 }
@@ -95,6 +96,11 @@ impl AgentBuilder {
         Self { read_only_default_root: true, ..self }
     }
 
+    /// Lets it have no more than so many open descriptors.
+    pub fn descriptor_limit(self, limit: u32) -> Self {
+        Self { descriptor_limit: Some(limit), ..self }
+    }
+
     /// Starts it and waits until it listens.
     pub async fn start(self) -> Agent {
         let agent = self.spawn();
@@ -107,6 +113,11 @@ impl AgentBuilder {
         let dir = temp_dir();
         let root_dir = self.root_dir.unwrap_or_else(|| dir.path().join("state"));
         let mut command: Command = scratch::command(programs::agent());
+        if let Some(limit) = self.descriptor_limit {
+            command = scratch::command("sh");
+            command.args(["-c", &format!(r#"ulimit -n {limit} && exec "$0" "$@""#)]);
+            command.arg(programs::agent());
+        }
         command.arg("--root-dir").arg(&root_dir);
         if self.read_only_default_root {
             let script = r#"mount -t tmpfs -o ro none /var/lib && exec "$0" "$@""#;

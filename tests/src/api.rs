@@ -1,5 +1,7 @@
 //! An HTTP/1.1 client that does only what it is told: no retries, no redirects, no decompression.
 
+use std::net::IpAddr;
+use std::os::unix::fs::fchown;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
@@ -11,7 +13,7 @@ use hyper_util::rt::TokioIo;
 use rustls::ClientConfig;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
@@ -31,11 +33,20 @@ pub struct Api {
     tls: Option<Arc<ClientConfig>>,
     headers: HeaderMap,
     idle: Option<Arc<Mutex<Vec<Connection>>>>,
+    uid: Option<u32>,
+    source: Option<IpAddr>,
 }
 
 impl Api {
     pub(crate) fn new(url: &str, tls: Option<Arc<ClientConfig>>) -> Self {
-        let api = Self { url: url.parse().unwrap(), tls, headers: HeaderMap::new(), idle: None };
+        let api = Self {
+            url: url.parse().unwrap(),
+            tls,
+            headers: HeaderMap::new(),
+            idle: None,
+            uid: None,
+            source: None,
+        };
         api.with_header("user-agent", "bothy-tests")
     }
 
@@ -54,6 +65,16 @@ impl Api {
         let mut api = self.clone();
         api.headers.insert(HeaderName::try_from(name).unwrap(), value.parse().unwrap());
         api
+    }
+
+    /// The same client, with sockets that belong to another local user. It needs root, and IPv4.
+    pub fn as_user(&self, uid: u32) -> Self {
+        Self { uid: Some(uid), idle: None, ..self.clone() }
+    }
+
+    /// The same client, from another IPv4 address of loopback.
+    pub fn with_source(&self, address: impl Into<IpAddr>) -> Self {
+        Self { source: Some(address.into()), idle: None, ..self.clone() }
     }
 
     /// The same client, reusing its connections: for thousands of requests to a server that stays up.
@@ -123,7 +144,7 @@ impl Api {
             return Ok(connection);
         }
         let host = self.url.host().unwrap().trim_matches(['[', ']']);
-        let tcp = TcpStream::connect((host, self.url.port_u16().unwrap())).await?;
+        let tcp = self.dial(host, self.url.port_u16().unwrap()).await?;
         tcp.set_nodelay(true)?;
         match &self.tls {
             Some(tls) => {
@@ -136,6 +157,18 @@ impl Api {
             }
             None => handshake(tcp).await,
         }
+    }
+
+    async fn dial(&self, host: &str, port: u16) -> Result<TcpStream> {
+        if self.uid.is_none() && self.source.is_none() {
+            return Ok(TcpStream::connect((host, port)).await?);
+        }
+        let socket = TcpSocket::new_v4()?;
+        fchown(&socket, self.uid, None)?;
+        if let Some(source) = self.source {
+            socket.bind((source, 0).into())?;
+        }
+        Ok(socket.connect((host.parse::<IpAddr>()?, port).into()).await?)
     }
 }
 

@@ -106,7 +106,7 @@ cni = {{bin_dir = "{}", conf_dir = "/etc/kubernetes/cni"}}
 
 fn pod_network(number: u8) -> Value {
     let subnet = format!("10.244.{number}.0/24");
-    let ipam = json!({"type": "host-local", "subnet": subnet, "routes": [{"dst": "10.0.0.0/8"}]});
+    let ipam = json!({"type": "host-local", "subnet": subnet, "routes": [{"dst": "0.0.0.0/0"}]});
     json!({"cniVersion": "0.4.0", "name": "pods", "plugins": [
         {"type": "bridge", "bridge": "cni0", "isGateway": true, "hairpinMode": true, "ipam": ipam},
         {"type": "portmap", "capabilities": {"portMappings": true}},

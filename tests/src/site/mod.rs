@@ -12,6 +12,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
+pub use network::Network;
 pub use node::{Node, NodeBuilder};
 pub use pod::WebPod;
 

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::Node;
-use crate::{Api, eventually};
+use crate::{Api, eventually, programs};
 
 const DEFAULT: &str = "/api/v1/namespaces/default";
 
@@ -25,15 +25,20 @@ pub struct WebPod<'a> {
 impl<'a> WebPod<'a> {
     /// Creates it on the pod network, with `port` of the node leading to it.
     pub async fn create(node: &'a Node<'a>, name: &str, port: u16) -> Self {
-        Self::new(node, name, port, false).await
+        Self::new(node, name, port, spec(node.name(), name, port, false)).await
     }
 
     /// Creates it on the node's network, where its address outlasts a reboot.
     pub async fn create_on_host_network(node: &'a Node<'a>, name: &str, port: u16) -> Self {
-        Self::new(node, name, port, true).await
+        Self::new(node, name, port, spec(node.name(), name, port, true)).await
     }
 
-    async fn new(node: &'a Node<'a>, name: &str, port: u16, host_network: bool) -> Self {
+    /// Creates it on the pod network, with the host's kubectl for [`kubectl`](Self::kubectl).
+    pub async fn create_with_kubectl(node: &'a Node<'a>, name: &str, port: u16) -> Self {
+        Self::new(node, name, port, with_kubectl(spec(node.name(), name, port, false))).await
+    }
+
+    async fn new(node: &'a Node<'a>, name: &str, port: u16, spec: Value) -> Self {
         let api = node.cluster().admin();
         let create = async |resource: &str, mut object: Value| {
             object["metadata"] = json!({"name": name, "labels": {"app": name}});
@@ -44,7 +49,7 @@ impl<'a> WebPod<'a> {
         let service =
             json!({"selector": {"app": name}, "ports": [{"port": 80, "targetPort": port}]});
         let service = create("services", json!({"spec": service})).await;
-        create("pods", json!({"spec": spec(node.name(), name, port, host_network)})).await;
+        create("pods", json!({"spec": spec})).await;
         let cluster_ip = service["spec"]["clusterIP"].as_str().unwrap().into();
         Self { node, api, name: name.into(), port, cluster_ip }
     }
@@ -62,6 +67,14 @@ impl<'a> WebPod<'a> {
     /// One of its files, asked for on the node.
     pub async fn read(&self, file: &str) -> Result<String> {
         self.node.fetch(self.node.address(), self.port, &format!("/{file}")).await
+    }
+
+    /// All that kubectl prints in the pod, which must be [`serving`](Self::serving). It is set up as any
+    /// client in a cluster is, with the hub's TLS port for the API server.
+    pub async fn kubectl(&self, words: &str) -> Result<String> {
+        let pod = Api::plain(&format!("http://{}:{}", self.node.address(), self.port));
+        let request = pod.request("GET", &format!("/cgi-bin/kubectl?{}", words.replace(' ', "+")));
+        Ok(self.node.inside(request.try_send()).await?.success()?.text())
     }
 
     /// Waits until it answers, and returns its `life`.
@@ -95,6 +108,29 @@ impl<'a> WebPod<'a> {
         })
         .await
     }
+}
+
+const KUBECTL_SCRIPT: &str = "#!/bin/sh
+export HOME=/tmp KUBERNETES_SERVICE_HOST=169.254.2.1 KUBERNETES_SERVICE_PORT=10268
+printf 'Content-Type: text/plain\\r\\n\\r\\n'
+exec /kubectl --namespace default $(echo $QUERY_STRING | tr + ' ') 2>&1
+";
+
+fn with_kubectl(mut spec: Value) -> Value {
+    let kubectl = programs::find("kubectl").canonicalize().unwrap();
+    let volume = json!({"name": "kubectl", "hostPath": {"path": kubectl}});
+    spec["volumes"].as_array_mut().unwrap().push(volume);
+    let container = &mut spec["containers"][0];
+    container["volumeMounts"].as_array_mut().unwrap().extend([
+        json!({"name": "kubectl", "mountPath": "/kubectl", "readOnly": true}),
+        json!({"name": "account", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount"}),
+    ]);
+    // kubelet takes `$$` for `$`.
+    container["env"] = json!([{"name": "SCRIPT", "value": KUBECTL_SCRIPT.replace('$', "$$")}]);
+    let install = r#"mkdir /www/cgi-bin && cd /www/cgi-bin && printf %s "$SCRIPT" >kubectl && chmod +x kubectl"#;
+    let command = &mut container["command"][2];
+    *command = format!("{install} && {}", command.as_str().unwrap()).into();
+    spec
 }
 
 fn spec(node: &str, name: &str, port: u16, host_network: bool) -> Value {
