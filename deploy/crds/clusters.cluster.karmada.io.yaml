@@ -1,4 +1,4 @@
-# Generated from lib/api: BOTHY_WRITE_CRDS=1 cargo test --lib deploy
+# Generated from lib/api: BOTHY_WRITE_CRDS=1 cargo test --workspace --lib crds::
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -24,6 +24,26 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.zones
+      name: Zones
+      priority: 1
+      type: string
+    - jsonPath: .spec.region
+      name: Region
+      priority: 1
+      type: string
+    - jsonPath: .spec.provider
+      name: Provider
+      priority: 1
+      type: string
+    - jsonPath: .spec.apiEndpoint
+      name: API-Endpoint
+      priority: 1
+      type: string
+    - jsonPath: .spec.proxyURL
+      name: Proxy-URL
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:

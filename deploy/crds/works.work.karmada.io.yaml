@@ -1,4 +1,4 @@
-# Generated from lib/api: BOTHY_WRITE_CRDS=1 cargo test --lib deploy
+# Generated from lib/api: BOTHY_WRITE_CRDS=1 cargo test --workspace --lib crds::
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -32,7 +32,12 @@ pub type Resources = BTreeMap<String, Quantity>;
     printcolumn = r#"{"name":"Version","type":"string","jsonPath":".status.kubernetesVersion"}"#,
     printcolumn = r#"{"name":"Mode","type":"string","jsonPath":".spec.syncMode"}"#,
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
-    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name":"Zones","type":"string","priority":1,"jsonPath":".spec.zones"}"#,
+    printcolumn = r#"{"name":"Region","type":"string","priority":1,"jsonPath":".spec.region"}"#,
+    printcolumn = r#"{"name":"Provider","type":"string","priority":1,"jsonPath":".spec.provider"}"#,
+    printcolumn = r#"{"name":"API-Endpoint","type":"string","priority":1,"jsonPath":".spec.apiEndpoint"}"#,
+    printcolumn = r#"{"name":"Proxy-URL","type":"string","priority":1,"jsonPath":".spec.proxyURL"}"#
 )]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterSpec {

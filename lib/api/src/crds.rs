@@ -1,0 +1,81 @@
+//! The definitions from which `deploy/crds` is generated.
+//!
+//! No program calls this, so the linker leaves the schemas out of all of them.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
+
+use crate::{cluster, interpreter, work};
+
+/// Every definition, as it is installed. Each becomes one file, named after it.
+pub fn all() -> Vec<CustomResourceDefinition> {
+    vec![
+        cluster::Cluster::crd(),
+        work::Work::crd(),
+        interpreter::ResourceInterpreterCustomization::crd(),
+        interpreter::ResourceInterpreterWebhookConfiguration::crd(),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{collections::BTreeMap, env, fs, path::Path};
+
+    use kube::ResourceExt;
+
+    const COMMAND: &str = "BOTHY_WRITE_CRDS=1 cargo test --workspace --lib crds::";
+
+    /// Contents by file name.
+    type Files = BTreeMap<String, Vec<u8>>;
+
+    fn generated() -> Files {
+        let mut files = Files::new();
+        for crd in super::all() {
+            let (name, yaml) = (crd.name_any(), serde_saphyr::to_string(&crd).unwrap());
+            let text = format!("# Generated from lib/api: {COMMAND}\n{yaml}");
+            let twin = files.insert(format!("{name}.yaml"), text.into());
+            assert!(twin.is_none(), "{name} is listed twice; its versions go in one definition");
+        }
+        files
+    }
+
+    /// The files that `kubectl apply -f` would take from `dir`.
+    fn manifests(dir: &Path) -> Files {
+        let entries = fs::read_dir(dir).unwrap().map(Result::unwrap);
+        let names = entries.map(|entry| entry.file_name().into_string().unwrap());
+        let names =
+            names.filter(|name| [".yaml", ".yml", ".json"].iter().any(|e| name.ends_with(e)));
+        names.map(|name| (name.clone(), fs::read(dir.join(name)).unwrap())).collect()
+    }
+
+    fn faults(found: &Files, wanted: &Files) -> Vec<String> {
+        let wrong = wanted.iter().filter_map(|(name, text)| match found.get(name) {
+            None => Some(format!("{name} is missing")),
+            Some(old) => (old != text).then(|| format!("{name} is stale")),
+        });
+        let spare = found.keys().filter(|name| !wanted.contains_key(*name));
+        wrong.chain(spare.map(|name| format!("{name} is left over"))).collect()
+    }
+
+    #[test]
+    fn the_files_in_deploy_are_current() {
+        let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../deploy/crds");
+        let wanted = generated();
+        if env::var_os("BOTHY_WRITE_CRDS").is_some_and(|value| value == "1") {
+            fs::create_dir_all(&dir).unwrap();
+            manifests(&dir).keys().for_each(|name| fs::remove_file(dir.join(name)).unwrap());
+            wanted.iter().for_each(|(name, text)| fs::write(dir.join(name), text).unwrap());
+        }
+        let faults = faults(&manifests(&dir), &wanted).join(", ");
+        assert!(faults.is_empty(), "in deploy/crds, {faults}. Run: {COMMAND}");
+    }
+
+    #[test]
+    fn a_stale_missing_or_left_over_file_is_named() {
+        let files =
+            |all: [(&str, &str); 3]| all.map(|(name, text)| (name.into(), text.into())).into();
+        let found = files([("a", "same"), ("b", "old"), ("d", "")]);
+        let wanted = files([("a", "same"), ("b", "new"), ("c", "")]);
+        assert_eq!(faults(&found, &wanted), ["b is stale", "c is missing", "d is left over"]);
+    }
+}
