@@ -8,6 +8,7 @@ use std::{
 };
 
 use bothy_daemon::{Backoff, lock};
+use bothy_interpreter::text;
 use bothy_link::Link;
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
@@ -219,9 +220,4 @@ fn read(object: &RawValue) -> Result<(String, String, Value)> {
 pub fn version(object: &Value) -> String {
     let metadata = &object["metadata"];
     format!("{}/{}", text(&metadata["uid"]), text(&metadata["resourceVersion"]))
-}
-
-/// A string, or the empty one for anything else.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

@@ -10,24 +10,7 @@ const MANAGED_BY: &str = "endpointslice.karmada.io/managed-by";
 
 async fn site() -> Site<'static> {
     let site = Site::shared().await;
-    let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    let name = "serviceexports.multicluster.x-k8s.io";
-    let crd = json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": name},
-        "spec": {
-            "group": "multicluster.x-k8s.io",
-            "scope": "Namespaced",
-            "names": {"kind": "ServiceExport", "plural": "serviceexports"},
-            "versions": [{
-                "name": "v1alpha1",
-                "served": true,
-                "storage": true,
-                "schema": {"openAPIV3Schema": schema},
-            }],
-        },
-    });
+    let crd = bothy_tests::crd("multicluster.x-k8s.io/v1alpha1", "ServiceExport");
     site.local().apply(&path(&crd), crd).await;
     site
 }

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use bothy_api::interpreter::{
     ResourceInterpreterCustomization, ResourceInterpreterWebhookConfiguration,
 };
-use bothy_interpreter::Sources;
+use bothy_interpreter::{Sources, text};
 use kube::Resource;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    mirror::{Items, Mirror, Source, Standing, text},
+    mirror::{Items, Mirror, Source, Standing},
     works::rest::escape,
 };
 

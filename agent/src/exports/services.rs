@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use bothy_interpreter::text;
 use serde_json::Value;
 
 use super::{
@@ -9,7 +10,7 @@ use super::{
     slice::{SERVICE_NAME, Service, Slice},
 };
 use crate::{
-    mirror::{Items, Mirror, Source, text},
+    mirror::{Items, Mirror, Source},
     works::rest::escape,
 };
 

@@ -1,9 +1,10 @@
 //! An EndpointSlice as it is reported: the name of its Work, and its manifest.
 
 use bothy_api::names::{annotation, label};
+use bothy_interpreter::text;
 use serde_json::{Value, json};
 
-use crate::{mirror::text, works::digest};
+use crate::works::digest;
 
 pub const SERVICE_NAME: &str = "kubernetes.io/service-name";
 pub const PERMANENT_ID: &str = "work.karmada.io/permanent-id";

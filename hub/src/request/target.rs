@@ -1,14 +1,8 @@
 //! What a path names.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+pub(crate) use bothy_daemon::escape;
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-
-/// Makes text safe as one segment of a path, one value of a query, or one word of a stored name.
-pub(crate) fn escape(text: &str) -> impl std::fmt::Display + '_ {
-    utf8_percent_encode(text, RESERVED)
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Target {

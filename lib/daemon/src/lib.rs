@@ -15,6 +15,7 @@ use std::{
 };
 
 pub use backoff::Backoff;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 /// An error of any type.
 pub type BoxError = Box<dyn Error + Send + Sync>;
@@ -22,6 +23,13 @@ pub type BoxError = Box<dyn Error + Send + Sync>;
 /// Locks `mutex` even if a task panicked while holding it, so that one failure stays one failure.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Makes text safe as one segment of a path, one value of a query, or one word of a stored name.
+pub fn escape(text: &str) -> String {
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 /// An error and its causes on one line, without the causes that it already quotes.

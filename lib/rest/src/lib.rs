@@ -14,12 +14,12 @@ use http::{
     header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE},
 };
 use kube::core::Status;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use prometheus_client::metrics::{counter::Counter, family::Family};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 use tokio::time::{sleep, timeout};
 
+pub use bothy_daemon::escape;
 pub use limiter::Limiter;
 
 const JSON: &str = "application/json";
@@ -89,12 +89,6 @@ pub fn found<T>(result: Result<T>) -> Result<Option<T>> {
         Err(Error { code: 404, .. }) => Ok(None),
         other => other.map(Some),
     }
-}
-
-/// Makes text safe as a path segment or a query value.
-pub fn escape(text: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 /// How much of each object an answer is to hold.

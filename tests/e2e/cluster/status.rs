@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use bothy_tests::{User, eventually, eventually_within, long, unique};
+use bothy_tests::{User, crd, eventually, eventually_within, long, unique};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
@@ -130,16 +130,11 @@ async fn failed_discovery_and_listings_keep_the_last_good_answers() {
     let local = fleet.local();
     local.create(NODES, node("only", 110, true)).await;
     local.create(PODS, pod("only", "only", "1")).await;
-    let crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-    let schema = json!({"openAPIV3Schema": {"type": "object"}});
-    let spec = json!({
-        "group": "flaky.example.com",
-        "scope": "Cluster",
-        "names": {"plural": "gauges", "kind": "Gauge"},
-        "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
-    });
     local
-        .create(crds, json!({"metadata": {"name": "gauges.flaky.example.com"}, "spec": spec}))
+        .create(
+            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+            crd("flaky.example.com/v1", "Gauge"),
+        )
         .await;
     let agent = fleet.agent().start().await;
     fleet.ready().await;

@@ -139,6 +139,25 @@ async fn secrets_are_not_stored_in_the_clear() {
     }
 }
 
+/// A hub on a volume of its own, and a list that it has relayed. `None` if the test must skip.
+async fn on_a_small_disk() -> Option<(Volume, Site<'static>, List)> {
+    if needs_root("to mount a small disk") {
+        return None;
+    }
+    let volume = Volume::new();
+    let site = Site::with(|agent| agent.root_dir(&volume.path.join("state"))).await;
+    site.maps.fill("item", 10, 10).await;
+    let old = list(&site.hub, &site.maps.path, JSON).await;
+    Some((volume, site, old))
+}
+
+/// Kills the agent and starts it offline, where it must have this list.
+async fn assert_stored(site: &Site<'_>, wanted: List) {
+    site.link.refuse();
+    site.agent.restart().await;
+    assert_eq!(list(&site.hub, &site.maps.path, JSON).await, wanted);
+}
+
 /// Replaces the whole collection on a disk that takes nothing, and returns the new list.
 async fn outrun_the_disk(site: &Site<'_>, size: usize) -> List {
     site.maps.fill("item", 10, size).await;
@@ -152,26 +171,16 @@ async fn outrun_the_disk(site: &Site<'_>, size: usize) -> List {
 
 async fn assert_catches_up(site: &Site<'_>, wanted: List) {
     site.metric_reaches("bothy_store_behind", |behind| behind == 0.0).await;
-    site.link.refuse();
-    site.agent.restart().await;
-    assert_eq!(list(&site.hub, &site.maps.path, JSON).await, wanted);
+    assert_stored(site, wanted).await;
 }
 
 #[tokio::test]
 async fn a_full_disk_keeps_the_last_list_and_catches_up_when_there_is_room() {
-    if needs_root("to mount a small disk") {
-        return;
-    }
-    let volume = Volume::new();
-    let site = Site::with(|agent| agent.root_dir(&volume.path.join("state"))).await;
-    site.maps.fill("item", 10, 10).await;
-    let old = list(&site.hub, &site.maps.path, JSON).await;
+    let Some((volume, site, old)) = on_a_small_disk().await else { return };
     committed(&site).await;
     volume.fill();
     outrun_the_disk(&site, 50_000).await;
-    site.link.refuse();
-    site.agent.restart().await;
-    assert_eq!(list(&site.hub, &site.maps.path, JSON).await, old);
+    assert_stored(&site, old).await;
 
     site.go_online().await;
     let new = outrun_the_disk(&site, 60_000).await;
@@ -181,18 +190,10 @@ async fn a_full_disk_keeps_the_last_list_and_catches_up_when_there_is_room() {
 
 #[tokio::test]
 async fn a_read_only_disk_is_read_and_catches_up_when_it_is_writable() {
-    if needs_root("to mount a small disk") {
-        return;
-    }
-    let volume = Volume::new();
-    let site = Site::with(|agent| agent.root_dir(&volume.path.join("state"))).await;
-    site.maps.fill("item", 10, 10).await;
-    let old = list(&site.hub, &site.maps.path, JSON).await;
+    let Some((volume, site, old)) = on_a_small_disk().await else { return };
     site.stop().await;
     volume.mount("remount,ro");
-    site.link.refuse();
-    site.agent.restart().await;
-    assert_eq!(list(&site.hub, &site.maps.path, JSON).await, old);
+    assert_stored(&site, old).await;
 
     site.go_online().await;
     let new = outrun_the_disk(&site, 20).await;

@@ -1,6 +1,6 @@
 //! Watches, served from views.
 
-use bothy_tests::{Agent, Cluster, JSON, User, eventually};
+use bothy_tests::{Agent, Cluster, JSON, User, crd, eventually};
 use futures::future::join_all;
 use serde_json::json;
 
@@ -230,7 +230,7 @@ async fn a_resource_can_be_defined_removed_and_defined_again_under_a_client() {
     assert_eq!(site.get(&with(&path, "resourceVersion=0")).await.status, 404);
     let client = Reflector::start(&site.hub, &path, PREFER_PROTOBUF, Style::Plain);
     for name in ["first", "second"] {
-        site.upstream.create(definitions, widget_definition(&group)).await;
+        site.upstream.create(definitions, crd(&format!("{group}/v1"), "Widget")).await;
         eventually("the resource", async || site.upstream.try_get(&path).await).await;
         let widget = json!({"apiVersion": format!("{group}/v1"), "kind": "Widget", "metadata": {"name": name}});
         site.upstream.create(&path, widget).await;

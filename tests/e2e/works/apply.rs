@@ -2,27 +2,10 @@
 
 use std::time::Instant;
 
-use bothy_tests::{Link, User, eventually, unique};
+use bothy_tests::{Link, User, crd, eventually, unique};
 use serde_json::{Value, json};
 
 use super::site::{FINALIZER, Site, gone, metric_is, patch_as, path, uid};
-
-pub fn crd(group: &str) -> Value {
-    let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("widgets.{group}")},
-        "spec": {
-            "group": group,
-            "scope": "Namespaced",
-            "names": {"plural": "widgets", "kind": "Widget"},
-            "versions": [
-                {"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}},
-            ],
-        },
-    })
-}
 
 #[tokio::test]
 async fn a_work_is_applied_updated_pruned_and_deleted_without_the_right_to_patch_it() {
@@ -187,20 +170,21 @@ async fn a_webhook_that_hangs_holds_up_no_other_work_even_with_one_worker() {
 async fn namespaces_and_crds_go_first_and_a_resource_waits_for_its_crd() {
     let site = Site::shared().await;
     let agent = site.agent().start().await;
-    let (group, namespace) = (format!("{}.example.com", unique("g")), unique("made"));
-    let mut widget = site.manifest(&format!("{group}/v1"), "Widget", "w", json!({"size": 1}));
+    let (version, namespace) = (format!("{}.example.com/v1", unique("g")), unique("made"));
+    let mut widget = site.manifest(&version, "Widget", "w", json!({"size": 1}));
     widget["metadata"]["namespace"] = namespace.as_str().into();
     let home = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}});
-    site.deliver("bundle", &[widget.clone(), crd(&group), home]).await;
+    site.deliver("bundle", &[widget.clone(), crd(&version, "Widget"), home]).await;
     assert_eq!(site.local().get(&path(&widget)).await["size"], 1);
     assert!(!agent.log().contains("not found"), "{}", agent.log());
 
-    let group = format!("{}.example.com", unique("g"));
-    let early = site.manifest(&format!("{group}/v1"), "Widget", "w", json!({"size": 2}));
+    let version = format!("{}.example.com/v1", unique("g"));
+    let definition = crd(&version, "Widget");
+    let early = site.manifest(&version, "Widget", "w", json!({"size": 2}));
     site.create("early", std::slice::from_ref(&early)).await;
     site.failed("early", "no such kind").await;
-    site.local().apply(&path(&crd(&group)), crd(&group)).await;
-    site.sees(&path(&crd(&group)), |live| {
+    site.local().apply(&path(&definition), definition.clone()).await;
+    site.sees(&path(&definition), |live| {
         let mut conditions = live["status"]["conditions"].as_array().into_iter().flatten();
         conditions.any(|it| it["type"] == "Established" && it["status"] == "True")
     })
@@ -212,7 +196,7 @@ async fn namespaces_and_crds_go_first_and_a_resource_waits_for_its_crd() {
     patch_as(&site.local(), "kubectl-edit", &path(&early), json!({"size": 3, "more": true})).await;
     site.sees(&path(&early), |live| live["size"] == 2 && live["more"].is_null()).await;
 
-    site.local().delete(&path(&crd(&group))).await;
+    site.local().delete(&path(&definition)).await;
     site.failed("early", "no such kind").await;
     site.delete("early").await;
 }

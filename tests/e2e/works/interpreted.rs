@@ -2,13 +2,10 @@
 
 use std::fs;
 
-use bothy_tests::{Link, eventually, repository, unique};
+use bothy_tests::{Link, crd, eventually, repository, unique};
 use serde_json::{Value, json};
 
-use super::{
-    apply::crd,
-    site::{Site, install, patch_as, path},
-};
+use super::site::{Site, install, patch_as, path};
 
 const CONFIG: &str = "/apis/config.karmada.io/v1alpha1";
 
@@ -21,7 +18,8 @@ async fn widgets(site: &Site<'_>) -> String {
         eventually("the kind", async || site.central().try_get(&served).await).await;
     }
     let group = format!("{}.example.com", unique("g"));
-    site.local().apply(&path(&crd(&group)), crd(&group)).await;
+    let definition = crd(&format!("{group}/v1"), "Widget");
+    site.local().apply(&path(&definition), definition).await;
     group
 }
 

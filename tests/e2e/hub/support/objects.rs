@@ -1,6 +1,6 @@
 //! Things to put in a cluster.
 
-use bothy_tests::{Api, Cluster, eventually};
+use bothy_tests::{Api, Cluster, crd, eventually};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
@@ -30,7 +30,7 @@ impl Collection {
         let api = cluster.admin();
         let request =
             api.request("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
-        let reply = request.json(&widget_definition("hub.example")).send().await;
+        let reply = request.json(&crd("hub.example/v1", "Widget")).send().await;
         assert!([201, 409].contains(&reply.status), "{reply:?}");
         let path = format!("/apis/hub.example/v1/namespaces/{namespace}/widgets");
         let cached = with(&path, "resourceVersion=0&limit=1&watch=true&timeoutSeconds=1");
@@ -88,21 +88,6 @@ impl Collection {
         let latest = versions(&self.path).await;
         eventually("the watch cache", async || versions(&self.cached()).await == latest).await;
     }
-}
-
-pub fn widget_definition(group: &str) -> Value {
-    let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    json!({
-        "metadata": {"name": format!("widgets.{group}")},
-        "spec": {
-            "group": group,
-            "scope": "Namespaced",
-            "names": {"plural": "widgets", "kind": "Widget"},
-            "versions": [
-                {"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}},
-            ],
-        },
-    })
 }
 
 /// A pod on `node` that mounts two tokens: one for the API server and one for `vault`.
