@@ -4,7 +4,7 @@ use std::{convert::Infallible, fs, os::unix::fs::symlink, path::Path, sync::Arc}
 
 use anyhow::ensure;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use bothy_tests::{Cluster, eventually, let_the_agent_commit};
+use bothy_tests::{Cluster, eventually};
 use http_body_util::BodyExt;
 use hyper::{Request, Response, body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
-use crate::works::site::{Site, collection, patch_as, path, shared_member};
+use crate::works::site::{Site, collection, install_interpreters, patch_as, path, shared_member};
 
 fn customization(name: &str, kind: &str, rules: Value) -> Value {
     json!({
@@ -111,9 +111,7 @@ async fn customizations_take_effect_as_they_change_and_outlast_an_offline_restar
     map["data"]["tuned"] = "by the Work".into();
     site.deliver("map", &[map]).await;
     reflects(&site, "map", Some("one")).await;
-    for kind in ["customizations", "webhookconfigurations"] {
-        central.deploy(&format!("crds/resourceinterpreter{kind}.config.karmada.io.yaml")).await;
-    }
+    install_interpreters(&central).await;
     mount(dir.path(), "..2", &local("two"));
     reflects(&site, "map", Some("two")).await;
     mount(dir.path(), "..3", "kind: ResourceInterpreterCustomization\nspec: [");
@@ -142,7 +140,6 @@ async fn customizations_take_effect_as_they_change_and_outlast_an_offline_restar
     reflects(&site, "map", Some("central")).await;
     mount(dir.path(), "..4", "");
 
-    let_the_agent_commit().await;
     site.link.refuse();
     agent.terminate().await;
     let edit = json!({"data": {"key": "drifted", "tuned": "by the member"}});

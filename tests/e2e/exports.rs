@@ -3,16 +3,20 @@
 use anyhow::ensure;
 use bothy_tests::{Cluster, User, eventually, unique};
 use serde_json::{Value, json};
+use tokio::sync::{Mutex, MutexGuard};
 
 use crate::works::site::{Site, collection, gone, path, uid, version};
 
 const MANAGED_BY: &str = "endpointslice.karmada.io/managed-by";
 
-async fn site() -> Site<'static> {
+/// An agent reports every export in the shared member, another test's too, so the tests take turns.
+async fn site() -> (MutexGuard<'static, ()>, Site<'static>) {
+    static TURN: Mutex<()> = Mutex::const_new(());
+    let turn = TURN.lock().await;
     let site = Site::shared().await;
     let crd = bothy_tests::crd("multicluster.x-k8s.io/v1alpha1", "ServiceExport");
     site.local().apply(&path(&crd), crd).await;
-    site
+    (turn, site)
 }
 
 fn export(site: &Site<'_>, service: &str) -> Value {
@@ -43,7 +47,7 @@ async fn reported(site: &Site<'_>, wanted: &[&str]) -> Vec<Value> {
     eventually(&format!("the reports to be {wanted:?}"), async || {
         let list = site.central().get(&format!("{}?{selector}", site.work_path(""))).await;
         let mut works = list["items"].as_array().unwrap().clone();
-        // The member is shared, and another test's exports are this agent's too.
+        // A test that failed may have left its exports behind.
         works.retain(|work| manifest(work)["metadata"]["namespace"] == site.namespace);
         let mut found = Vec::new();
         for work in &works {
@@ -73,14 +77,17 @@ fn work_path(site: &Site<'_>, work: &Value) -> String {
 fn requests(cluster: &Cluster, containing: &str) -> Vec<String> {
     let ours =
         |event: &Value| event["userAgent"].as_str().is_some_and(|a| a.starts_with("bothy-agent"));
-    let uris =
-        cluster.audit().into_iter().filter(ours).map(|event| event["requestURI"].to_string());
+    let uris = cluster
+        .audit_with(containing)
+        .into_iter()
+        .filter(ours)
+        .map(|event| event["requestURI"].to_string());
     uris.filter(|uri| uri.contains(containing)).collect()
 }
 
 #[tokio::test]
 async fn slices_of_exported_services_are_reported_through_outages_and_restarts() {
-    let site = site().await;
+    let (_turn, site) = site().await;
     let first = add_slice(&site, "web-1", "web", "local").await;
     add_slice(&site, "web-imported", "web", "endpointslice-controller.karmada.io").await;
     add_slice(&site, "private-1", "private", "local").await;
@@ -132,7 +139,7 @@ async fn slices_of_exported_services_are_reported_through_outages_and_restarts()
 
 #[tokio::test]
 async fn a_refused_listing_deletes_no_report_and_both_kinds_of_export_share_one() {
-    let site = site().await;
+    let (_turn, site) = site().await;
     let name = unique("exporter");
     let role = |more: &[&str]| {
         let groups = [&["", "coordination.k8s.io", "apiextensions.k8s.io"], more].concat();
@@ -173,10 +180,15 @@ async fn a_refused_listing_deletes_no_report_and_both_kinds_of_export_share_one(
     let generation = reported(&site, &shared).await[0]["metadata"]["generation"].clone();
 
     let slices = format!("cannot follow the EndpointSlices in {}", site.namespace);
-    for (groups, complaint) in [(&all[1..], &*slices), (&all[..1], "cannot follow ServiceExports")]
-    {
+    let user = site.member.api(&User::new(&name, &[]));
+    for (groups, refused, complaint) in [
+        (&all[1..], slice.clone(), &*slices),
+        (&all[..1], path(&export(&site, "api")), "cannot follow ServiceExports"),
+    ] {
         agent.terminate().await;
         allow(groups).await;
+        // A watch that began under the old rights would run on.
+        eventually("the right to go", async || user.status(&refused).await == 403).await;
         agent.restart().await;
         agent.logs(complaint).await;
         site.barrier().await;

@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use bothy_tests::{
-    Agent, Cluster, Link, Site, User, WebPod, in_time, let_the_agent_commit, programs,
-};
+use bothy_tests::{Agent, Cluster, Link, Site, User, WebPod, in_time, programs};
 use bytes::Bytes;
 use futures::StreamExt;
 use serde_json::json;
@@ -98,7 +96,7 @@ async fn with_many_services(table: &mut Table) {
     for watch in &mut watches {
         services::hear_of_touch(watch).await;
     }
-    let_the_agent_commit().await;
+    agent.committed().await;
     sleep(IDLE).await;
     let what = format!("RSS with {COUNT} Services and {COUNT} EndpointSlices");
     table.memory(&what, agent.rss(), Some(40.0));

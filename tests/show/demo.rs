@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::ensure;
-use bothy_tests::{Agent, Cluster, Kubectl, Link, User, eventually, let_the_agent_commit};
+use bothy_tests::{Agent, Cluster, Kubectl, Link, User, eventually};
 use serde_json::{Value, json};
 
 const WORK: &str = "/apis/work.karmada.io/v1alpha1/namespaces/karmada-es-member1/works/till";
@@ -124,7 +124,7 @@ pub async fn run() {
     let mut watch = agent.api().watch("/api/v1/pods?fieldSelector=spec.nodeName%3Dedge").await;
     assert_eq!(watch.next().await["object"]["metadata"]["name"], "camera");
     NODE_PODS.expect(&at_node, &["camera"]).await;
-    let_the_agent_commit().await;
+    agent.committed().await;
 
     step("Cut the link. At the centre, work goes on: a new image, a new price and a second pod.");
     link.cut();

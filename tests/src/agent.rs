@@ -80,6 +80,12 @@ impl AgentBuilder {
         self.arg(arg)
     }
 
+    /// Doubts a silent link after 10 s and gives it up after 30, so that an API server which a busy machine
+    /// holds up does not pass for an outage.
+    pub fn patient(self) -> Self {
+        self.flag("heartbeat-timeout-seconds", "10")
+    }
+
     /// Sets an environment variable.
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.env.push((name.into(), value.as_ref().into()));
@@ -251,6 +257,12 @@ impl Agent {
     /// The sum of the series that match `name` or `name{label="value",...}`, if there are any.
     pub async fn metric(&self, selector: &str) -> Option<f64> {
         sum(&self.metrics().await, selector)
+    }
+
+    /// Waits until all that it has answered so far is on disk, and so survives a [`kill`](Self::kill).
+    pub async fn committed(&self) {
+        let saved = async || self.metric("bothy_store_unsaved").await == Some(0.0);
+        eventually("the agent to commit", saved).await;
     }
 
     /// Resident memory, in bytes.

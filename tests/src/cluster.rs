@@ -238,7 +238,7 @@ impl Cluster {
 
     /// Freezes etcd: the API server still takes connections, but whatever needs storage hangs.
     pub fn pause_etcd(&self) {
-        self.etcd.process.signal(Signal::SIGSTOP);
+        self.etcd.process.freeze();
     }
 
     /// Undoes [`pause_etcd`](Self::pause_etcd).
@@ -270,9 +270,18 @@ impl Cluster {
     /// The audit events so far, with `verb`, `requestURI`, `user`, `userAgent`, `objectRef` and `responseStatus`.
     /// A request is logged just after its answer; a watch also when it starts (`stage` is `ResponseStarted`).
     pub fn audit(&self) -> Vec<Value> {
+        self.audit_with("")
+    }
+
+    /// The audit events that hold `text` anywhere. On a shared cluster, parsing all takes seconds.
+    pub fn audit_with(&self, text: &str) -> Vec<Value> {
         let path = self.dir.path().join("audit.log");
         assert!(path.exists(), "this cluster was started without audit()");
+        let log = read_log(&path);
         // The last line may be half written.
-        read_log(&path).lines().map_while(|line| serde_json::from_str(line).ok()).collect()
+        log.lines()
+            .filter(|line| line.contains(text))
+            .map_while(|line| serde_json::from_str(line).ok())
+            .collect()
     }
 }

@@ -63,7 +63,7 @@ impl Etcd {
 
     pub fn backup(&self) -> Backup {
         let backup = Backup(temp_dir());
-        self.process.signal(Signal::SIGSTOP);
+        self.process.freeze();
         copy(&self.data, &backup.0.path().join("etcd"));
         self.process.signal(Signal::SIGCONT);
         backup

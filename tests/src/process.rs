@@ -4,11 +4,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::wait::{Outcome, eventually};
+use crate::wait::{Outcome, PATIENCE, eventually};
 
 pub(crate) struct Process {
     name: String,
@@ -57,6 +58,21 @@ impl Process {
     pub fn signal(&self, signal: Signal) {
         let pid = self.pid().unwrap_or_else(|| panic!("{} is not running", self.name));
         kill(Pid::from_raw(pid.cast_signed()), signal).unwrap();
+    }
+
+    /// Sends SIGSTOP, and returns once every thread has stopped: they run on until one has taken the signal.
+    pub fn freeze(&self) {
+        self.signal(Signal::SIGSTOP);
+        let runs = |thread: fs::DirEntry| {
+            let status = fs::read_to_string(thread.path().join("status"));
+            status.is_ok_and(|status| !status.contains("State:\tT"))
+        };
+        let threads = format!("/proc/{}/task", self.pid().unwrap());
+        let deadline = Instant::now() + PATIENCE;
+        while fs::read_dir(&threads).unwrap().flatten().any(runs) {
+            assert!(Instant::now() < deadline, "{} does not stop", self.name);
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 
     /// Returns once it is dead.

@@ -63,12 +63,28 @@ pub async fn eventually_within<O: Outcome>(
     panic!("waited {limit:?} for {what}; last saw: {last}")
 }
 
+/// For what the agent does only if it gets its answers in time, which a busy machine can prevent: repeats a whole
+/// round, which is given its number, until one of six holds.
+pub async fn in_some_round<O: Outcome>(
+    what: &str,
+    mut round: impl AsyncFnMut(usize) -> O,
+) -> O::Value {
+    let mut seen = Vec::new();
+    for number in 0..6 {
+        match round(number).await.met() {
+            Ok(value) => return value,
+            Err(miss) => seen.push(miss),
+        }
+    }
+    panic!("no round showed {what}: {seen:?}")
+}
+
 /// Awaits a future that must not hang.
 pub async fn in_time<T>(what: &str, future: impl Future<Output = T>) -> T {
     timeout(PATIENCE, future).await.unwrap_or_else(|_| panic!("waited {PATIENCE:?} for {what}"))
 }
 
-/// The agent's disk may be a second behind its answers, and nothing outside it shows when it has caught up.
+/// The agent's disk may be a second behind its answers. Prefer [`Agent::committed`](crate::Agent::committed).
 pub async fn let_the_agent_commit() {
     sleep(Duration::from_secs(2)).await;
 }

@@ -5,7 +5,7 @@ use std::{
     io,
     os::unix::fs::{FileExt, MetadataExt},
     path::Path,
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
 use ring::{
@@ -22,6 +22,9 @@ pub struct Replica {
     /// What [`Self::record`] last wrote, in this process or an earlier one.
     pub recorded: String,
     file: Option<Arc<File>>,
+    records: u64,
+    /// The number of the last record that was written.
+    written: Arc<Mutex<u64>>,
 }
 
 impl Replica {
@@ -46,6 +49,8 @@ impl Replica {
             identity: format!("{}_{sum}", kernel("hostname").unwrap_or_default().trim()),
             recorded: String::from_utf8_lossy(&record[..length.unwrap_or(0)]).trim().into(),
             file: file.map(Arc::new),
+            records: 0,
+            written: Arc::default(),
         }
     }
 
@@ -56,8 +61,14 @@ impl Replica {
         }
         self.recorded = text.into();
         let (file, line) = (self.file.clone(), format!("{text:<0$}\n", MAX_RECORD - 1));
+        self.records += 1;
+        let (number, written) = (self.records, self.written.clone());
         tokio::task::spawn_blocking(move || {
-            file.map(|file| file.write_all_at(line.as_bytes(), 0).and_then(|()| file.sync_data()))
+            // Threads start in any order, and an admission must not overwrite the refusal after it.
+            let mut written = bothy_daemon::lock(&written);
+            let file = file.filter(|_| number > *written)?;
+            *written = number;
+            file.write_all_at(line.as_bytes(), 0).and_then(|()| file.sync_data()).ok()
         });
     }
 }

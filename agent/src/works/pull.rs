@@ -38,8 +38,7 @@ pub async fn run(state: &State, link: &Link, api: &Rest, scripts: &Loaded) {
         }
         let began = Instant::now();
         let result = puller.session().await;
-        state.metrics.lost_sync();
-        if state.synced.send_replace(false) && began.elapsed() > Duration::from_secs(5) {
+        if state.set_synced(false) && began.elapsed() > Duration::from_secs(5) {
             backoff.reset();
             complaint.clear();
         }
@@ -150,15 +149,14 @@ impl Puller<'_> {
     async fn missed_changes(&self, now: u64) -> Result<bool> {
         let events = self.api.watch_versions(&self.path, &self.cursor(), WATCH_SPAN).await?;
         let mut events = pin!(events);
-        self.announce_sync();
+        self.state.set_synced(true);
         while let Some(event) = events.try_next().await? {
             let version = number(Pulled::parse(&event.object)?.version());
             let quiet_until = match event.change {
                 Change::Bookmark => version,
                 _ if version > now => version - 1,
                 _ => {
-                    self.state.synced.send_replace(false);
-                    self.state.metrics.lost_sync();
+                    self.state.set_synced(false);
                     return Ok(true);
                 }
             };
@@ -203,12 +201,6 @@ impl Puller<'_> {
 
     fn named(&self, name: &str) -> String {
         format!("{}fieldSelector=metadata.name%3D{}", self.path, escape(name))
-    }
-
-    fn announce_sync(&self) {
-        self.state.to_report.retry_now();
-        self.state.synced.send_replace(true);
-        self.state.metrics.synced.set(1);
     }
 
     /// A restored control plane may have passed the cursor again, by another history.
@@ -280,7 +272,7 @@ impl Puller<'_> {
 
     async fn follow(&self) -> Result<()> {
         let mut events = pin!(self.api.watch(&self.path, &self.cursor(), WATCH_SPAN).await?);
-        self.announce_sync();
+        self.state.set_synced(true);
         while let Some(event) = events.try_next().await? {
             let work = Pulled::parse(&event.object)?;
             self.state.edit(|replica| match event.change {

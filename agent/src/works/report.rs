@@ -59,7 +59,7 @@ pub async fn run(state: &State, api: &Rest) {
     loop {
         let was_online = std::mem::replace(&mut online, *synced.borrow_and_update());
         if online && !was_online {
-            // Only now: being told again of the same sync must not repeat a write that is on its way back.
+            // After a restore, a version that was written over may be the present one again.
             spent.clear();
             state.edit(|replica| replica.doubt_faults());
         }

@@ -73,6 +73,21 @@ impl State {
         Work::url_path(&(), Some(&self.namespace))
     }
 
+    /// Says whether a watch keeps the replica current. True if that is news; otherwise nobody is
+    /// woken, and no backoff is cut short.
+    pub fn set_synced(&self, synced: bool) -> bool {
+        let news = self.synced.send_if_modified(|was| std::mem::replace(was, synced) != synced);
+        match (news, synced) {
+            (false, _) => {}
+            (true, false) => self.metrics.lost_sync(),
+            (true, true) => {
+                self.metrics.synced.set(1);
+                self.to_report.retry_now();
+            }
+        }
+        news
+    }
+
     pub fn read<T>(&self, read: impl FnOnce(&Replica) -> T) -> T {
         read(&lock(&self.replica))
     }

@@ -13,7 +13,8 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
+/// A Lease that is not released keeps every standby waiting, so a busy server is given time.
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(7);
 
 /// The pace of an election. Each must be shorter than the one before.
 #[derive(Clone, Copy, Debug)]

@@ -26,6 +26,8 @@ pub(crate) struct Health {
     pub commits: Counter,
     pub commit_failures: Counter,
     pub bytes: Gauge,
+    /// Set only under the ledger's lock, so that no change slips by.
+    pub unsaved: Gauge,
     last_progress: Mutex<Option<Instant>>,
 }
 
@@ -49,6 +51,11 @@ impl Health {
 
     pub fn register(self: &Arc<Self>, registry: &mut Registry) {
         registry.register("behind", "1 while changes cannot be written", Behind(self.clone()));
+        registry.register(
+            "unsaved",
+            "1 while a change has yet to reach the disk",
+            self.unsaved.clone(),
+        );
         registry.register(
             "damage",
             "Times that stored data was found damaged",

@@ -184,7 +184,7 @@ impl Store {
         }
     }
 
-    /// Registers `behind`, `damage`, `commits`, `commit_failures` and `bytes`.
+    /// Registers `behind`, `unsaved`, `damage`, `commits`, `commit_failures` and `bytes`.
     pub fn register_metrics(&self, registry: &mut Registry) {
         self.0.shared.health.register(registry);
     }
@@ -194,6 +194,9 @@ impl Store {
         let mut ledger = shared.ledger();
         let was_idle = ledger.commit_at.is_none();
         let kept = ledger.record(name, change);
+        if ledger.commit_at.is_some() {
+            shared.health.unsaved.set(1);
+        }
         drop(ledger);
         if was_idle {
             shared.wake.notify_one();

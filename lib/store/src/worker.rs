@@ -208,6 +208,11 @@ impl Worker {
         self.shared.health.bytes.set(i64::try_from(bytes).unwrap_or(i64::MAX));
     }
 
+    fn publish_unsaved(&self) {
+        let ledger = self.shared.ledger();
+        self.shared.health.unsaved.set((!ledger.pending.is_empty()).into());
+    }
+
     fn commit(&mut self) -> Result<(), Error> {
         if !self.has_read {
             // What is stored may have become readable, even if the disk still takes no writes.
@@ -224,6 +229,7 @@ impl Worker {
                 self.back_off(error);
             })?;
         }
+        self.publish_unsaved();
         (self.retry_at, self.retry_delay) = (None, FIRST_RETRY);
         if self.shared.health.failing.swap(false, SeqCst) {
             info!("the store has caught up");
@@ -236,8 +242,9 @@ impl Worker {
         let outcome = self.disk.commit(&mut self.heads, &changes);
         match outcome {
             Ok(true) => {
-                self.shared.health.commits.inc();
+                // Whoever sees the commit counted must see its size too.
                 self.publish_sizes();
+                self.shared.health.commits.inc();
             }
             Ok(false) => {}
             Err(_) => self.shared.ledger().restore(changes),
@@ -331,6 +338,7 @@ impl Worker {
             ledger.take_pending();
         }
         self.publish_sizes();
+        self.publish_unsaved();
         self.shared.announce_loss();
         Ok(kept)
     }

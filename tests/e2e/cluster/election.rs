@@ -90,7 +90,9 @@ async fn a_refusing_control_plane_costs_no_leadership_and_a_cut_off_leader_gives
     assert_eq!(reporter(&fleet.heartbeats(1).await), &lease["spec"]["holderIdentity"]);
 
     let sound = Link::to(fleet.member);
-    let second = replica(&sound).start().await;
+    // However long it is held up, it must not lose the Lease again.
+    let second = replica(&sound).flag("leader-elect-lease-duration", "1h");
+    let second = second.flag("leader-elect-renew-deadline", "30m").start().await;
     readiness_is(&second, 200, "standing by").await;
     fleet.member_link.refuse();
     metric_is(&second, LEADS, 1.0).await;

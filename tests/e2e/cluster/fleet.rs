@@ -112,7 +112,7 @@ impl Fleet {
     /// The attempts to write the status, whether or not they changed it.
     pub fn status_writes(&self) -> usize {
         let status = format!("{}/status", self.path());
-        let events = self.control_plane.audit();
+        let events = self.control_plane.audit_with(&status);
         events
             .iter()
             .filter(|event| event["verb"] == "update" && event["requestURI"] == status)

@@ -44,6 +44,7 @@ async fn sums_and_modelings_follow_the_member_and_are_written_only_on_change() {
         local.create(PODS, pod(name, node, cpu)).await;
     }
     let agent = fleet.agent().start().await;
+    fleet.because(COMPLETE, "Complete").await;
     let cluster = fleet.ready().await;
     let (status, version) = (&cluster["status"], local.get("/version").await);
     assert_eq!(status["kubernetesVersion"], version["gitVersion"]);
@@ -251,7 +252,7 @@ async fn a_large_member_is_listed_in_pages_while_the_heartbeat_goes_on() {
     assert_eq!(cluster["status"]["nodeSummary"]["totalNum"], nodes);
     println!("{nodes} nodes, {pods} pods: {} KiB at the peak", agent.peak_rss() >> 10);
 
-    let lists = (fleet.member.audit().into_iter())
+    let lists = (fleet.member.audit_with(r#""verb":"list""#).into_iter())
         .filter(|event| {
             event["verb"] == "list" && event["userAgent"].to_string().contains("bothy-agent")
         })

@@ -25,6 +25,7 @@ async fn the_admin_port_lists_kubelets_pods_as_json() {
         let site = Site::start().await;
         let mine = site.upstream.create(&site.path("pods"), pod("mine", &site.name)).await;
         site.upstream.create(&site.path("pods"), pod("theirs", "another")).await;
+        settle(&site.upstream, &site.node_pods()).await;
         Events::open(&site.client("kubelet"), &site.node_pods(), accept).await.next().await;
         for _ in 0..2 {
             let pods = site.agent.admin().get("/pods").await;

@@ -53,7 +53,13 @@ fn step(random: &mut Rng) -> Step {
 
 async fn run(cluster: &Cluster, seed: u64) {
     let mut random = Rng::with_seed(seed);
-    let site = Site::on(cluster, Site::impatient).await;
+    // An outage that a busy machine adds is one more event in the history.
+    let hasty = |agent| {
+        Site::impatient(agent)
+            .flag("heartbeat-timeout-seconds", "1")
+            .flag("heartbeat-failed-retry", "3")
+    };
+    let site = Site::on(cluster, hasty).await;
     let widgets = Collection::widgets(cluster, &site.namespace).await;
     let selected = site.maps.query("labelSelector=group%3Din");
     let queries = [
@@ -112,6 +118,9 @@ async fn run(cluster: &Cluster, seed: u64) {
         }
     }
 
+    for (path, accept) in queries {
+        site.view_catches_up(path, accept).await;
+    }
     site.reboot_offline().await;
     for query in queries {
         client(query, &mut random).converges(&site.upstream).await;

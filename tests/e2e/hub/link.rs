@@ -34,7 +34,8 @@ async fn a_silent_cut_is_survived_on_new_connections_with_watches_open() {
 
 #[tokio::test]
 async fn cached_reads_do_not_wait_for_a_silent_link_to_be_given_up() {
-    let site = Site::with(|agent| agent.flag("heartbeat-failed-retry", "100")).await;
+    let site =
+        Site::with(|agent| Site::usual_timeout(agent).flag("heartbeat-failed-retry", "100")).await;
     site.maps.fill("item", 1, 10).await;
     let paths = [site.maps.path.clone(), site.maps.item("item-0000"), "/version".into()];
     let answers = async || join_all(paths.iter().map(|path| site.hub.get(path))).await;
@@ -91,7 +92,9 @@ async fn a_response_that_stalls_while_probes_pass_is_replaced_from_the_cache() {
 
 #[tokio::test]
 async fn a_slow_distant_link_does_not_flap() {
-    let site = Site::with(|agent| agent.flag("heartbeat-interval-seconds", "1")).await;
+    let site =
+        Site::with(|agent| Site::usual_timeout(agent).flag("heartbeat-interval-seconds", "1"))
+            .await;
     site.maps.fill("item", 30, 10_000).await;
     site.stop().await;
     site.link.delay(Duration::from_millis(600));
@@ -199,7 +202,7 @@ async fn a_server_is_reached_over_ipv6_or_through_https_proxy() {
         .node("edge", &format!("https://localhost:{unused}"), &kubeconfig)
         .env("HTTPS_PROXY", proxy.url().replace("//", "//user:secret@"));
     for agent in [Agent::builder().node("edge", &link.url(), &kubeconfig), proxied] {
-        let (agent, name) = (agent.start().await, bothy_tests::unique("map"));
+        let (agent, name) = (agent.patient().start().await, bothy_tests::unique("map"));
         maps.settle().await;
         let mut watch = Events::after_list(&agent.api(), &maps.path, JSON).await;
         agent.api().create(&maps.path, json!({"metadata": {"name": name}})).await;

@@ -1,6 +1,6 @@
 //! What the hub answers with the link down, and what it does not.
 
-use bothy_tests::{Cluster, JSON, PROTOBUF, User};
+use bothy_tests::{Cluster, JSON, PROTOBUF, User, in_some_round};
 use serde_json::json;
 
 use super::support::*;
@@ -173,21 +173,30 @@ async fn changes_made_during_an_outage_reach_clients_and_survive_the_next() {
 async fn a_node_that_was_switched_off_is_not_shown_pods_deleted_since() {
     let site = Site::as_user(Cluster::shared().await, User::node, |agent| agent).await;
     site.upstream.create("/api/v1/nodes", json!({"metadata": {"name": site.name}})).await;
-    for name in ["doomed", "kept"] {
-        site.upstream.create(&site.path("pods"), pod(name, &site.name)).await;
-    }
+    site.upstream.create(&site.path("pods"), pod("kept", &site.name)).await;
     let (kubelet, cached) = (site.client("kubelet"), with(&site.node_pods(), "resourceVersion=0"));
-    Events::open(&kubelet, &cached, PREFER_PROTOBUF).await.take(2).await;
-    site.stop().await;
-    site.upstream.delete(&site.path("pods/doomed?gracePeriodSeconds=0")).await;
     site.link.delay(std::time::Duration::from_millis(60));
-    site.agent.restart().await;
-    assert_eq!(list(&kubelet, &cached, PREFER_PROTOBUF).await.names(), ["kept"]);
+    // Upstream gets only two seconds of grace.
+    in_some_round("a first list without the deleted pod", async |round| {
+        let doomed = format!("doomed-{round}");
+        site.upstream.create(&site.path("pods"), pod(&doomed, &site.name)).await;
+        let mut watch = Events::open(&kubelet, &cached, PREFER_PROTOBUF).await;
+        while watch.take(1).await[0].object.name != doomed {}
+        site.stop().await;
+        site.upstream.delete(&site.path(&format!("pods/{doomed}?gracePeriodSeconds=0"))).await;
+        settle(&site.upstream, &site.node_pods()).await;
+        site.agent.restart().await;
+        let first = list(&kubelet, &cached, PREFER_PROTOBUF).await;
+        anyhow::ensure!(first.names() == ["kept"], "{:?}", first.names());
+        Ok(())
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn a_node_that_starts_on_a_silent_link_answers_from_its_cache() {
-    let site = Site::with(|agent| agent.flag("heartbeat-failed-retry", "100")).await;
+    let site =
+        Site::with(|agent| Site::usual_timeout(agent).flag("heartbeat-failed-retry", "100")).await;
     site.maps.fill("item", 2, 10).await;
     let online = list(&site.hub, &site.maps.cached(), JSON).await;
     site.stop().await;

@@ -111,11 +111,19 @@ async fn a_read_of_the_latest_state_sees_the_write_before_it() {
         assert_eq!(site.hub.get(&site.maps.item("a")).await["data"]["value"], value);
         site.maps.put("b", value).await;
         assert_eq!(site.hub.get(&site.maps.path).await["items"][1]["data"]["value"], value);
+        // The write's event is held up in the link until the client has asked.
+        site.link.cut();
         site.maps.put("c", value).await;
+        site.maps.settle().await;
         let written = read(&site.upstream, &site.maps.item("c"), JSON).await;
         let streaming =
             "sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true";
-        let mut events = Events::open(&site.hub, &site.maps.query(streaming), JSON).await;
+        let heal = async {
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+            site.link.heal();
+        };
+        let path = site.maps.query(streaming);
+        let (mut events, ()) = tokio::join!(Events::open(&site.hub, &path, JSON), heal);
         assert_eq!(events.take(3).await[2].object, written);
     }
 }

@@ -130,13 +130,12 @@ async fn trouble_with_etcd_neither_hangs_nor_misleads_clients() {
     let path = site.maps.query(&format!("resourceVersion={}", future.version));
     let event = Events::open(&site.hub, &path, JSON).await.next().await;
     assert!(event.is_expiry(), "a watch from the lost future got {event:?}");
-    let cached = with(&unwatched, "resourceVersion=0");
-    assert!(list(&site.hub, &cached, JSON).await.items.is_empty());
+    assert!(list(&site.upstream, &unwatched, JSON).await.items.is_empty());
+    site.assert_not_stale(&unwatched).await;
     site.maps.put("restored", "1").await;
     client.converges(&site.upstream).await;
     let wanted = list(&site.upstream, &site.maps.path, JSON).await;
-    eventually("the view", async || list(&site.hub, &site.maps.cached(), JSON).await == wanted)
-        .await;
+    site.view_catches_up(&site.maps.path, JSON).await;
 
     site.reboot_offline().await;
     assert_eq!(list(&site.hub, &site.maps.path, JSON).await, wanted);
@@ -205,9 +204,12 @@ async fn an_overloaded_api_server_is_given_the_pause_that_it_asks_for() {
         (kinds.0.len().max(kinds.1.len()) >= 3).then_some([kinds.0, kinds.1])
     })
     .await;
-    for pair in refusals.iter().flat_map(|of_one_kind| of_one_kind.windows(2)) {
-        let pause = (second_of_day(&pair[1]) - second_of_day(&pair[0])).rem_euclid(86_400.0);
-        assert!(pause >= 1.0, "tried again after {pause} s: {pair:?}");
+    // Either of the two may be received late, so the pauses are counted from the first of all.
+    let all = refusals.iter().flatten();
+    let first = all.min_by_key(|one| one["requestReceivedTimestamp"].as_str()).unwrap();
+    for (pauses, refusal) in refusals.iter().flat_map(|of_one_kind| (0..).zip(of_one_kind)) {
+        let time = (second_of_day(refusal) - second_of_day(first)).rem_euclid(86_400.0);
+        assert!(time >= f64::from(pauses), "{pauses} pauses took {time} s: {refusals:?}");
     }
     let write = site.hub.request("POST", &path).json(&json!({"metadata": {"name": "a"}}));
     let write = write.send().await;

@@ -1,6 +1,6 @@
 //! The list and frame splitters, against what a real API server sends.
 
-use bothy_tests::{Api, Cluster, JSON};
+use bothy_tests::{Api, Cluster, JSON, Reply};
 use bothy_wire::{Encoding, Error, Event, FrameSplitter, ListMeta, ListSplitter, Meta, Shape};
 use bytes::Bytes;
 use proptest::collection::vec;
@@ -19,8 +19,29 @@ struct Sample {
     objects: Vec<Bytes>,
 }
 
-async fn fetch(api: &Api, path: &str, accept: &str) -> bothy_tests::Reply {
+async fn fetch(api: &Api, path: &str, accept: &str) -> Reply {
     api.request("GET", path).header("accept", accept).send().await.success().unwrap()
+}
+
+/// A watch, as far as its first `count` events. A timeout could come before a busy server has sent them.
+async fn first_events(api: &Api, path: &str, accept: &str, count: usize) -> Reply {
+    let mut stream = api.request("GET", path).header("accept", accept).stream().await;
+    assert_eq!(stream.status, 200, "{path}");
+    let json = stream.headers["content-type"] == JSON;
+    let frame = |rest: &[u8]| match json {
+        true => rest.iter().position(|byte| *byte == b'\n').map(|end| end + 1),
+        false => Some(4 + u32::from_be_bytes(*rest.first_chunk()?) as usize),
+    };
+    let (mut body, mut whole) = (Vec::new(), 0);
+    for _ in 0..count {
+        whole += loop {
+            match frame(&body[whole..]).filter(|size| whole + size <= body.len()) {
+                Some(size) => break size,
+                None => body.extend(stream.chunk().await.unwrap().expect("the watch ended")),
+            }
+        };
+    }
+    Reply { status: stream.status, headers: stream.headers, body: body.into() }
 }
 
 /// Built-in and custom collections, with text that looks like structure and lengths of 1 to 3 bytes.
@@ -66,15 +87,17 @@ async fn samples(queries: &[&str]) -> Vec<Sample> {
     }
     let sample = async |(path, form, query): (&String, &Form, &&str)| {
         let watch = query.contains("watch");
-        let reply =
-            fetch(&api, &with(path, query), if watch { form.object } else { form.list }).await;
-        let listed = if watch { &fetch(&api, path, JSON).await } else { &reply };
+        let listed = fetch(&api, &with(path, if watch { "" } else { query }), form.list).await;
         let mut objects = Vec::new();
-        for name in List::of(listed).names() {
+        for name in List::of(&listed).names() {
             let object = fetch(&api, &format!("{path}/{name}"), form.object).await.body;
             let json = object.starts_with(b"{");
             objects.push(if json { object.slice(..object.trim_ascii_end().len()) } else { object });
         }
+        let reply = match watch {
+            true => first_events(&api, &with(path, query), form.object, objects.len()).await,
+            false => listed,
+        };
         let encoding = Encoding::of(reply.header("content-type")).unwrap();
         Sample {
             what: format!("{path}?{query} as {}", form.list),
@@ -193,7 +216,7 @@ fn read_whatever_it_is(encoding: Encoding, item: &[u8]) -> Result<(), TestCaseEr
 
 #[tokio::test]
 async fn watches_split_into_the_objects_of_single_gets_and_join_into_the_same_bytes() {
-    let mut samples = samples(&["watch=true&resourceVersion=0&timeoutSeconds=3"]).await;
+    let mut samples = samples(&["watch=true&resourceVersion=0"]).await;
     samples.retain(|sample| !sample.objects.is_empty());
     for sample in samples {
         let Sample { what, encoding, body, objects } = &sample;

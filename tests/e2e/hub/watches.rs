@@ -214,8 +214,7 @@ async fn abandoned_watches_leave_nothing_running_and_their_views_do_not_answer_s
     eventually("descriptors to close", async || site.agent.descriptors() <= descriptors + 4).await;
 
     site.maps.delete("item-0000").await;
-    site.maps.settle().await;
-    assert!(list(&site.hub, &site.maps.cached(), JSON).await.items.is_empty());
+    site.assert_not_stale(&site.maps.path).await;
     site.reboot_offline().await;
     let unwatched = list(&site.hub, &site.maps.query("labelSelector=group!%3Dg0"), JSON).await;
     assert_eq!(unwatched.names(), ["item-0000"]);

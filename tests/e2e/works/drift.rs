@@ -191,7 +191,7 @@ async fn the_member_is_listed_and_watched_only_by_label() {
         site.agent_as(&site.member.kubeconfig(&user)).flag("leader-elect", "false").start().await;
     site.deliver("app", &[site.config_map("one", "1")]).await;
     let reads = eventually("a list and a watch", async || {
-        let mut events = site.member.audit();
+        let mut events = site.member.audit_with(&site.name);
         events.retain(|e| {
             e["user"]["username"] == site.name && (e["verb"] == "list" || e["verb"] == "watch")
         });

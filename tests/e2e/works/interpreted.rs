@@ -1,22 +1,13 @@
 //! Works whose kinds have scripts or webhooks, sound and not.
 
-use std::fs;
-
-use bothy_tests::{Link, crd, eventually, repository, unique};
+use bothy_tests::{Link, crd, unique};
 use serde_json::{Value, json};
 
-use super::site::{Site, install, patch_as, path};
-
-const CONFIG: &str = "/apis/config.karmada.io/v1alpha1";
+use super::site::{Site, install_interpreters, patch_as, path};
 
 /// Makes a kind that is this test's alone, and returns its group.
 async fn widgets(site: &Site<'_>) -> String {
-    for kind in ["customizations", "webhookconfigurations"] {
-        let file = format!("deploy/crds/resourceinterpreter{kind}.config.karmada.io.yaml");
-        install(site.control_plane, &fs::read_to_string(repository().join(file)).unwrap()).await;
-        let served = format!("{CONFIG}/resourceinterpreter{kind}");
-        eventually("the kind", async || site.central().try_get(&served).await).await;
-    }
+    install_interpreters(site.control_plane).await;
     let group = format!("{}.example.com", unique("g"));
     let definition = crd(&format!("{group}/v1"), "Widget");
     site.local().apply(&path(&definition), definition).await;

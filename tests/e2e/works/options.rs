@@ -1,8 +1,9 @@
 //! The annotations that choose how an object is updated and deleted.
 
+use bothy_tests::eventually;
 use serde_json::{Value, json};
 
-use super::site::{Site, gone, patch_as, path, uid};
+use super::site::{Site, collection, gone, patch_as, path, uid};
 
 fn with(mut manifest: Value, key: &str, value: &str) -> Value {
     manifest["metadata"]["annotations"][format!("bothy.dev/{key}")] = value.into();
@@ -91,6 +92,13 @@ async fn a_change_to_an_immutable_field_recreates_only_on_request_and_only_for_a
         let claim = site.manifest("v1", "PersistentVolumeClaim", "data", spec);
         [with(claim, "recreate-on-immutable-change", "true")]
     };
+    // Admission learns of a quota through a watch.
+    let trial = format!("{}?dryRun=All", collection(&claim("")[0]));
+    eventually("the quota to hold", async || {
+        let request = site.local().request("POST", &trial).json(&claim("full")[0]);
+        request.send().await.text().contains("exceeded quota")
+    })
+    .await;
     site.deliver("claim", &claim("roomy")).await;
     let before = site.local().get(&path(&claim("")[0])).await;
     site.set_manifests("claim", &claim("full")).await;

@@ -109,7 +109,7 @@ async fn a_lost_store_and_failed_or_unfinished_listings_delete_nothing() {
     let site = Site::shared().await;
     let agent = site.agent().flag("leader-elect", "false").start().await;
     let objects = deliver_each(&site, &["one", "two", "orphan"]).await;
-    site.deliver("bulky", &[site.config_map("bulky", &noise(100_000))]).await;
+    site.deliver("bulky", &[site.config_map("bulky", &noise(300_000))]).await;
     agent.kill();
     site.force_delete("orphan").await;
     fs::remove_dir_all(agent.root_dir()).unwrap();
@@ -126,10 +126,11 @@ async fn a_lost_store_and_failed_or_unfinished_listings_delete_nothing() {
     agent.logs("forbidden").await;
     assert_untouched(&site, &objects).await;
 
-    site.link.stall_after(50_000);
+    // The connection has also carried whatever other tests did to the shared customizations.
+    site.link.stall_after(150_000);
     let before = site.link.traffic().down;
     site.central().patch(&role, json!({"rules": rules})).await;
-    eventually("half a listing", async || site.link.traffic().down > before + 30_000).await;
+    eventually("half a listing", async || site.link.traffic().down > before + 50_000).await;
     assert_eq!(agent.metric("bothy_works_stored").await, Some(0.0));
     assert_untouched(&site, &objects).await;
 

@@ -48,9 +48,12 @@ impl<'a> Site<'a> {
             + &file("rbac/member.yaml").replace("member1", &site.name);
         install(control_plane, &central).await;
         install(member, &file("rbac/member-cluster.yaml")).await;
-        let as_agent = control_plane.api(&site.user());
-        eventually("Works to be served", async || as_agent.try_get(&site.work_path("")).await)
-            .await;
+        // Each role and binding reaches the authorizer by itself, and a refusal would be acted on.
+        let (central, local) = (control_plane.api(&site.user()), member.api(&account()));
+        let (works, system) = (site.work_path(""), "/api/v1/namespaces/kube-system");
+        for (api, path) in [(&central, &*works), (&central, system), (&local, system)] {
+            eventually("the agent's rights", async || api.try_get(path).await).await;
+        }
         site
     }
 
@@ -64,13 +67,12 @@ impl<'a> Site<'a> {
     }
 
     pub fn agent(&self) -> AgentBuilder {
-        let account = User::new("system:serviceaccount:bothy-system:bothy-agent", &[]);
-        self.agent_as(&self.member.kubeconfig(&account))
+        self.agent_as(&self.member.kubeconfig(&account()))
     }
 
     pub fn agent_as(&self, member_kubeconfig: &Path) -> AgentBuilder {
         let central = self.control_plane.kubeconfig_at(&self.user(), &self.link.url());
-        Agent::builder().member(&self.name, &central, member_kubeconfig)
+        Agent::builder().member(&self.name, &central, member_kubeconfig).patient()
     }
 
     pub fn central(&self) -> Api {
@@ -235,7 +237,8 @@ impl<'a> Site<'a> {
 
     /// The writes that an agent sent to either cluster for this site, Events and barriers aside.
     pub fn writes(&self) -> Vec<String> {
-        let events = self.control_plane.audit().into_iter().chain(self.member.audit());
+        let central = self.control_plane.audit_with(&self.user_name());
+        let events = central.into_iter().chain(self.member.audit_with(&self.namespace));
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         events
             .filter(|event| text(&event["userAgent"]).starts_with("bothy-agent"))
@@ -250,11 +253,27 @@ impl<'a> Site<'a> {
     }
 }
 
+/// The agent's identity in the member.
+fn account() -> User {
+    User::new("system:serviceaccount:bothy-system:bothy-agent", &[])
+}
+
+/// Adds the two kinds that configure interpreters, and waits until they are served.
+pub async fn install_interpreters(control_plane: &Cluster) {
+    for kind in ["customizations", "webhookconfigurations"] {
+        let file = format!("deploy/crds/resourceinterpreter{kind}.config.karmada.io.yaml");
+        install(control_plane, &fs::read_to_string(repository().join(file)).unwrap()).await;
+        let served = format!("/apis/config.karmada.io/v1alpha1/resourceinterpreter{kind}");
+        eventually("the kind", async || control_plane.admin().try_get(&served).await).await;
+    }
+}
+
 pub async fn install(cluster: &Cluster, yaml: &str) {
     // Two applies that both find an object missing would both try to create it.
     static TURN: Mutex<()> = Mutex::const_new(());
     let _turn = TURN.lock().await;
-    cluster.kubectl().run_with_input(&["apply", "--server-side", "-f", "-"], yaml).await;
+    let apply = ["apply", "--server-side", "--validate=false", "-f", "-"];
+    cluster.kubectl().run_with_input(&apply, yaml).await;
 }
 
 /// Where an object is served.

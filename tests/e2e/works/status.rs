@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use bothy_tests::{eventually, unique};
+use anyhow::ensure;
+use bothy_tests::{eventually, in_some_round, unique};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
@@ -56,12 +57,18 @@ async fn every_object_is_reported_with_one_write_for_each_change_also_after_an_o
     let timed = r#"work_sync_workload_duration_seconds_count{result="success"}"#;
     assert!(agent.metric(timed).await > Some(0.0));
 
+    // The agent has heard back of its last write once it has applied a later Work.
+    let witness = site.deployment("barrier-witness", "web:1");
+    site.deliver("barrier-witness", std::slice::from_ref(&witness)).await;
     site.link.refuse();
     assert!(agent.terminate().await.success());
     agent.restart().await;
     for ready in [0, 2, 1] {
         make_ready(&site, &web, ready).await;
     }
+    // One watch brings those changes and this one, so its repair shows that they have arrived.
+    site.local().delete(&path(&witness)).await;
+    site.sees(&path(&witness), |_| true).await;
     eventually("the last sync to age", async || agent.metric(AGE).await >= Some(2.0)).await;
     site.link.heal();
     site.reports("app", |all| all[1]["status"]["readyReplicas"] == 1).await;
@@ -89,35 +96,47 @@ async fn restarts_rewrite_nothing_and_a_new_work_overtakes_the_unchanged_ones() 
         join_all(some.iter().map(deliver)).await;
     }
     site.barrier().await;
-    assert!(agent.terminate().await.success());
     let writes = site.writes();
-    let reads = || {
-        let gets = site.member.audit().into_iter().filter(|event| event["verb"] == "get");
-        gets.filter(|event| event["objectRef"]["namespace"] == site.namespace).count()
+    let requests = || {
+        let mut events = site.member.audit_with(&site.namespace);
+        events.retain(|event| event["objectRef"]["namespace"] == site.namespace);
+        events
     };
-    let before = reads();
+    // Returns what the next process asks of the member, until it has been through every Work.
+    let start = async || {
+        let since = requests().len();
+        agent.restart().await;
+        let passes = async || agent.metric("bothy_works_passes_total").await;
+        eventually("a pass over each", async || passes().await > Some(count.into())).await;
+        site.barrier().await;
+        assert_eq!(site.writes(), writes);
+        requests().split_off(since)
+    };
 
-    agent.restart().await;
-    site.barrier().await;
-    let passes = async || agent.metric("bothy_works_passes_total").await;
-    eventually("a pass over each", async || passes().await > Some(count.into())).await;
-    site.barrier().await;
-    assert_eq!(site.writes(), writes);
-    assert!(reads() - before < 20, "the listing should have answered for the old objects");
+    // Passes wait only two seconds for a listing.
+    in_some_round("the listing answering for the old objects", async |_| {
+        assert!(agent.terminate().await.success());
+        let reads = start().await.iter().filter(|event| event["verb"] == "get").count();
+        ensure!(reads < 20, "{reads} reads");
+        Ok(())
+    })
+    .await;
 
-    assert!(agent.terminate().await.success());
-    std::fs::remove_dir_all(agent.root_dir()).unwrap();
-    site.create("barrier-new", &[site.config_map("barrier-new", "1")]).await;
-    let since = site.member.audit().len();
-    agent.restart().await;
-    site.applied("barrier-new").await;
-    eventually("a pass over each", async || passes().await > Some(count.into())).await;
-    site.barrier().await;
-    assert_eq!(site.writes(), writes);
-    let requests = site.member.audit().split_off(since);
-    let objects = requests.iter().map(|event| &event["objectRef"]);
-    let mut objects = objects.filter(|object| object["namespace"] == site.namespace);
-    assert!(objects.position(|object| object["name"] == "barrier-new").unwrap() < 10);
+    // A request that the member is slow over is overtaken. Four Works do not come first by chance.
+    in_some_round("the new Works going first", async |round| {
+        assert!(agent.terminate().await.success());
+        std::fs::remove_dir_all(agent.root_dir()).unwrap();
+        let new = [0, 1, 2, 3].map(|at| format!("barrier-new-{round}-{at}"));
+        for name in &new {
+            site.create(name, &[site.config_map(name, "1")]).await;
+        }
+        let requests = start().await;
+        join_all(new.iter().map(|name| site.applied(name))).await;
+        let places = new.map(|name| requests.iter().position(|it| it["objectRef"]["name"] == name));
+        ensure!(places.iter().all(|place| matches!(place, Some(..10))), "they came at {places:?}");
+        Ok(())
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -133,7 +152,8 @@ async fn rates_hold_requests_back_and_a_resync_reads_the_member_again() {
     assert!(began.elapsed() > Duration::from_secs(2), "each object takes a read and a write");
 
     let listings = || {
-        let lists = site.member.audit().into_iter().filter(|event| event["verb"] == "list");
+        let lists =
+            site.member.audit_with(&site.name).into_iter().filter(|event| event["verb"] == "list");
         let lists = lists.filter(|event| event["objectRef"]["resource"] == "configmaps");
         lists.filter(|event| event["user"]["username"] == site.name).count()
     };

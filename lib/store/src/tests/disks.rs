@@ -23,7 +23,7 @@ async fn fall_behind(store: &Store, pods: u64) {
     advance(store, "services", 2, SIZE);
     assert!(matches!(store.flush().await, Err(Error::Disk(_))));
     assert!(store.behind());
-    assert_eq!(metric(store, "behind"), 1);
+    assert_eq!((metric(store, "behind"), metric(store, "unsaved")), (1, 1));
     assert!(metric(store, "commit_failures_total") > 0);
     advance(store, "services", 3, SIZE);
     assert_eq!(loaded(store, "pods", pods).await, Some(2));

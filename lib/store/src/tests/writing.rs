@@ -8,7 +8,8 @@ async fn changes_are_committed_without_a_flush_and_when_the_last_handle_is_dropp
     let root = tempfile::tempdir().unwrap();
     let store = open(root.path()).await;
     put(&store, "pods", 1, 10);
-    until("the change is committed", || metric(&store, "commits_total") == 1).await;
+    until("the change is committed", || metric(&store, "unsaved") == 0).await;
+    assert_eq!(metric(&store, "commits_total"), 1);
     assert_eq!(metric(&store, "bytes"), store.list().await[0].bytes);
     advance(&store, "pods", 2, 10);
     drop(store);

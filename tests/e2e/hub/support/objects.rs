@@ -81,13 +81,16 @@ impl Collection {
         self.api.delete(&self.item(name)).await;
     }
 
-    /// Waits until the API server's own cache, from which a view may be filled, has every write.
     pub async fn settle(&self) {
-        let versions =
-            async |path: &str| super::list(&self.api, path, super::FORMS[3].list).await.items;
-        let latest = versions(&self.path).await;
-        eventually("the watch cache", async || versions(&self.cached()).await == latest).await;
+        settle(&self.api, &self.path).await;
     }
+}
+
+/// Waits until the API server's own cache, from which a view may be filled, has every write.
+pub async fn settle(api: &Api, path: &str) {
+    let versions = async |path: &str| super::list(api, path, super::FORMS[3].list).await.items;
+    let (latest, cached) = (versions(path).await, with(path, "resourceVersion=0"));
+    eventually("the watch cache", async || versions(&cached).await == latest).await;
 }
 
 /// A pod on `node` that mounts two tokens: one for the API server and one for `vault`.

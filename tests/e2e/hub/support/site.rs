@@ -1,9 +1,11 @@
 //! An agent behind a link, with a namespace and a user of its own.
 
-use bothy_tests::{Agent, AgentBuilder, Api, Cluster, Link, Reply, User, eventually, unique};
+use std::time::{Duration, Instant};
+
+use bothy_tests::{Agent, AgentBuilder, Api, Cluster, JSON, Link, Reply, User, eventually, unique};
 use serde_json::Value;
 
-use super::Collection;
+use super::{Collection, List, list, settle};
 
 /// Adds to a path's query.
 pub fn with(path: &str, query: &str) -> String {
@@ -33,7 +35,7 @@ pub struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    /// On the shared cluster, with default flags.
+    /// On the shared cluster, with a [patient](AgentBuilder::patient) agent.
     pub async fn start() -> Self {
         Self::with(|agent| agent).await
     }
@@ -58,7 +60,8 @@ impl<'a> Site<'a> {
         let (namespace, name, link) =
             (cluster.namespace().await, unique("edge"), Link::to(cluster));
         let kubeconfig = cluster.kubeconfig(&user(&name));
-        let agent = flags(Agent::builder().node(&name, &link.url(), &kubeconfig)).start().await;
+        let agent =
+            flags(Agent::builder().node(&name, &link.url(), &kubeconfig).patient()).start().await;
         let (maps, hub) = (Collection::config_maps(cluster, &namespace), agent.api());
         let upstream = cluster.admin();
         let site = Self { cluster, namespace, name, maps, link, agent, hub, upstream };
@@ -66,9 +69,16 @@ impl<'a> Site<'a> {
         site
     }
 
-    /// Flags that give up on a silent link in about four seconds.
+    /// Flags that give up on a silent link in about nine seconds.
     pub fn impatient(agent: AgentBuilder) -> AgentBuilder {
-        agent.flag("heartbeat-interval-seconds", "1").flag("heartbeat-timeout-seconds", "1")
+        Self::usual_timeout(agent)
+            .flag("heartbeat-interval-seconds", "1")
+            .flag("heartbeat-failed-retry", "4")
+    }
+
+    /// Doubts a silent link as soon as an agent without flags does.
+    pub fn usual_timeout(agent: AgentBuilder) -> AgentBuilder {
+        agent.flag("heartbeat-timeout-seconds", "2")
     }
 
     /// The path of a core resource in this namespace.
@@ -102,6 +112,31 @@ impl<'a> Site<'a> {
         .await;
     }
 
+    /// The first answer from a stored view must be upstream's, unless the hub's grace ran out over it.
+    pub async fn assert_not_stale(&self, path: &str) {
+        settle(&self.upstream, path).await;
+        let (wanted, cached) =
+            (list(&self.upstream, path, JSON).await, with(path, "resourceVersion=0"));
+        let began = Instant::now();
+        let first = list(&self.hub, &cached, JSON).await;
+        if began.elapsed() < Duration::from_millis(1800) {
+            assert_eq!(first, wanted);
+        }
+        self.view_catches_up(path, JSON).await;
+    }
+
+    /// Waits until a view has upstream's state. A client can be ahead of it, by a relayed list.
+    pub async fn view_catches_up(&self, path: &str, accept: &str) {
+        let (wanted, cached) =
+            (list(&self.upstream, path, accept).await, with(path, "resourceVersion=0"));
+        eventually(&format!("the view of {path} as {accept}"), async || {
+            let reply = self.hub.request("GET", &cached).header("accept", accept).send().await;
+            let relayed = !reply.header("audit-id").is_empty();
+            reply.status == 200 && !relayed && List::of(&reply) == wanted
+        })
+        .await;
+    }
+
     pub async fn link_is(&self, up: bool) {
         self.metric_reaches("bothy_link_up", |value| (value == 1.0) == up).await;
     }
@@ -129,7 +164,7 @@ impl<'a> Site<'a> {
     /// What the API server has been asked by this site about its namespace, each request once.
     pub fn requests(&self) -> Vec<Value> {
         let mut seen = std::collections::HashSet::new();
-        let mut events = self.cluster.audit();
+        let mut events = self.cluster.audit_with(&self.name);
         events.retain(|event| {
             event["user"]["username"] == self.name
                 && event["objectRef"]["namespace"] == self.namespace

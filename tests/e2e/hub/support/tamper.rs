@@ -91,7 +91,7 @@ impl Tamperer {
         });
         let path = self.dir.path().join("kubeconfig");
         fs::write(&path, kubeconfig.to_string()).unwrap();
-        Agent::builder().node("edge", &url, &path).start().await
+        Agent::builder().node("edge", &url, &path).patient().start().await
     }
 
     /// Spoils answers whose URI contains `part`: one watch, or every list until [`Self::behave`].
