@@ -106,7 +106,7 @@ async fn a_node_that_may_list_but_not_watch_gets_fresh_lists() {
 
 /// Another agent on the state that `site`'s has left.
 async fn successor(site: &Site<'_>, link: &Link, kubeconfig: &Path) -> Agent {
-    let agent = Agent::builder().node(&site.name, &link.url(), kubeconfig);
+    let agent = Agent::builder().node(&site.name, &link.url(), kubeconfig).patient();
     agent.root_dir(site.agent.root_dir()).start().await
 }
 
@@ -160,7 +160,7 @@ async fn a_kubeconfig_that_comes_to_name_another_cluster_sets_the_state_aside_to
     fs::copy(site.cluster.kubeconfig(&user), &kubeconfig).unwrap();
     let link = Link::to(other);
     let servers = format!("{},{}", site.link.url(), link.url());
-    let agent = Agent::builder().node(&site.name, &servers, &kubeconfig);
+    let agent = Agent::builder().node(&site.name, &servers, &kubeconfig).patient();
     let agent = agent.root_dir(site.agent.root_dir()).start().await;
     let mut watch = Events::after_list(&agent.api(), &site.maps.path, JSON).await;
     site.maps.put("a", "1").await;
