@@ -1,18 +1,25 @@
 //! Reads whom an X.509 certificate names and when it is valid. It verifies nothing.
 
+use std::net::IpAddr;
+
 use k8s_openapi::jiff::{Timestamp, civil::DateTime, tz::Offset};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 
 const SEQUENCE: u8 = 0x30;
 const SET: u8 = 0x31;
 const VERSION: u8 = 0xA0;
+const EXTENSIONS: u8 = 0xA3;
+const OCTET_STRING: u8 = 0x04;
+const DNS_NAME: u8 = 0x82;
+const IP_ADDRESS: u8 = 0x87;
 const UTC_TIME: u8 = 0x17;
 const GENERALIZED_TIME: u8 = 0x18;
 const COMMON_NAME: &[u8] = &[0x55, 4, 3];
 const ORGANIZATION: &[u8] = &[0x55, 4, 10];
+const ALTERNATIVE_NAMES: &[u8] = &[0x55, 29, 17];
 
 /// What a certificate says of itself.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Certificate {
     /// The start of its validity.
     pub not_before: Timestamp,
@@ -24,6 +31,10 @@ pub struct Certificate {
     pub organizations: Vec<String>,
     /// Its SubjectPublicKeyInfo in DER, which is what kubeadm's pins digest.
     pub public_key_info: Vec<u8>,
+    /// The host names that it may serve as.
+    pub dns_names: Vec<String>,
+    /// The addresses likewise.
+    pub addresses: Vec<IpAddr>,
 }
 
 impl Certificate {
@@ -45,9 +56,8 @@ impl Certificate {
         let mut certificate = Self {
             not_before: validity.time()?,
             not_after: validity.time()?,
-            common_name: String::new(),
-            organizations: Vec::new(),
             public_key_info: from_key[..from_key.len() - fields.0.len()].into(),
+            ..Self::default()
         };
         while !subject.0.is_empty() {
             let mut attributes = subject.enter(SET)?;
@@ -60,6 +70,15 @@ impl Certificate {
                     ORGANIZATION => certificate.organizations.push(value),
                     _ => {}
                 }
+            }
+        }
+        let mut names = fields.alternative_names().unwrap_or(Der(&[]));
+        while let Some((tag, name)) = names.take() {
+            match (tag, <[u8; 4]>::try_from(name), <[u8; 16]>::try_from(name)) {
+                (DNS_NAME, ..) => certificate.dns_names.push(String::from_utf8_lossy(name).into()),
+                (IP_ADDRESS, Ok(v4), _) => certificate.addresses.push(v4.into()),
+                (IP_ADDRESS, _, Ok(v6)) => certificate.addresses.push(v6.into()),
+                _ => {}
             }
         }
         Some(certificate)
@@ -96,6 +115,22 @@ impl<'a> Der<'a> {
 
     fn enter(&mut self, expected: u8) -> Option<Self> {
         self.take().filter(|(tag, _)| *tag == expected).map(|(_, content)| Self(content))
+    }
+
+    /// Finds them among the fields that follow the public key.
+    fn alternative_names(mut self) -> Option<Self> {
+        let mut extensions = self.find(EXTENSIONS)?.enter(SEQUENCE)?;
+        loop {
+            let mut extension = extensions.enter(SEQUENCE)?;
+            if extension.take()?.1 == ALTERNATIVE_NAMES {
+                return extension.find(OCTET_STRING)?.enter(SEQUENCE);
+            }
+        }
+    }
+
+    fn find(&mut self, wanted: u8) -> Option<Self> {
+        let found = std::iter::from_fn(|| self.take()).find(|(tag, _)| *tag == wanted);
+        found.map(|(_, content)| Self(content))
     }
 
     fn time(&mut self) -> Option<Timestamp> {

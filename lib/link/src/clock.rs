@@ -82,13 +82,8 @@ mod tests {
 
     #[test]
     fn a_401_is_explained_by_the_servers_clock() {
-        let certificate = Certificate {
-            not_before: year(2030),
-            not_after: year(2032),
-            common_name: String::new(),
-            organizations: Vec::new(),
-            public_key_info: Vec::new(),
-        };
+        let certificate =
+            Certificate { not_before: year(2030), not_after: year(2032), ..Certificate::default() };
         for (date, ours, ending) in [
             ("Sat, 01 Jan 2033 00:00:00 GMT", 2033, "expired at 2032-01-01T00:00:00Z"),
             ("Thu, 01 Jan 2032 00:00:00 GMT", 2033, "expired at 2032-01-01T00:00:00Z"),
