@@ -39,6 +39,7 @@ impl Asker {
         let (api, requester, cluster, offer) = match way {
             Way::Link => (Api::from(self.link.clone()), String::new(), None, None),
             Way::Bootstrap | Way::NewAuthority => {
+                let offers = if way == Way::Bootstrap { offers } else { &offers[..1] };
                 let (Entry { api, cluster, requester }, offer) = self.enter(held, offers).await?;
                 let known = held.cluster.as_ref().map(|known| &known.authority);
                 if way == Way::NewAuthority && known == Some(&cluster.authority) {
@@ -58,20 +59,22 @@ impl Asker {
         Ok(Some((Issued { pair: csr.complete().await?, cluster }, offer)))
     }
 
-    /// The first of `offers` that is accepted, or else what is wrong with the first.
+    /// The first of `offers` that is accepted, or else what is wrong with each.
     async fn enter<'a>(
         &self,
         held: &Held,
         offers: &'a [Bootstrap],
     ) -> Result<(Entry, &'a Bootstrap), Error> {
-        let mut first = None;
+        let mut errors = Vec::new();
         for offer in offers {
             match offer.open(&self.settings, held.cluster.as_ref()).await {
                 Ok(entry) => return Ok((entry, offer)),
-                Err(error) => first = first.or(Some(error)),
+                Err(error) => errors.push(error),
             }
         }
-        Err(first.unwrap_or_else(|| Error::Failed("there is no bootstrap credential".into())))
+        let text = errors.iter().map(Error::to_string).collect::<Vec<_>>().join("; ");
+        let silent = errors.iter().any(|error| matches!(error, Error::Unreachable(_)));
+        Err(if silent { Error::Unreachable(text) } else { Error::Failed(text) })
     }
 
     /// Asks the API server for the time. Over a link that is down the answer cannot be verified,

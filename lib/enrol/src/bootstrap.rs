@@ -2,11 +2,13 @@
 
 use std::{collections::BTreeSet, fmt, path::PathBuf};
 
+use bothy_daemon::files::Watch;
 use bothy_link::{Settings, kubeconfig};
 use http::StatusCode;
 use serde_json::json;
+use tokio::sync::watch;
 
-use crate::{Api, Cluster, Error, Pin, Token, csr, discovery::discover};
+use crate::{Api, Cluster, Error, Pin, Token, csr, der, discovery::discover, files};
 
 /// A credential that may ask for certificates.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,6 +55,32 @@ impl Bootstrap {
         known: Option<&Cluster>,
     ) -> Result<Cluster, Error> {
         Ok(self.open(settings, known).await?.cluster)
+    }
+
+    /// Puts the bootstrap file among `offers` first whenever it changes, or a file that it names
+    /// does. Never returns.
+    pub async fn follow_files(offers: &watch::Sender<Vec<Self>>) {
+        let file = offers.borrow().iter().find(|offer| matches!(offer, Self::File(_))).cloned();
+        let Some(file @ Self::File(path)) = &file else { return std::future::pending().await };
+        let (mut watch, mut seen) = (Watch::default(), None);
+        loop {
+            let named =
+                || if path.is_file() { kubeconfig::files(path) } else { vec![path.clone()] };
+            let paths = named();
+            watch.follow(&paths);
+            let mut content = Vec::new();
+            for path in &paths {
+                content.extend(files::read(path).await.ok().flatten().unwrap_or_default());
+            }
+            let digest = der::sha256_hex(&content);
+            // Removing the file once it has served is no offer.
+            if seen.replace(digest.clone()).is_some_and(|seen| seen != digest) && path.exists() {
+                offers.send_modify(|offers| offers.sort_by_key(|offer| offer != file));
+            }
+            if named() == paths {
+                watch.changed().await;
+            }
+        }
     }
 
     pub(crate) async fn open(

@@ -263,6 +263,8 @@ impl Loop {
         metrics.skew.set(clock.skew.unwrap_or_default());
 
         let waiting = lock(&self.asker.waiting).clone();
+        let idle = self.attempt.is_none() || (waiting.is_none() && self.failure.is_some());
+        let remedy = if idle && !self.retry.is_settling() { remedy } else { "" };
         // A tick begins a moment before the wait does.
         let overdue = waiting.filter(|(since, _)| since.elapsed() >= PATIENCE / 2);
         if let Some((_, why)) = overdue.filter(|(_, why)| self.failure.as_ref() != Some(why)) {
