@@ -57,6 +57,11 @@ impl Authority {
         self.0.is_empty()
     }
 
+    /// Whether both trust some one key.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        !self.pins().is_disjoint(&other.pins())
+    }
+
     /// The pins of all.
     pub fn pins(&self) -> BTreeSet<Pin> {
         self.0.iter().filter_map(|der| Pin::of(der)).collect()

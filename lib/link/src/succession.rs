@@ -85,6 +85,7 @@ mod tests {
             common_name: user.into(),
             organizations: Vec::new(),
             public_key_info: Vec::new(),
+            ..Certificate::default()
         };
         Proof { certificate, authority: authority.into() }
     }
