@@ -5,7 +5,7 @@ use std::{
     io::{self, ErrorKind},
     net::{Ipv4Addr, Ipv6Addr},
     os::unix::fs::DirBuilderExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail};
@@ -29,9 +29,15 @@ pub async fn listen(Listener { address, flag }: Listener) -> Result<TcpListener>
 
 /// Opens the store in the directory `name` of `--root-dir`.
 pub async fn open_store(common: &Common, name: &str) -> Result<Store> {
+    let dir = state_dir(common, name)?;
+    Ok(Store::open(bothy_store::Config { dir, key_file: common.key_file.clone() }).await?)
+}
+
+/// Makes the directory `name` of `--root-dir`.
+pub fn state_dir(common: &Common, name: &str) -> Result<PathBuf> {
     use ErrorKind::{AlreadyExists, InvalidFilename, NotADirectory, PermissionDenied};
     let dir = common.root_dir.join(name);
-    // The store rides out a full or failing disk, but a wrong path never mends by itself.
+    // The agent rides out a full or failing disk, but a wrong path never mends by itself.
     if let Err(error) = create_private_dir(&dir)
         && matches!(
             error.kind(),
@@ -40,7 +46,7 @@ pub async fn open_store(common: &Common, name: &str) -> Result<Store> {
     {
         bail!("cannot create the directory {dir:?} (--root-dir): {error}");
     }
-    Ok(Store::open(bothy_store::Config { dir, key_file: common.key_file.clone() }).await?)
+    Ok(dir)
 }
 
 pub fn create_private_dir(dir: &Path) -> io::Result<()> {

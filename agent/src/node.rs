@@ -1,16 +1,21 @@
 //! The node role: the hub, with its link, its store and its ports.
 
+mod client;
+mod identity;
+mod pki;
+mod serving;
+mod token;
+
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bothy_hub::{Hub, PodPort, Ports};
-use bothy_link::{Link, Source};
 use bothy_store::Store;
 use prometheus_client::registry::Registry;
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
+use self::identity::Identity;
 use crate::{
     flags::{self, Common},
     host, metrics,
@@ -18,17 +23,20 @@ use crate::{
 };
 
 const STORE: &str = "hub";
+const NODES: &str = "system:nodes";
+const SERVICE: &str = "/api/v1/namespaces/default/services/kubernetes";
 
 /// The role with its credentials read and its store open, but no port bound.
 pub struct Node {
     settings: flags::Node,
-    link: Link,
+    identity: Identity,
     store: Option<Store>,
 }
 
 /// The role with its ports bound.
 pub struct Bound {
     hub: Hub,
+    identity: Identity,
     store: Option<Store>,
     ports: Ports,
 }
@@ -40,30 +48,32 @@ impl Node {
         hang_up: &CancellationToken,
         registry: &mut Registry,
     ) -> Result<Self> {
-        let link = link(&settings, common, hang_up).await.context("--node-kubeconfig")?;
-        metrics::add_link(registry, "node", &link);
+        let identity = Identity::prepare(&settings, common, hang_up, registry).await?;
+        metrics::add_link(registry, "node", &identity.link);
         let mut store = None;
         if settings.keeps_store {
             let opened = store.insert(host::open_store(common, STORE).await?);
             metrics::add_store(registry, STORE, opened);
         }
-        Ok(Self { settings, link, store })
+        Ok(Self { settings, identity, store })
     }
 
     /// Binds before the hub loads its state, so that early clients wait and are not turned away.
     pub async fn bind(self, registry: &mut Registry) -> Result<Bound> {
-        let Self { settings, link, store } = self;
+        let Self { settings, mut identity, store } = self;
+        let mut pods = None;
+        if let Some(port) = settings.pods {
+            let (address, interface) = (port.listener.address, port.interface);
+            let certificate = identity.serve_at(address.ip(), registry).await;
+            pods = Some(PodPort { address, interface, certificate });
+        }
         let ports = Ports {
             plain: host::listen(settings.proxy).await?,
             admin: host::listen(settings.admin).await?,
             allowed_uids: settings.allowed_uids,
-            pods: settings.pods.map(|pods| PodPort {
-                address: pods.listener.address,
-                interface: pods.interface,
-                certificate: watch::channel(None).1,
-            }),
-            routes: Vec::new(),
-            ready: Box::new(|| Ok(())),
+            pods,
+            routes: vec![identity.token_route()],
+            ready: identity.readiness(),
         };
         info!(
             node = settings.name,
@@ -78,13 +88,15 @@ impl Node {
             access_check_every: settings.access_check_every,
             min_request_timeout: settings.min_request_timeout,
         };
-        Ok(Bound { hub: Hub::new(hub, link, store.clone(), registry).await, store, ports })
+        let hub = Hub::new(hub, identity.link.clone(), store.clone(), registry).await;
+        Ok(Bound { hub, identity, store, ports })
     }
 }
 
 impl Bound {
     pub fn start(self, registry: Arc<Registry>, supervisor: &mut Supervisor) {
-        let Self { hub, store, ports } = self;
+        let Self { hub, identity, store, ports } = self;
+        identity.start(supervisor);
         if let Some(store) = store {
             supervisor.close_last(store);
         }
@@ -94,16 +106,6 @@ impl Bound {
     }
 }
 
-async fn link(
-    settings: &flags::Node,
-    common: &Common,
-    hang_up: &CancellationToken,
-) -> Result<Link, bothy_link::Error> {
-    let source = Source { path: settings.kubeconfig.clone(), same_user: true, ..Source::default() };
-    let link = bothy_link::Settings {
-        servers: settings.servers.clone(),
-        balance: settings.balance,
-        heartbeat: common.heartbeat,
-    };
-    Link::start(source, link, hang_up.clone()).await
+fn user(node: &str) -> String {
+    format!("system:node:{node}")
 }

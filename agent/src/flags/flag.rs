@@ -46,6 +46,7 @@ Keeps an edge node or member cluster running when the control plane is out of re
 
 Usage:
   bothy-agent --node-name=NAME --node-kubeconfig=FILE [--server-addr=URL,...] [FLAG...]
+  bothy-agent --node-name=NAME --bootstrap-file=FILE [--server-addr=URL,...] [FLAG...]
   bothy-agent --cluster-name=NAME --karmada-kubeconfig=FILE [--kubeconfig=FILE] [FLAG...]
   bothy-agent --config=FILE [FLAG...]
 

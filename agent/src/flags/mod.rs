@@ -4,6 +4,7 @@
 //! for those that it warns of or refuses.
 
 mod cluster;
+mod credentials;
 mod flag;
 mod given;
 mod own;
@@ -18,6 +19,7 @@ use std::ffi::OsString;
 
 pub use bothy_flags::Error;
 use bothy_flags::values;
+pub use credentials::Credentials;
 pub use settings::{Common, Listener, Member, Node, Settings};
 
 pub type Command = bothy_flags::Command<Settings>;

@@ -13,21 +13,6 @@ use super::flag::{
 pub const TABLE: &[Peers] = &[
     Peers {
         role: Node,
-        reason: "this release does not request certificates",
-        inert: &[
-            ("discovery-token-ca-cert-hash", List),
-            ("discovery-token-unsafe-skip-ca-verification", Bool),
-        ],
-        refused: &[
-            ("bootstrap-mode", Text, str::is_empty),
-            ("bootstrap-file", Text, str::is_empty),
-            ("join-token", Text, str::is_empty),
-            ("hub-cert-organizations", List, str::is_empty),
-        ],
-        instead: "give the node's credentials with --node-kubeconfig",
-    },
-    Peers {
-        role: Node,
         reason: "the agent writes no firewall rules",
         inert: &[],
         refused: &[("enable-iptables", Bool, off)],

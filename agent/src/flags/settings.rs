@@ -7,7 +7,7 @@ use bothy_flags::common;
 use bothy_link::{Balance, Heartbeat, Server};
 
 use super::{
-    Error,
+    Credentials, Error,
     cluster::{self, Controllers},
     flag::Role,
     given::{Entry, Given},
@@ -41,7 +41,7 @@ pub struct Common {
 #[derive(Debug)]
 pub struct Node {
     pub name: String,
-    pub kubeconfig: PathBuf,
+    pub credentials: Credentials,
     /// Empty for the kubeconfig's own.
     pub servers: Vec<Server>,
     pub balance: Balance,
@@ -108,14 +108,16 @@ impl Settings {
                         .into(),
                 ));
             }
-            (Some(Node { keeps_store: false, .. }), member) => {
+            (Some(node @ Node { keeps_store: false, .. }), member) => {
                 let cache = [
                     "cache-size-limit",
                     "gc-frequency",
                     "access-check-interval",
                     "min-request-timeout",
                 ];
-                let disk = ["root-dir", "cache-key-file"].into_iter().filter(|_| member.is_none());
+                let lent = matches!(node.credentials, Credentials::Kubeconfig(_));
+                let root = (lent && node.pods.is_none()).then_some("root-dir");
+                let disk = root.into_iter().chain(["cache-key-file"]).filter(|_| member.is_none());
                 let unused = cache.into_iter().chain(disk).filter_map(|name| given.entry(name));
                 settings.warnings.extend(unused.map(|entry| {
                     format!("{} has no effect: a cloud node keeps no cache", entry.label())
@@ -124,6 +126,7 @@ impl Settings {
             _ => {}
         }
         if let Some(node) = &settings.node {
+            settings.warnings.extend(node.credentials.warnings(given));
             settings.warnings.extend(ports::warnings(
                 given,
                 &node.allowed_uids,
@@ -226,9 +229,9 @@ impl Node {
         };
         let proxy = listener(given.get("bind-proxy-address", loopback)?, "proxy-port")?;
         let admin = listener(given.get("bind-address", values::ip)?, "serve-port")?;
+        let servers = given.get("server-addr", servers)?;
         Ok(Self {
             keeps_store: given.get("working-mode", keeps_store)?,
-            servers: given.get("server-addr", servers)?,
             balance: given.get("lb-mode", |mode| match mode {
                 // YurtHub's help gives the long spelling.
                 "rr" | "round-robin" => Ok(Balance::RoundRobin),
@@ -248,7 +251,8 @@ impl Node {
             min_request_timeout: period(given, "min-request-timeout")?,
             name: required(given, "node-name", switch)
                 .and_then(|_| given.get("node-name", node_name))?,
-            kubeconfig: required(given, "node-kubeconfig", switch)?.into(),
+            credentials: Credentials::new(given, !servers.is_empty())?,
+            servers,
         })
     }
 }

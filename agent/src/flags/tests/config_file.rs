@@ -1,8 +1,7 @@
-use std::path::Path;
-
 use tempfile::NamedTempFile;
 
 use super::{NODE, assert_refused, settings};
+use crate::flags::Credentials;
 
 const CLEAN: &str = "\
 # The edge.
@@ -57,7 +56,7 @@ fn paths_are_relative_to_the_file() {
     let (file, flag) = file(r#"{"root-dir": "state", "node-kubeconfig": "other.conf"}"#);
     let settings = settings(&format!("{NODE} {flag}"));
     assert_eq!(settings.common.root_dir, file.path().with_file_name("state"));
-    assert_eq!(settings.node.unwrap().kubeconfig, Path::new("node.conf"));
+    assert_eq!(settings.node.unwrap().credentials, Credentials::Kubeconfig("node.conf".into()));
 }
 
 #[test]
@@ -81,7 +80,7 @@ fn a_bad_file_is_refused_with_the_cause_and_without_its_secrets() {
         ("root-dir:\n  path: a", &["root-dir", "single value"]),
         ("server-addr: {a: b}", &["a list for server-addr"]),
         ("config: other.yaml", &["command line"]),
-        ("join-token: hunter2", &["join-token in --config is refused"]),
+        ("enable-iptables: true", &["enable-iptables in --config is refused"]),
         ("join-token: \"hunter2", &["line 1"]),
         ("hunter2", &["such as `logging-format: json`"]),
         ("- --v=2", &["such as `logging-format: json`"]),

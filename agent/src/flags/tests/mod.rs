@@ -1,5 +1,6 @@
 mod cluster;
 mod config_file;
+mod credentials;
 mod manual;
 mod ports;
 mod settings;

@@ -6,6 +6,7 @@ use bothy_link::Balance;
 use proptest::{collection::vec, prelude::*, sample::select};
 
 use super::{Flag, MEMBER, NODE, assert_refused, run, settings};
+use crate::flags::Credentials;
 use crate::flags::{Command, parse};
 
 #[test]
@@ -67,7 +68,8 @@ fn flags_are_split_as_pflag_does() {
          --server-addr https://a,https://[::1]:6443,,https://a/",
     );
     let node = node.node.unwrap();
-    assert_eq!((node.name.as_str(), node.kubeconfig.as_path()), ("a.b", Path::new("x=y")));
+    assert_eq!(node.name, "a.b");
+    assert_eq!(node.credentials, Credentials::Kubeconfig("x=y".into()));
     assert_eq!(node.min_request_timeout, Duration::from_mins(90));
     let servers: Vec<_> = node.servers.iter().map(ToString::to_string).collect();
     assert_eq!(servers, ["https://a", "https://[::1]:6443"]);
@@ -90,7 +92,7 @@ fn a_role_is_switched_on_by_its_flags_and_must_then_be_complete() {
     assert!(settings(&format!("{NODE} --kubeconfig= --leader-elect")).member.is_none());
     assert!(settings(&format!("{MEMBER} --heartbeat-timeout-seconds=1")).node.is_none());
     assert_refused("--v=2", &["no role"]);
-    assert_refused("--node-name=edge", &["--node-kubeconfig is required"]);
+    assert_refused("--node-name=edge", &["give --node-kubeconfig"]);
     assert_refused("--cluster-name=site", &["--karmada-kubeconfig is required"]);
     assert_refused(&format!("{MEMBER} --lb-mode=rr"), &["--node-name is required", "--lb-mode"]);
     assert_refused(&format!("{NODE} --kubeconfig=x"), &["--cluster-name is required"]);
@@ -162,18 +164,14 @@ fn a_bad_flag_is_named_with_the_cause() {
 #[test]
 fn a_peers_flag_is_refused_only_if_it_asks_for_what_is_missing() {
     for (name, refused, harmless) in [
-        ("join-token", "hunter2", ""),
-        ("bootstrap-file", "boot.conf", ""),
         ("enable-iptables", "true", "false"),
         ("enable-resource-filter", "1", "0"),
         ("logtostderr", "false", "true"),
     ] {
         let line = format!("{NODE} {MEMBER} --{name}=");
-        let error = assert_refused(&(line.clone() + refused), &[&format!("--{name} is refused")]);
-        assert!(!error.contains("hunter2"));
+        assert_refused(&(line.clone() + refused), &[&format!("--{name} is refused")]);
         assert_eq!(settings(&(line + harmless)).warnings.len(), 1, "{name}");
     }
-    assert_refused("--node-name=edge --join-token=x", &["--join-token", "--node-kubeconfig"]);
 }
 
 #[test]

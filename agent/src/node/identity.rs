@@ -1,0 +1,166 @@
+//! Starts the node's link, and what keeps its certificates current.
+
+use std::{net::IpAddr, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+use bothy_enrol::{Bootstrap, Cluster, Holder, Metrics, Policy, Renewal};
+use bothy_hub::Route;
+use bothy_link::{Link, Settings, Source, State};
+use futures::{FutureExt, future::BoxFuture};
+use prometheus_client::registry::Registry;
+use rustls::sign::CertifiedKey;
+use serde_json::json;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    client::{Lent, Own},
+    pki::{self, Pki},
+    serving::Serving,
+    token::{self, Tokens},
+};
+use crate::{
+    flags::{self, Common, Credentials},
+    host,
+    supervisor::Supervisor,
+};
+
+/// Earlier than kubelet: what is left of a certificate is the longest outage that it survives.
+const POLICY: Policy = Policy { threshold: 1.0 / 3.0, pause: Duration::from_secs(2) };
+const REMEDY: &str =
+    "to enrol, give a fresh token by POST /v1/token, --bootstrap-file or --join-token";
+
+pub struct Identity {
+    pub link: Link,
+    node: String,
+    pki: Pki,
+    settings: Settings,
+    /// Whether the link may be without a certificate at first.
+    waits: bool,
+    tokens: Option<Arc<Tokens>>,
+    tasks: Vec<(&'static str, BoxFuture<'static, ()>)>,
+}
+
+impl Identity {
+    pub async fn prepare(
+        node: &flags::Node,
+        common: &Common,
+        hang_up: &CancellationToken,
+        registry: &mut Registry,
+    ) -> Result<Self> {
+        let pki = Pki::new(&common.root_dir);
+        let (servers, heartbeat) = (node.servers.clone(), common.heartbeat);
+        let settings = Settings { servers, balance: node.balance, heartbeat };
+        let link = start_link(node, common, &pki, settings.clone(), hang_up.clone()).await?;
+        let waits = !matches!(node.credentials, Credentials::Kubeconfig(_));
+        let (name, tasks) = (node.name.clone(), Vec::new());
+        let mut this = Self { link, node: name, pki, settings, waits, tokens: None, tasks };
+
+        let metrics = Metrics::registered(registry, "client");
+        let lent = Arc::new(Lent(this.link.clone()));
+        let mut renewal = this.renewal("client certificate", lent, pki::CLIENT_PENDING, metrics);
+        if let Credentials::Enrolled { offers, trust, organizations } = &node.credentials {
+            let (pki, link, settings) =
+                (this.pki.clone(), this.link.clone(), this.settings.clone());
+            let own = Arc::new(Own::new(&node.name, organizations.clone(), pki, link, settings));
+            own.restore().await;
+            let tokens = Arc::new(Tokens::load(own.clone(), offers.clone(), trust.clone()).await);
+            let offers = Some(tokens.offers.subscribe());
+            renewal = Renewal { holder: own, offers, remedy: REMEDY, ..renewal };
+            this.tokens = Some(tokens.clone());
+            let follow = async move { Bootstrap::follow_files(&tokens.offers).await };
+            this.tasks.push(("the watch on --bootstrap-file", follow.boxed()));
+        } else {
+            renewal.policy = None;
+        }
+        this.tasks.push(("the client certificate's renewal", renewal.run()));
+        Ok(this)
+    }
+
+    /// The certificate for a TLS port at `address`, as it comes and is renewed.
+    pub async fn serve_at(
+        &mut self,
+        address: IpAddr,
+        registry: &mut Registry,
+    ) -> watch::Receiver<Option<Arc<CertifiedKey>>> {
+        let serving = Serving::new(&self.node, address, self.pki.clone(), self.link.clone());
+        self.pki.warn_of_damage(pki::SERVING).await;
+        // Now, so that a pod that comes at once after a reboot is not turned away.
+        serving.held().await;
+        let (port, metrics) = (serving.port.subscribe(), Metrics::registered(registry, "serving"));
+        let renewal =
+            self.renewal("serving certificate", Arc::new(serving), pki::SERVING_PENDING, metrics);
+        self.tasks.push(("the serving certificate's renewal", renewal.run()));
+        port
+    }
+
+    pub fn token_route(&self) -> Route {
+        let tokens = self.tokens.clone();
+        Route::new(token::PATH, move |request| token::answer(tokens.clone(), request))
+    }
+
+    /// A node that has enrolled is ready from then on, since its cache answers whatever happens.
+    pub fn readiness(&self) -> Box<dyn Fn() -> Result<(), String> + Send + Sync> {
+        let (link, waits) = (self.link.clone(), self.waits);
+        Box::new(move || match link.state().borrow().clone() {
+            State::Down(cause) if waits && link.certificate().is_none() => Err(cause.to_string()),
+            _ => Ok(()),
+        })
+    }
+
+    pub fn start(self, supervisor: &mut Supervisor) {
+        for (name, task) in self.tasks {
+            supervisor.spawn(name, |shutdown| shutdown.run_until_cancelled_owned(task).map(drop));
+        }
+    }
+
+    fn renewal(
+        &self,
+        what: &'static str,
+        holder: Arc<dyn Holder>,
+        pending_key: &str,
+        metrics: Metrics,
+    ) -> Renewal {
+        Renewal {
+            what,
+            remedy: "",
+            link: self.link.clone(),
+            settings: self.settings.clone(),
+            holder,
+            offers: None,
+            pending_key: self.pki.path(pending_key),
+            policy: Some(POLICY),
+            metrics,
+        }
+    }
+}
+
+async fn start_link(
+    node: &flags::Node,
+    common: &Common,
+    pki: &Pki,
+    settings: Settings,
+    hang_up: CancellationToken,
+) -> Result<Link> {
+    let source = |path| Source { path, same_user: true, ..Source::default() };
+    let name = match &node.credentials {
+        Credentials::Kubeconfig(path) => {
+            let link = Link::start(source(path.clone()), settings, hang_up).await;
+            return link.context("--node-kubeconfig");
+        }
+        Credentials::Kubelet { authority, certificate } => {
+            let [authority, pair] = [authority, certificate].map(|path| path.to_string_lossy());
+            let user = json!({"client-certificate": pair, "client-key": pair});
+            let cluster = Cluster::at(settings.servers.first().context("--server-addr is empty")?);
+            let kubeconfig = cluster.kubeconfig(Some(&authority), user);
+            pki.write(pki::KUBELET_KUBECONFIG, kubeconfig).await.context("--root-dir")?;
+            pki::KUBELET_KUBECONFIG
+        }
+        Credentials::Enrolled { .. } => {
+            host::state_dir(common, pki::DIR)?;
+            pki::KUBECONFIG
+        }
+    };
+    // The cache is stored under this name, whatever becomes of the certificate.
+    Ok(Link::start_as(&super::user(&node.name), source(pki.path(name)), settings, hang_up).await)
+}
