@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::{sync::Notify, time::sleep};
 
 use crate::lock;
@@ -120,7 +120,11 @@ fn register(wake: &Arc<Notify>, entries: BTreeSet<PathBuf>) -> notify::Result<()
     let watcher = match &mut *watcher {
         Some(watcher) => watcher,
         None if own.is_empty() => return Ok(()),
-        none => none.insert(notify::recommended_watcher(dispatch)?),
+        none => {
+            // By default, whoever read a file would be told to read it again.
+            let writes = Config::default().with_event_kinds(EventKindMask::CORE);
+            none.insert(RecommendedWatcher::new(dispatch, writes)?)
+        }
     };
     for watched in watcher.watched_paths()? {
         if !needed.contains(&watched.path) {
@@ -201,6 +205,19 @@ mod tests {
         write("elsewhere/file", "second");
         sees(watch, file, "second", || point("a/b/..data", "../../elsewhere")).await;
         sees(watch, file, "behind links", || write("elsewhere/file", "behind links")).await;
+    }
+
+    #[tokio::test]
+    async fn reading_a_file_is_no_change() {
+        let root = tempfile::tempdir().unwrap();
+        let [read, written] = ["read", "written"].map(|name| root.path().join(name));
+        fs::write(&read, "").unwrap();
+        let (mut reader, mut witness) = (Watch::default(), Watch::default());
+        reader.follow(std::slice::from_ref(&read));
+        fs::read(&read).unwrap();
+        // Events come in order, so any for the reading has come by the end of this.
+        sees(&mut witness, &written, "later", || fs::write(&written, "later").unwrap()).await;
+        assert!(tokio::time::timeout(Duration::ZERO, reader.wake.notified()).await.is_err());
     }
 
     #[test]
