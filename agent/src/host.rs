@@ -3,7 +3,6 @@
 use std::{
     fs::{DirBuilder, File},
     io::{self, ErrorKind},
-    net::{Ipv4Addr, Ipv6Addr},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
@@ -15,15 +14,7 @@ use tokio::net::TcpListener;
 use crate::flags::{Common, Listener};
 
 pub async fn listen(Listener { address, flag }: Listener) -> Result<TcpListener> {
-    let bound = match TcpListener::bind(address).await {
-        // `:PORT` means every address, also on a machine without IPv6.
-        Err(error)
-            if address.ip() == Ipv6Addr::UNSPECIFIED && error.kind() != ErrorKind::AddrInUse =>
-        {
-            TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await
-        }
-        bound => bound,
-    };
+    let bound = bothy_daemon::probes::bind(address).await;
     bound.with_context(|| format!("cannot listen on {address} (--{flag})"))
 }
 

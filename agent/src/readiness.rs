@@ -1,11 +1,8 @@
 //! The member role's answer to `/readyz`.
 
-use bothy_daemon::{
-    election::Standing,
-    server::{self, Body},
-};
+use bothy_daemon::{election::Standing, probes, server::Body};
 use bothy_link::{Link, State};
-use http::{Response, StatusCode};
+use http::Response;
 use tokio::sync::watch;
 
 use crate::cluster::Admission;
@@ -18,21 +15,8 @@ pub struct Readiness {
 }
 
 impl Readiness {
-    /// One line for each check. As in Kubernetes, `exclude=NAME` in the query leaves one out.
     pub fn answer(&self, query: &str) -> Response<Body> {
-        let (mut status, mut text) = (StatusCode::OK, String::new());
-        for (name, outcome) in self.checks() {
-            let excluded = query.split('&').any(|pair| pair.strip_prefix("exclude=") == Some(name));
-            text += &match outcome {
-                Ok(note) => format!("[+]{name} ok: {note}\n"),
-                Err(why) if excluded => format!("[+]{name} excluded: {why}\n"),
-                Err(why) => {
-                    status = StatusCode::SERVICE_UNAVAILABLE;
-                    format!("[-]{name} failed: {why}\n")
-                }
-            };
-        }
-        server::text(status, text)
+        probes::readiness(self.checks(), query)
     }
 
     fn checks(&self) -> [(&'static str, Result<String, String>); 3] {
@@ -49,12 +33,6 @@ impl Readiness {
             _ if standing == Standing::Leading && link.is_ok() => Err("not checked yet".into()),
             _ => Ok("checked once this replica leads and the link is up".into()),
         };
-        let election = match standing {
-            Standing::Leading => Ok("leading".into()),
-            // A rolling update stops the old leader only once its successor is ready.
-            Standing::Following(leader) => Ok(format!("standing by for {leader}")),
-            Standing::Unsure(why) => Err(why),
-        };
-        [("link", link), ("election", election), ("identity", identity)]
+        [("link", link), ("election", standing.check()), ("identity", identity)]
     }
 }

@@ -10,6 +10,7 @@ mod exports;
 mod flags;
 mod harness;
 mod hub;
+mod manager;
 mod node;
 mod setup;
 mod works;

@@ -12,6 +12,7 @@ build_show() {
 
 # These may be relative to where the caller stands.
 [[ -z ${BOTHY_AGENT-} ]] || BOTHY_AGENT=$(realpath "$BOTHY_AGENT")
+[[ -z ${BOTHY_MANAGER-} ]] || BOTHY_MANAGER=$(realpath "$BOTHY_MANAGER")
 [[ -z ${KUBEBUILDER_ASSETS-} ]] || KUBEBUILDER_ASSETS=$(realpath "$KUBEBUILDER_ASSETS")
 cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 

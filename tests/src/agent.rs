@@ -301,11 +301,11 @@ impl Drop for Agent {
     }
 }
 
-fn client(port: &Port) -> Api {
+pub(crate) fn client(port: &Port) -> Api {
     Api::plain(&format!("http://{}", port.address()))
 }
 
-fn sum(metrics: &str, selector: &str) -> Option<f64> {
+pub(crate) fn sum(metrics: &str, selector: &str) -> Option<f64> {
     fn parts(series: &str) -> (&str, Vec<&str>) {
         let mut parts = series.split(['{', ',', '}']).filter(|part| !part.is_empty());
         (parts.next().unwrap_or_default(), parts.collect())

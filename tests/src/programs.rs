@@ -1,4 +1,4 @@
-//! Where the Kubernetes programs and the agent are.
+//! Where the Kubernetes programs and ours are.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -26,19 +26,29 @@ pub fn try_find(name: &str) -> Option<PathBuf> {
 
 /// `BOTHY_AGENT`, or else a debug build of the present source.
 pub fn agent() -> &'static Path {
-    static AGENT: LazyLock<PathBuf> = LazyLock::new(|| match env::var_os("BOTHY_AGENT") {
-        Some(path) => std::fs::canonicalize(&path)
-            .unwrap_or_else(|error| panic!("BOTHY_AGENT={path:?}: {error}")),
-        None => build_agent(),
-    });
+    static AGENT: LazyLock<PathBuf> = LazyLock::new(|| ours("BOTHY_AGENT", "bothy-agent"));
     &AGENT
 }
 
+/// `BOTHY_MANAGER`, or else a debug build of the present source.
+pub fn manager() -> &'static Path {
+    static MANAGER: LazyLock<PathBuf> = LazyLock::new(|| ours("BOTHY_MANAGER", "bothy-manager"));
+    &MANAGER
+}
+
+fn ours(variable: &str, name: &str) -> PathBuf {
+    match env::var_os(variable) {
+        Some(path) => std::fs::canonicalize(&path)
+            .unwrap_or_else(|error| panic!("{variable}={path:?}: {error}")),
+        None => build(name),
+    }
+}
+
 /// `cargo test` does not build another package's programs.
-fn build_agent() -> PathBuf {
+fn build(program: &str) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     // Naming a test selects the features that `cargo test --workspace` did, so its dependencies are reused.
-    cargo.args(["build", "--quiet", "--workspace", "--bin=bothy-agent", "--test=e2e"]);
+    cargo.args(["build", "--quiet", "--workspace", "--bin", program, "--test=e2e"]);
     cargo
         .arg("--message-format=json-render-diagnostics")
         .current_dir(repository())
@@ -52,11 +62,11 @@ fn build_agent() -> PathBuf {
         }
     }
     let output = cargo.output().expect("running cargo");
-    assert!(output.status.success(), "bothy-agent does not build");
+    assert!(output.status.success(), "{program} does not build");
     serde_json::Deserializer::from_slice(&output.stdout)
         .into_iter::<Value>()
         .flatten()
-        .filter(|message| message["target"]["name"] == "bothy-agent")
+        .filter(|message| message["target"]["name"] == program)
         .find_map(|message| message["executable"].as_str().map(PathBuf::from))
-        .expect("cargo did not say where bothy-agent is")
+        .unwrap_or_else(|| panic!("cargo did not say where {program} is"))
 }

@@ -62,6 +62,18 @@ pub enum Standing {
     Unsure(String),
 }
 
+impl Standing {
+    /// What a readiness probe makes of it.
+    pub fn check(&self) -> crate::probes::Check {
+        match self {
+            Self::Leading => Ok("leading".into()),
+            // A rolling update stops the old leader only once its successor is ready.
+            Self::Following(leader) => Ok(format!("standing by for {leader}")),
+            Self::Unsure(why) => Err(why.clone()),
+        }
+    }
+}
+
 /// One replica's part in an election.
 pub struct Candidate<L> {
     /// The Lease that all replicas share.

@@ -6,6 +6,7 @@ pub mod election;
 pub mod files;
 pub mod logging;
 pub mod memory;
+pub mod probes;
 pub mod server;
 pub mod shutdown;
 

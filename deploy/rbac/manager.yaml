@@ -1,0 +1,131 @@
+# bothy-manager's account and all that it needs. With another --working-namespace or
+# --leader-elect-resource-name, change the Role for its Lease to match.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: bothy-manager
+  namespace: kube-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bothy:manager
+rules:
+- apiGroups: [certificates.k8s.io]
+  resources: [certificatesigningrequests]
+  verbs: [list, watch]
+- apiGroups: [certificates.k8s.io]
+  resources: [certificatesigningrequests/approval]
+  verbs: [patch]
+- apiGroups: [certificates.k8s.io]
+  resources: [signers]
+  resourceNames: [kubernetes.io/kube-apiserver-client, kubernetes.io/kubelet-serving]
+  verbs: [approve]
+# Whose an address is.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, list]
+# Whether a member's name is taken.
+- apiGroups: [cluster.karmada.io]
+  resources: [clusters]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: bothy:manager
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: bothy:manager
+subjects:
+- kind: ServiceAccount
+  name: bothy-manager
+  namespace: kube-system
+---
+# The leader's Lease.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: bothy:manager
+  namespace: kube-system
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [bothy-manager]
+  verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: bothy:manager
+  namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: bothy:manager
+subjects:
+- kind: ServiceAccount
+  name: bothy-manager
+  namespace: kube-system
+---
+# The API server's addresses, and the Events of objects that have no namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: bothy:manager
+  namespace: default
+rules:
+- apiGroups: [""]
+  resources: [services]
+  resourceNames: [kubernetes]
+  verbs: [get]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: bothy:manager
+  namespace: default
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: bothy:manager
+subjects:
+- kind: ServiceAccount
+  name: bothy-manager
+  namespace: kube-system
+---
+# The address that newcomers are given.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: bothy:manager
+  namespace: kube-public
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [cluster-info]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: bothy:manager
+  namespace: kube-public
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: bothy:manager
+subjects:
+- kind: ServiceAccount
+  name: bothy-manager
+  namespace: kube-system

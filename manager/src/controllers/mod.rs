@@ -1,0 +1,34 @@
+//! The controllers. To add one, write its module and put it in [`ALL`].
+
+mod csr_approver;
+
+use std::fmt::Debug;
+
+use bothy_flags::{Error, Own};
+use futures::future::LocalBoxFuture;
+use prometheus_client::registry::Registry;
+
+use crate::{context::Context, flags::Given};
+
+pub const ALL: &[Entry] = &[csr_approver::ENTRY];
+
+/// What the manager knows of a controller before it runs.
+pub struct Entry {
+    /// For `--controllers`, the log and metrics.
+    pub name: &'static str,
+    /// Its other names in yurt-manager and karmada-controller-manager.
+    pub aliases: &'static [&'static str],
+    pub flags: &'static [Own],
+    /// Reads those flags.
+    pub configure: fn(&Given) -> Result<Box<dyn Controller>, Error>,
+}
+
+/// A controller with its settings.
+pub trait Controller: Debug {
+    /// Adds its own metrics.
+    fn register(&self, registry: &mut Registry);
+
+    /// Acts until dropped, which may happen at any await: on a signal, in an outage, or with the
+    /// loss of the Lease. It is then called again, and must start from what the API server has.
+    fn run(&self, context: Context) -> LocalBoxFuture<'_, ()>;
+}

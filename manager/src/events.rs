@@ -1,0 +1,155 @@
+//! Events, each told once.
+//!
+//! An Event is named after what it says, so a repeat by another replica, or after a restart, is
+//! turned away by the API server for as long as it keeps the first.
+
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::Mutex,
+    time::Duration,
+};
+
+use bothy_daemon::{Backoff, lock};
+use bothy_rest::{Detail, Error, Rest, Verb};
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use kube::Resource;
+use prometheus_client::{metrics::counter::Counter, registry::Registry};
+use ring::digest::{SHA256, digest};
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+use tokio::{sync::Notify, time::sleep};
+use tracing::warn;
+
+/// How many Events may wait to be sent.
+const BACKLOG: usize = 4096;
+/// At least this many of the latest are known again.
+const REMEMBERED: usize = 50_000;
+const MAX_MESSAGE: usize = 1024;
+
+#[derive(Default)]
+struct State {
+    backlog: VecDeque<Value>,
+    recent: HashSet<u64>,
+    older: HashSet<u64>,
+}
+
+impl State {
+    fn is_new(&mut self, mark: u64) -> bool {
+        if self.recent.len() == REMEMBERED {
+            self.older = std::mem::take(&mut self.recent);
+        }
+        self.recent.insert(mark) && !self.older.contains(&mark)
+    }
+}
+
+/// Events wait here, so that they hold up no reconcile.
+#[derive(Default)]
+pub struct Events {
+    state: Mutex<State>,
+    filled: Notify,
+    dropped: Counter,
+}
+
+impl Events {
+    pub fn new(registry: &mut Registry) -> Self {
+        let events = Self::default();
+        let help = "Events that the API server refused, or that found the backlog full";
+        registry.register("bothy_events_dropped", help, events.dropped.clone());
+        events
+    }
+
+    /// Queues a warning about `object`. False if this process has said the same of this generation.
+    pub fn warn(&self, object: &impl Resource<DynamicType = ()>, reason: &str, text: &str) -> bool {
+        let (about, metadata) = (object.object_ref(&()), object.meta());
+        let message = &text[..text.floor_char_boundary(MAX_MESSAGE)];
+        let said = json!([metadata.uid, metadata.generation, reason, message]).to_string();
+        let sum = digest(&SHA256, said.as_bytes());
+        let mark = sum.as_ref().iter().take(8).fold(0, |mark, byte| mark << 8 | u64::from(*byte));
+
+        let mut state = lock(&self.state);
+        if !state.is_new(mark) {
+            return false;
+        }
+        if state.backlog.len() == BACKLOG {
+            self.dropped.inc();
+            return true;
+        }
+        // Not the object's name, which need not be a valid one for an Event.
+        let name = format!("{}.{mark:016x}", about.kind.as_deref().unwrap_or("x").to_lowercase());
+        let namespace = metadata.namespace.as_deref().unwrap_or("default");
+        let now = Time(Timestamp::now());
+        state.backlog.push_back(json!({
+            "metadata": {"name": name, "namespace": namespace},
+            "involvedObject": about,
+            "reason": reason,
+            "message": message,
+            "type": "Warning",
+            "source": {"component": crate::NAME},
+            "count": 1,
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+        }));
+        self.filled.notify_one();
+        true
+    }
+
+    /// Sends them until dropped. One that was under way stays for the next call.
+    pub async fn send(&self, api: &Rest) {
+        let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(15));
+        let mut complaint = None;
+        loop {
+            let next = lock(&self.state).backlog.front().cloned();
+            let Some(event) = next else {
+                self.filled.notified().await;
+                continue;
+            };
+            let namespace = event["metadata"]["namespace"].as_str().unwrap_or_default();
+            let path = format!("/api/v1/namespaces/{namespace}/events");
+            match api.write::<IgnoredAny>(Verb::Create, &path, &event, Detail::Metadata).await {
+                Ok(_) | Err(Error { code: 409, .. }) => complaint = None,
+                Err(Error { code: 0 | 429 | 500.., retry_after, .. }) => {
+                    sleep(backoff.next_delay_after(retry_after)).await;
+                    continue;
+                }
+                Err(error) => {
+                    self.dropped.inc();
+                    if complaint.replace(error.code) != Some(error.code) {
+                        warn!(%error, "cannot send an Event");
+                    }
+                }
+            }
+            backoff.reset();
+            lock(&self.state).backlog.pop_front();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Node;
+
+    use super::*;
+
+    #[test]
+    fn only_news_is_queued_and_a_flood_is_bounded() {
+        let events = Events::default();
+        let node = |uid: usize| -> Node {
+            serde_json::from_value(json!({"metadata": {"uid": uid.to_string()}})).unwrap()
+        };
+        let said = [(0, "a"), (0, "a"), (0, "b"), (1, "a"), (0, "a")];
+        let news = said.map(|(uid, text)| events.warn(&node(uid), "Odd", text));
+        assert_eq!(news, [true, false, true, true, false]);
+        assert!((0..BACKLOG).all(|uid| events.warn(&node(uid), "Odd", "c")));
+        assert_eq!((lock(&events.state).backlog.len(), events.dropped.get()), (BACKLOG, 3));
+    }
+
+    #[test]
+    fn what_is_repeated_stays_known_and_the_rest_is_forgotten() {
+        let mut state = State::default();
+        assert!(state.is_new(0));
+        for mark in 1..3 * REMEMBERED as u64 {
+            assert!(state.is_new(mark) && !state.is_new(0));
+        }
+        assert!(state.is_new(1));
+    }
+}

@@ -1,0 +1,91 @@
+//! The flags and controllers of yurt-manager (1.3 to 1.7) that the manager does not have.
+
+use bothy_flags::{
+    Kind::{Bool, Duration, Float, Int, List, Text},
+    Peers,
+    common::{klog, off},
+};
+
+use super::table::Part::{self, General};
+
+pub const TABLE: &[Peers<Part>] = &[
+    Peers {
+        role: General,
+        reason: "this release does not have its controller",
+        inert: &[
+            ("concurrent-daemonpod-updater-workers", Int),
+            ("concurrent-endpoints-workers", Int),
+            ("concurrent-endpointslice-workers", Int),
+            ("concurrent-gateway-dns-workers", Int),
+            ("concurrent-gateway-internal-svc-workers", Int),
+            ("concurrent-gateway-pickup-workers", Int),
+            ("concurrent-gateway-public-svc-workers", Int),
+            ("concurrent-hubleader-workers", Int),
+            ("concurrent-hubleaderconfig-workers", Int),
+            ("concurrent-hubleaderrbac-workers", Int),
+            ("concurrent-load-balancer-set-workers", Int),
+            ("concurrent-node-bucket-workers", Int),
+            ("concurrent-nodepool-workers", Int),
+            ("concurrent-platform-administrator-workers", Int),
+            ("concurrent-podbinding-workers", Int),
+            ("concurrent-yurtappset-workers", Int),
+            ("concurrent-yurtnodeconversion-workers", Int),
+            ("concurrent-yurtstaticset-workers", Int),
+            ("large-cluster-size-threshold", Int),
+            ("max-nodes-per-bucket", Int),
+            ("node-eviction-rate", Float),
+            ("node-monitor-grace-period", Duration),
+            ("node-servant-image", Text),
+            ("node-startup-grace-period", Duration),
+            ("secondary-node-eviction-rate", Float),
+            ("unhealthy-zone-threshold", Float),
+        ],
+        refused: &[
+            ("create-default-pool", Bool, off),
+            ("enable-sync-nodepool-configurations", Bool, off),
+        ],
+        instead: "leave it out, and keep yurt-manager for node pools",
+    },
+    Peers::inert(
+        General,
+        "the manager serves no webhooks",
+        &[("webhook-port", Int), ("disable-independent-webhooks", List)],
+    ),
+    Peers::inert(General, "the manager has no feature gates", &[("feature-gates", List)]),
+    Peers {
+        role: General,
+        reason: "the election is always held over a Lease",
+        inert: &[],
+        refused: &[("leader-elect-resource-lock", Text, |lock| lock == "leases")],
+        instead: "leave it out",
+    },
+    klog(General),
+];
+
+/// They can be switched off, but not on.
+#[rustfmt::skip]
+pub const CONTROLLERS: &[&str] = &[
+    "daemonpodupdater", "daemon-pod-updater-controller",
+    "delegatelease", "delegate-lease-controller",
+    "gatewaydns", "gateway-dns-controller",
+    "gatewayinternalservice", "gateway-internal-service-controller",
+    "gatewaypickup", "gateway-pickup-controller",
+    "gatewaypublicservice", "gateway-public-service-controller",
+    "hubleader", "hubleader-controller",
+    "hubleaderconfig", "hubleaderconfig-controller",
+    "hubleaderrbac", "hubleaderrbac-controller",
+    "imagepreheat", "image-preheat-controller",
+    "loadbalancerset", "load-balancer-set-controller",
+    "nodebucket", "node-bucket-controller",
+    "nodelifecycle", "node-life-cycle-controller",
+    "nodepool", "nodepool-controller",
+    "platformadmin", "platform-admin-controller",
+    "podbinding", "pod-binding-controller",
+    "servicetopologyendpoints", "service-topology-endpoints-controller",
+    "servicetopologyendpointslices", "service-topology-endpointslice-controller",
+    "yurtappset", "yurt-app-set-controller",
+    "yurtnodeconversion", "yurt-node-conversion-controller",
+    "yurtstaticset", "yurt-static-set-controller",
+    // Only in 1.3.
+    "poolcoordinatorcert", "ravenl3", "servicetopology", "yurtappdaemon",
+];

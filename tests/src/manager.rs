@@ -1,0 +1,133 @@
+//! The real bothy-manager.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use anyhow::Result;
+use nix::sys::signal::Signal;
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::agent::{client, sum};
+use crate::process::{Process, read_log, tail};
+use crate::{Api, Cluster, Port, eventually, programs, scratch, temp_dir};
+
+/// The settings of a [`Manager`].
+#[must_use]
+pub struct ManagerBuilder {
+    args: Vec<OsString>,
+    account: Option<(PathBuf, u16)>,
+}
+
+impl ManagerBuilder {
+    /// Adds one argument.
+    pub fn arg(mut self, arg: &str) -> Self {
+        self.args.push(arg.into());
+        self
+    }
+
+    /// Starts it and waits until it listens.
+    pub async fn start(self) -> Manager {
+        let (dir, metrics, probes) = (temp_dir(), Port::free(), Port::free());
+        let mut command = scratch::command(programs::manager());
+        if let Some((files, port)) = self.account {
+            let script = r#"to=/var/run/secrets/kubernetes.io; mount -t tmpfs none /var/run &&
+                mkdir -p $to && ln -s "$0" $to/serviceaccount && exec "$@""#;
+            command = scratch::command("unshare");
+            command.args(["--mount", "sh", "-c", script]).arg(files).arg(programs::manager());
+            command.env("KUBERNETES_SERVICE_HOST", "127.0.0.1");
+            command.env("KUBERNETES_SERVICE_PORT", port.to_string());
+        }
+        command.arg(format!("--metrics-addr={}", metrics.address()));
+        command.arg(format!("--health-probe-addr={}", probes.address())).args(self.args);
+        let process = Process::new("bothy-manager", command, dir.path());
+        process.spawn();
+        let api = client(&probes);
+        process.until(async || api.request("GET", "/healthz").try_send().await?.success()).await;
+        Manager { process, metrics, probes, _dir: dir }
+    }
+}
+
+/// A manager process. The end of its log is shown if the test fails.
+pub struct Manager {
+    process: Process,
+    metrics: Port,
+    probes: Port,
+    _dir: TempDir,
+}
+
+impl Manager {
+    /// Applies `deploy/rbac/manager.yaml`, and starts one with just those rights and no election.
+    pub async fn start(cluster: &Cluster) -> Self {
+        cluster.deploy("rbac/manager.yaml").await;
+        let kubeconfig = cluster.token_kubeconfig(Self::token(cluster).await, &cluster.url());
+        Self::builder(&kubeconfig).arg("--leader-elect=false").start().await
+    }
+
+    /// A token of the ServiceAccount in `deploy/rbac/manager.yaml`.
+    pub async fn token(cluster: &Cluster) -> String {
+        let path = "/api/v1/namespaces/kube-system/serviceaccounts/bothy-manager/token";
+        let issued =
+            cluster.admin().create(path, json!({"spec": {"expirationSeconds": 86400}})).await;
+        issued["status"]["token"].as_str().unwrap().into()
+    }
+
+    /// Begins one with this kubeconfig, on free ports.
+    pub fn builder(kubeconfig: &Path) -> ManagerBuilder {
+        ManagerBuilder { args: vec!["--kubeconfig".into(), kubeconfig.into()], account: None }
+    }
+
+    /// Begins one that finds its ServiceAccount where a pod does. It needs root.
+    pub async fn in_pod(cluster: &Cluster) -> ManagerBuilder {
+        let files = cluster.file("serviceaccount");
+        std::fs::create_dir_all(&files).unwrap();
+        let token = Self::token(cluster).await;
+        for (name, text) in
+            [("token", &*token), ("ca.crt", &cluster.ca()), ("namespace", "kube-system")]
+        {
+            std::fs::write(files.join(name), text).unwrap();
+        }
+        ManagerBuilder { args: Vec::new(), account: Some((files, cluster.address().port())) }
+    }
+
+    /// A client of the probe port.
+    pub fn probes(&self) -> Api {
+        client(&self.probes)
+    }
+
+    /// Waits until the answer of `/readyz` has this status and contains `text`.
+    pub async fn reports(&self, status: u16, text: &str) {
+        eventually(&format!("/readyz to say {text:?}"), async || -> Result<()> {
+            let reply = self.probes().request("GET", "/readyz").try_send().await?;
+            anyhow::ensure!(reply.status == status && reply.text().contains(text), "{reply:?}");
+            Ok(())
+        })
+        .await;
+    }
+
+    /// The sum of the series that match `name` or `name{label="value",...}`, if there are any.
+    pub async fn metric(&self, selector: &str) -> Option<f64> {
+        let page = client(&self.metrics).request("GET", "/metrics").send().await;
+        sum(&page.success().unwrap().text(), selector)
+    }
+
+    /// All that it has printed.
+    pub fn log(&self) -> String {
+        read_log(self.process.log())
+    }
+
+    /// Sends SIGTERM and waits for the exit.
+    pub async fn terminate(&self) -> ExitStatus {
+        self.process.signal(Signal::SIGTERM);
+        self.process.exit().await
+    }
+}
+
+impl Drop for Manager {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", tail(self.process.log(), 60));
+        }
+    }
+}
