@@ -71,7 +71,7 @@ async fn what_is_not_the_requesters_is_left_unapproved_with_the_reason() {
     let mut last = String::new();
     for (api, csr, reason, cause) in [
         (&edge, Csr::node("other"), requester, "node certificate of other"),
-        (&edge, Csr::hub("other"), requester, "serving certificate of other"),
+        (&cluster.admin(), Csr::hub("other"), requester, "serving certificate of other"),
         (&edge, Csr::member("site"), requester, "member certificate of site"),
         (&member, Csr::member("member2"), requester, "member certificate of member2"),
         (&member, Csr::node("member1"), requester, "node certificate of member1"),
