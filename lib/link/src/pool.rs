@@ -141,8 +141,12 @@ impl Pool {
     /// Finds out whether a 401 on `connection` was meant for our credentials, and not passed on
     /// from behind the server. A busy link would never be probed otherwise.
     pub async fn check_rejection(&self, connection: &Connection) -> Result<(), Error> {
-        let _ = connection.probe(&self.settings.heartbeat, |_| ()).await;
-        let Some(cause) = connection.rejection.borrow().clone() else { return Ok(()) };
+        let probed = connection.probe(&self.settings.heartbeat, |_| ()).await;
+        let Some(cause) = connection.rejection.borrow().clone() else {
+            // kube-apiserver closes a connection on which it rejects someone. The next one tells.
+            let closed = |_| Error::Failed("it rejected our credentials (401) and hung up".into());
+            return probed.map(drop).map_err(closed);
+        };
         if let Some(primary) =
             lock(&self.open).primary.as_ref().filter(|p| is_sibling(connection, p))
         {

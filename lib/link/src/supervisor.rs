@@ -201,6 +201,8 @@ async fn attempt(
     let connection = Connection::open(dialer, server, Credential::Own, &pool.session())
         .await
         .map_err(Failure::Other)?;
+    // kube-apiserver answers one anonymous request on a connection, which must not be a probe.
+    let probes = if dialer.credentials.is_anonymous { 0 } else { probes };
     for _ in 0..probes {
         let readiness = connection.probe(&pool.settings.heartbeat, |_| ()).await;
         if let Some(cause) = connection.rejection.borrow().clone() {
