@@ -36,7 +36,7 @@ async fn a_link_can_be_cut_refused_and_healed() {
     let path = format!("/api/v1/namespaces/{}/configmaps", cluster.namespace().await);
     let link = Link::ipv6_to(cluster);
     let api = cluster.admin().at(&link.url());
-    let mut watch = api.watch(&path).await;
+    let mut watch = api.watch(&format!("{path}?resourceVersion=0")).await;
 
     link.cut();
     cluster.admin().create(&path, json!({"metadata": {"name": "held"}})).await;

@@ -149,7 +149,7 @@ async fn odd_queries_are_taken_or_refused_as_the_api_server_does() {
         "resourceVersion=0&fieldSelector=no.such.field%3D1",
         "watch=true&fieldSelector=metadata.name",
         "watch=true&timeoutSeconds=soon",
-        "watch=true&timeoutSeconds=9223372036",
+        "watch=true&resourceVersion=0&timeoutSeconds=9223372036",
         "watch=true&sendInitialEvents=true",
         "resourceVersion=0&sendInitialEvents=true",
         "continue=garbage",

@@ -70,12 +70,12 @@ async fn a_list_that_is_cut_short_or_garbled_never_becomes_a_view() {
                 // Relayed, the answer is the client's to judge, but it must not be kept.
                 hub.request("GET", &path).header("accept", accept).try_send().await.ok();
                 assert!(gateway.has_struck());
-                let watch = Events::try_open(&hub, &path, accept).await.unwrap();
+                let cached = with(&path, "resourceVersion=0");
+                let watch = Events::try_open(&hub, &cached, accept).await.unwrap();
                 gateway.behave();
                 if let Ok(mut watch) = watch {
                     assert_eq!(watch.take(10).await.len(), 10);
                 }
-                let cached = with(&path, "resourceVersion=0");
                 let served =
                     eventually("a list", async || try_list(&hub, &cached, accept).await).await;
                 assert_eq!(served, wanted);

@@ -55,14 +55,16 @@ async fn no_request_hangs_on_a_silent_link() {
         site.hub.request("GET", &secrets),
         site.hub.request("GET", &with(&secrets, "resourceVersion=0")),
         site.hub.request("GET", &with(&secrets, "watch=true")),
-        site.hub.request("GET", &secrets).header("authorization", "Bearer some-token"),
         site.hub.request("POST", &site.maps.path).json(&json!({"metadata": {"name": "a"}})),
         site.hub
             .request("POST", &site.path("pods/a/exec?command=true"))
             .header("connection", "Upgrade")
             .header("upgrade", "SPDY/3.1"),
     ];
-    for (n, reply) in join_all(requests.map(|request| request.send())).await.iter().enumerate() {
+    let stranger = site.hub.request("GET", &secrets).header("authorization", "Bearer some-token");
+    let (replies, refusal) = tokio::join!(join_all(requests.map(|it| it.send())), stranger.send());
+    assert_eq!(refusal.status, 401, "a token that the hub has never seen: {refusal:?}");
+    for (n, reply) in replies.iter().enumerate() {
         assert_unavailable(reply, &format!("request {n}"));
     }
 }

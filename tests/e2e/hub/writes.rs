@@ -116,7 +116,7 @@ async fn events_are_queued_across_a_restart_and_uploaded_in_order() {
         .await;
     let pod = site.hub.with_header("authorization", "Bearer some-token");
     let borrowed = pod.request("POST", &events).json(&event(&site, "borrowed", "")).send().await;
-    assert_unavailable(&borrowed, "an Event that is not the node's");
+    assert_eq!(borrowed.status, 401, "an Event that is not the node's: {borrowed:?}");
     assert!(site.metric("bothy_hub_queued_events").await >= 4.0);
 
     site.go_online().await;
