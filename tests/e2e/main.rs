@@ -1,6 +1,7 @@
 //! The end-to-end tests, in one binary so that they link once and can share clusters.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod callers;
 mod cluster;
 mod crds;
 mod credentials;

@@ -59,6 +59,4 @@ pub use reply::{Reply, Stream, Watch};
 pub use scratch::{repository, temp_dir, unique};
 pub use site::{Network, Node, NodeBuilder, Site, WebPod};
 pub use volume::Volume;
-pub use wait::{
-    Outcome, PATIENCE, eventually, eventually_within, in_some_round, in_time, let_the_agent_commit,
-};
+pub use wait::{Outcome, PATIENCE, eventually, eventually_within, in_some_round, in_time};

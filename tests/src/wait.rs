@@ -83,8 +83,3 @@ pub async fn in_some_round<O: Outcome>(
 pub async fn in_time<T>(what: &str, future: impl Future<Output = T>) -> T {
     timeout(PATIENCE, future).await.unwrap_or_else(|_| panic!("waited {PATIENCE:?} for {what}"))
 }
-
-/// The agent's disk may be a second behind its answers. Prefer [`Agent::committed`](crate::Agent::committed).
-pub async fn let_the_agent_commit() {
-    sleep(Duration::from_secs(2)).await;
-}

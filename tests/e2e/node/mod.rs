@@ -6,10 +6,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use bothy_tests::{
-    Api, JSON, Node, PROTOBUF, Site, WebPod, eventually, eventually_within, let_the_agent_commit,
-    long,
-};
+use bothy_tests::{Api, JSON, Node, PROTOBUF, Site, WebPod, eventually, eventually_within, long};
 use serde_json::{Value, json};
 
 /// From power on to a pod that answers, with the link down.
@@ -64,7 +61,7 @@ async fn ride_out_an_offline_reboot(node: &Node<'_>) {
     let token = web.read("account/token").await.unwrap();
     let both = BTreeSet::from(["fixed".to_owned(), "web".to_owned()]);
     assert_eq!(pods_on_admin_port(node).await, both);
-    let_the_agent_commit().await;
+    node.committed().await;
 
     node.cut();
     let reboots = reboot_within_budget(&web).await;
@@ -139,7 +136,7 @@ async fn changes_made_during_an_outage_arrive_and_outlast_the_next() {
     eventually("the edit to reach the pod", edited).await;
     eventually("the deleted pod to stop", async || deleted.read("life").await.is_err()).await;
     assert_eq!(kept.serving().await, life);
-    let_the_agent_commit().await;
+    node.committed().await;
 
     node.cut();
     node.power_off();
@@ -168,7 +165,7 @@ async fn each_pod_has_its_own_token_offline_and_a_valid_one_afterwards() {
         pod.serving().await;
         tokens.push(pod.read("account/token").await.unwrap());
     }
-    let_the_agent_commit().await;
+    node.committed().await;
 
     let reboot = async || {
         node.reboot().await;
@@ -215,7 +212,7 @@ async fn a_lost_store_fills_again_with_what_running_pods_need() {
     node.wipe_agent().await;
     // The last thing that the hub fetches.
     eventually("the refill", async || node.log("bothy-agent").contains("/csinodes/")).await;
-    let_the_agent_commit().await;
+    node.committed().await;
     node.cut();
     node.reboot().await;
     web.serving().await;

@@ -161,6 +161,15 @@ impl Node<'_> {
         Ok(self.inside(limited).await??.success()?.text())
     }
 
+    /// Waits until all that the agent has answered so far is on disk.
+    pub async fn committed(&self) {
+        eventually("the agent to commit", async || {
+            let metrics = self.fetch("127.0.0.1", 10267, "/metrics").await;
+            metrics.is_ok_and(|page| page.contains("bothy_store_unsaved{store=\"hub\"} 0\n"))
+        })
+        .await;
+    }
+
     /// All that `bothy-agent`, `containerd`, `kubelet` or `kube-proxy` has printed, over all boots.
     pub fn log(&self, program: &str) -> String {
         read_log(&self.home.path().join(format!("var/log/{program}.log")))
