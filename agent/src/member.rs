@@ -1,10 +1,14 @@
 //! The member role: its parts, who may run them, and their link, store and two ports.
 
+mod certificate;
+mod document;
+mod secret;
+
 use std::{env, future::ready, sync::Arc};
 
 use anyhow::{Context, Result, bail};
 use bothy_daemon::server::{self, Body};
-use bothy_link::{Link, Nearby, Source};
+use bothy_link::Nearby;
 use bothy_store::Store;
 use futures::future::OptionFuture;
 use http::{Method, Request, Response, StatusCode};
@@ -24,11 +28,16 @@ use crate::{
     works::{self, Works},
 };
 
+use certificate::Certificate;
+pub use certificate::Credentials;
+pub use secret::Place;
+
 pub const STORE: &str = "works";
 
 /// The role with its credentials read and its store open, but no port bound.
 pub struct Member {
     settings: flags::Member,
+    certificate: Certificate,
     cluster: Cluster,
     leadership: Leadership,
     readiness: Readiness,
@@ -52,7 +61,9 @@ impl Member {
         hang_up: &CancellationToken,
         registry: &mut Registry,
     ) -> Result<Self> {
-        let link = link(&settings, common, hang_up).await.context("--karmada-kubeconfig")?;
+        let (credentials, name) = (settings.credentials.clone(), &settings.cluster_name);
+        let certificate = Certificate::open(credentials, name, common, hang_up, registry).await?;
+        let link = certificate.link();
         let member = member_client(&settings, hang_up).await?;
         let store = host::open_store(common, STORE).await?;
         metrics::add_link(registry, "member", &link);
@@ -98,7 +109,17 @@ impl Member {
             multi_cluster_service: settings.controllers.endpoint_slice_collect,
         };
         let exports = Exports::new(kinds, &settings.cluster_name, central(&link), &works);
-        Ok(Self { settings, cluster, leadership, readiness, customizations, works, exports, store })
+        Ok(Self {
+            settings,
+            certificate,
+            cluster,
+            leadership,
+            readiness,
+            customizations,
+            works,
+            exports,
+            store,
+        })
     }
 
     pub async fn bind(self) -> Result<Bound> {
@@ -113,6 +134,7 @@ impl Bound {
     pub fn start(self, registry: Arc<Registry>, supervisor: &mut Supervisor) {
         let Member {
             settings,
+            certificate,
             cluster,
             leadership,
             readiness,
@@ -125,6 +147,10 @@ impl Bound {
         supervisor.close_last(store);
         let loaded = customizations.loaded();
         supervisor.spawn("the customizations", |shutdown| customizations.run(shutdown));
+        let renewal = certificate.run(works.member(), leadership.standing());
+        supervisor.spawn("the member's certificate", |stop| async move {
+            stop.run_until_cancelled(renewal).await;
+        });
         supervisor.spawn("the member role", |shutdown| async move {
             let (loaded, works, exports) = (&loaded, &works, &exports);
             let act = |stop: CancellationToken| async move {
@@ -151,20 +177,6 @@ impl Bound {
             supervisor.spawn("the probe port", |stop| server::serve(listener, stop, handler));
         }
     }
-}
-
-async fn link(
-    settings: &flags::Member,
-    common: &Common,
-    hang_up: &CancellationToken,
-) -> Result<Link, bothy_link::Error> {
-    let source = Source {
-        path: settings.control_plane_kubeconfig.clone(),
-        context: settings.control_plane_context.clone(),
-        ..Source::default()
-    };
-    let link = bothy_link::Settings { heartbeat: common.heartbeat, ..Default::default() };
-    Link::start(source, link, hang_up.clone()).await
 }
 
 async fn member_client(settings: &flags::Member, hang_up: &CancellationToken) -> Result<Nearby> {

@@ -224,17 +224,17 @@ fn owned_by(cluster: &Value) -> Value {
 
 /// Logs a lasting fault once.
 #[derive(Default)]
-struct Complaint(String);
+pub struct Complaint(String);
 
 impl Complaint {
-    fn say(&mut self, text: String) {
+    pub fn say(&mut self, text: String) {
         if text != self.0 {
             warn!("{text}");
             self.0 = text;
         }
     }
 
-    fn clear(&mut self) {
+    pub fn clear(&mut self) {
         self.0.clear();
     }
 }

@@ -47,13 +47,6 @@ pub struct Controllers {
 }
 
 pub fn controllers(given: &Given) -> Result<Controllers, Error> {
-    if runs(given, "certRotation")? {
-        return Err(Error(
-            "certRotation in --controllers is refused: this release does not renew certificates; \
-             leave it out, and replace the certificate in --karmada-kubeconfig before it expires"
-                .into(),
-        ));
-    }
     Ok(Controllers {
         execution: runs(given, "execution")?,
         work_status: runs(given, "workStatus")?,
@@ -133,8 +126,12 @@ pub fn idle(given: &Given, settings: &cluster::Settings, elects: bool) -> Vec<St
         .collect()
 }
 
-/// The first mention of a controller counts, and `*` stands for all but certRotation.
 fn runs(given: &Given, controller: &str) -> Result<bool, Error> {
+    Ok(mention(given, controller)?.or(mention(given, "*")?).unwrap_or(false))
+}
+
+/// Whether the first mention of a controller switches it on. `*` is no mention of another.
+pub fn mention(given: &Given, controller: &str) -> Result<Option<bool>, Error> {
     given.get("controllers", |list| {
         let items: Vec<_> = (values::items(list))
             .map(|item| item.strip_prefix('-').map_or((item, true), |name| (name, false)))
@@ -143,8 +140,7 @@ fn runs(given: &Given, controller: &str) -> Result<bool, Error> {
         if items.is_empty() || !items.iter().all(known) {
             return Err(format!("expected *, NAME or -NAME, of {}", CONTROLLERS.join(", ")));
         }
-        let named = items.iter().find(|(name, _)| *name == controller).map(|(_, on)| *on);
-        Ok(named.unwrap_or(controller != "certRotation" && items.contains(&("*", true))))
+        Ok(items.iter().find(|(name, _)| *name == controller).map(|(_, on)| *on))
     })
 }
 

@@ -3,6 +3,7 @@
 //! Every flag is a row in one of two tables: `own` for those that the agent acts on, and `peers`
 //! for those that it warns of or refuses.
 
+mod certificate;
 mod cluster;
 mod credentials;
 mod flag;

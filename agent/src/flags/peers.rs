@@ -5,7 +5,7 @@
 use bothy_flags::common::{klog, off};
 
 use super::flag::{
-    Kind::{self, Bool, Duration, Float, Int, List, Text},
+    Kind::{self, Bool, Duration, Int, List, Text},
     Peers,
     Role::{self, Either, Member, Node},
 };
@@ -62,15 +62,6 @@ pub const TABLE: &[Peers] = &[
     ),
     inert(Node, "the hub limits connections, not requests", &[("max-requests-in-flight", Int)]),
     inert(Member, "an agent has one Cluster", &[("concurrent-cluster-syncs", Int)]),
-    inert(
-        Member,
-        "this release does not renew certificates",
-        &[
-            ("cert-rotation-checking-interval", Duration),
-            ("cert-rotation-remaining-time-threshold", Float),
-            ("karmada-kubeconfig-namespace", Text),
-        ],
-    ),
     inert(
         Either,
         "the agent has no Go profiler",

@@ -7,7 +7,7 @@ use bothy_flags::common;
 use bothy_link::{Balance, Heartbeat, Server};
 
 use super::{
-    Credentials, Error,
+    Credentials, Error, certificate,
     cluster::{self, Controllers},
     flag::Role,
     given::{Entry, Given},
@@ -59,8 +59,7 @@ pub struct Node {
 #[derive(Debug)]
 pub struct Member {
     pub cluster_name: String,
-    pub control_plane_kubeconfig: PathBuf,
-    pub control_plane_context: Option<String>,
+    pub credentials: crate::member::Credentials,
     /// None for the pod's ServiceAccount.
     pub kubeconfig: Option<PathBuf>,
     pub controllers: Controllers,
@@ -139,6 +138,7 @@ impl Settings {
                 &member.cluster,
                 member.election.is_some(),
             ));
+            settings.warnings.extend(certificate::idle(given, &member.credentials));
             settings.warnings.extend(pace::idle_bursts(given));
         }
         settings.check_listeners()?;
@@ -276,8 +276,7 @@ impl Member {
             cluster: cluster::settings(given, &cluster_name)?,
             election: cluster::election(given)?,
             cluster_name,
-            control_plane_kubeconfig: required(given, "karmada-kubeconfig", switch)?.into(),
-            control_plane_context: given.text("karmada-context").map(String::from),
+            credentials: certificate::credentials(given)?,
             kubeconfig: given.path("kubeconfig"),
             interpreter_dir: given.path("interpreter-dir"),
         })
@@ -295,7 +294,7 @@ fn keeps_store(mode: &str) -> Result<bool, String> {
     }
 }
 
-fn servers(list: &str) -> Result<Vec<Server>, String> {
+pub(super) fn servers(list: &str) -> Result<Vec<Server>, String> {
     let mut servers = Vec::new();
     for address in values::items(list) {
         let server = address.parse::<Server>().map_err(|error| error.to_string())?;

@@ -1,5 +1,6 @@
 //! Credentials that change under a running agent, and the member's enrolment and renewal.
 
+mod member;
 mod swaps;
 
 use std::{fs, path::Path};

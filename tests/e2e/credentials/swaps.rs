@@ -1,8 +1,13 @@
 //! Ready-made kubeconfigs that someone else replaces.
 
-use std::{fs, os::unix::fs::symlink, path::PathBuf, time::Duration};
+use std::{
+    fs,
+    os::unix::fs::symlink,
+    path::PathBuf,
+    time::{Duration, UNIX_EPOCH},
+};
 
-use bothy_tests::{Agent, Cluster, JSON, Link, User, eventually, temp_dir, unique};
+use bothy_tests::{Agent, Clock, Cluster, JSON, Link, User, eventually, temp_dir, unique};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -71,11 +76,10 @@ impl Node {
         self.put(swap, "kubeconfig", &kubeconfig.to_string());
     }
 
-    /// Patient, so that a stall of this machine is no outage.
     async fn start(&self, heartbeat_seconds: &str) -> Agent {
         let agent = Agent::builder().node("edge", "", &self.path("kubeconfig"));
         let agent = agent.flag("heartbeat-interval-seconds", heartbeat_seconds);
-        agent.flag("heartbeat-failed-retry", "60").start().await
+        agent.patient().start().await
     }
 
     /// Resolves once the API server refuses the short-lived certificates issued so far.
@@ -185,6 +189,19 @@ async fn an_expiry_between_probes_is_an_outage_with_a_cause_and_no_401() {
     maps.put("meanwhile", "1").await;
     uses(&agent, &node.issue(Swap::Symlink, &node.user)).await;
     watch.expect(&["ADDED meanwhile"]).await;
+}
+
+#[tokio::test]
+async fn a_clock_in_1970_is_named_and_the_link_comes_up_once_it_is_right() {
+    let (cluster, clock) = (Cluster::shared().await, Clock::new());
+    clock.shift(86_400 - i64::try_from(UNIX_EPOCH.elapsed().unwrap().as_secs()).unwrap());
+    let agent = Agent::builder().node("edge", "", &cluster.kubeconfig(&User::admin()));
+    let agent = agent.clock(&clock).start().await;
+    agent
+        .logs("its certificate is not valid until 1975-01-01T00:00:00Z: this machine's clock")
+        .await;
+    clock.shift(0);
+    eventually("the link", async || agent.api().status("/version").await == 200).await;
 }
 
 #[tokio::test]

@@ -1,3 +1,4 @@
+mod certificate;
 mod cluster;
 mod config_file;
 mod credentials;

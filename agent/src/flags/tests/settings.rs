@@ -143,7 +143,6 @@ fn a_bad_flag_is_named_with_the_cause() {
         ("--rate-limiter-base-delay=0s", "from 1ms to"),
         ("--resync-period=10ms", "from 1s to"),
         ("--controllers=exectuion", "workStatus"),
-        ("--controllers=*,certRotation", "certRotation in --controllers is refused"),
         ("--feature-gates=Typo=true", "no gate \"Typo\""),
         ("--feature-gates=Failover", "NAME=true"),
         ("--report-secrets=None,KubeCredentials", "None, or one or both"),
