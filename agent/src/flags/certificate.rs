@@ -1,9 +1,9 @@
 //! The flags by which the member gets its certificate for the control plane, and renews it.
 
-use bothy_enrol::{Bootstrap, Policy, Trust};
+use bothy_enrol::{Bootstrap, Policy};
 use bothy_flags::common::{SECOND, duration, namespace};
 
-use super::{Error, cluster, given::Given, settings::servers, values};
+use super::{Error, cluster, credentials, given::Given, settings::servers};
 use crate::member::{Credentials, Place};
 
 const KUBECONFIG: &str = "karmada-kubeconfig";
@@ -55,15 +55,8 @@ pub fn credentials(given: &Given) -> Result<Credentials, Error> {
 
 /// `knows_authority` says that a kubeconfig names one, by which the token's cluster is known.
 fn token(given: &Given, knows_authority: bool) -> Result<Option<Bootstrap>, Error> {
-    let pin = |text: &str| text.parse().map_err(String::from);
-    let trust = Trust {
-        pins: given.get(PINS, |list| values::items(list).map(pin).collect())?,
-        known: true,
-        any: given.get(UNPINNED, values::boolean)?,
-    };
-    let Some(text) = given.text(TOKEN) else { return Ok(None) };
-    // The error leaves out the value, which may be a token with one slip in it.
-    let token = text.parse().map_err(|why| Error(format!("invalid value for --{TOKEN}: {why}")))?;
+    let trust = credentials::trust(given, PINS, UNPINNED)?;
+    let Some(token) = credentials::token(given, TOKEN)? else { return Ok(None) };
     if trust.pins.is_empty() && !trust.any && !knows_authority {
         return Err(Error(format!("--{TOKEN} needs --{PINS}, or else --{UNPINNED}")));
     }
@@ -80,6 +73,10 @@ pub fn idle(given: &Given, credentials: &Credentials) -> Vec<String> {
             }
             PINS | UNPINNED if given.text(TOKEN).is_none() => "there is no --karmada-join-token",
             UNPINNED if given.is_true(UNPINNED) && given.text(PINS).is_some() => "a hash is given",
+            UNPINNED if given.is_true(UNPINNED) => {
+                let risk = "whoever knows the token can pose as the control plane";
+                return Some(format!("with {}, {risk}", entry.label()));
+            }
             "karmada-context" if credentials.kubeconfig.is_none() => {
                 "there is no --karmada-kubeconfig"
             }
