@@ -7,11 +7,11 @@ mod secret;
 use std::{env, future::ready, sync::Arc};
 
 use anyhow::{Context, Result, bail};
-use bothy_daemon::server::{self, Body};
+use bothy_daemon::{probes::route, server};
 use bothy_link::Nearby;
 use bothy_store::Store;
 use futures::future::OptionFuture;
-use http::{Method, Request, Response, StatusCode};
+use http::{Request, StatusCode};
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -190,18 +190,4 @@ async fn member_client(settings: &flags::Member, hang_up: &CancellationToken) ->
     let config = kube::Config::incluster()
         .context("--kubeconfig is required outside a pod with a ServiceAccount token")?;
     Nearby::new(config).context("the pod's ServiceAccount")
-}
-
-fn route<B>(
-    request: &Request<B>,
-    paths: &[&str],
-    answer: impl FnOnce() -> Response<Body>,
-) -> Response<Body> {
-    if !paths.contains(&request.uri().path()) {
-        server::text(StatusCode::NOT_FOUND, format!("this port serves {}\n", paths.join(" and ")))
-    } else if !matches!(*request.method(), Method::GET | Method::HEAD) {
-        server::text(StatusCode::METHOD_NOT_ALLOWED, "use GET\n")
-    } else {
-        answer()
-    }
 }

@@ -1,5 +1,5 @@
 # For the control plane: a member's execution namespace, and the rights that `karmadactl register`
-# gives its agent. Replace member1 with the member's name.
+# gives its agent, but with no Lease other than its own. Replace member1 with the member's name.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -32,9 +32,7 @@ rules:
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get]
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  verbs: [get, create, update]
+# To renew its certificate.
 - apiGroups: [certificates.k8s.io]
   resources: [certificatesigningrequests]
   verbs: [get, create]
@@ -70,6 +68,13 @@ rules:
   verbs: [get, patch]
 - apiGroups: [""]
   resources: [secrets]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [member1]
+  verbs: [get, update]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
   verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
