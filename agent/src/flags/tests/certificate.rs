@@ -25,6 +25,20 @@ fn who_renews_and_whether_a_secret_is_made_follows_from_the_flags() {
 }
 
 #[test]
+fn the_flags_that_go_with_a_token_change_the_settings() {
+    let with = |flag: &str| format!("{:?}", settings(&format!("{MEMBER} {TOKEN} {flag}")).member);
+    for flag in [
+        &format!("--karmada-discovery-token-ca-cert-hash=sha256:{}", "0".repeat(64)),
+        UNPINNED,
+        "--karmada-kubeconfig-namespace=edge",
+        "--cert-rotation-checking-interval=7s",
+        "--cert-rotation-remaining-time-threshold=0.7",
+    ] {
+        assert_ne!(with(flag), with("--v=0"), "{flag}");
+    }
+}
+
+#[test]
 fn what_cannot_enrol_is_refused_without_showing_the_token() {
     for (flags, cause) in [
         (format!("--cluster-name=site {TOKEN} {UNPINNED}"), "needs --karmada-server-addr"),

@@ -46,6 +46,12 @@ fn every_flag_that_is_acted_on_changes_the_settings() {
             ("feature-gates", _) => "MultiClusterService=true",
             ("report-secrets", _) => "KubeImpersonator",
             ("cluster-api-endpoint" | "proxy-server-address", _) => "https://site.example",
+            ("karmada-server-addr", _) => "https://centre.example",
+            ("karmada-join-token", _) => "abcdef.0123456789abcdef",
+            // These need a token, and are tested with one in `certificate`.
+            ("karmada-kubeconfig-namespace", _) => continue,
+            (name, _) if name.starts_with("cert-rotation") => continue,
+            (name, _) if name.starts_with("karmada-discovery") => continue,
             ("cluster-lease-renew-interval-fraction", _) => "0.7",
             ("leader-elect-lease-duration", _) => "70s",
             ("leader-elect" | "enable-cluster-resource-modeling", _) => "false",
