@@ -7,6 +7,7 @@ mod crds;
 mod credentials;
 mod customizations;
 mod demo;
+mod enrol;
 mod exports;
 mod flags;
 mod harness;

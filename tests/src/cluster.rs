@@ -45,17 +45,9 @@ impl ClusterBuilder {
     /// Returns once the API server is ready.
     pub async fn start(self) -> Cluster {
         let (dir, port, authority) = (temp_dir(), Port::free(), Authority::new());
-        let names = ["127.0.0.1", "::1", "localhost", "kubernetes.default.svc", GATEWAY];
-        let server = authority.server(&names);
-        let admin = authority.client(&User::admin());
+        write_certificates(dir.path(), &authority, "");
         let tokens = KeyPair::generate().unwrap();
         for (name, text) in [
-            ("ca.crt", authority.pem()),
-            ("ca.key", authority.key()),
-            ("server.crt", server.certificate),
-            ("server.key", server.key),
-            ("admin.crt", admin.certificate),
-            ("admin.key", admin.key),
             ("tokens.key", tokens.serialize_pem()),
             ("tokens.pub", tokens.public_key_pem()),
             ("audit.yaml", AUDIT_POLICY.into()),
@@ -74,7 +66,7 @@ impl ClusterBuilder {
             "--endpoint-reconciler-type=none",
             "--tls-cert-file=server.crt",
             "--tls-private-key-file=server.key",
-            "--client-ca-file=ca.crt",
+            "--client-ca-file=clients.crt",
             "--kubelet-client-certificate=admin.crt",
             "--kubelet-client-key=admin.key",
             "--kubelet-preferred-address-types=InternalIP",
@@ -97,6 +89,23 @@ impl ClusterBuilder {
         cluster.etcd.start().await;
         cluster.start_api_server().await;
         cluster
+    }
+}
+
+/// `former` is a CA whose clients are still accepted.
+fn write_certificates(dir: &std::path::Path, authority: &Authority, former: &str) {
+    let names = ["127.0.0.1", "::1", "localhost", "kubernetes.default.svc", GATEWAY];
+    let (server, admin) = (authority.server(&names), authority.client(&User::admin()));
+    for (name, text) in [
+        ("ca.crt", authority.pem()),
+        ("ca.key", authority.key()),
+        ("clients.crt", authority.pem() + former),
+        ("server.crt", server.certificate),
+        ("server.key", server.key),
+        ("admin.crt", admin.certificate),
+        ("admin.key", admin.key),
+    ] {
+        fs::write(dir.join(name), text).unwrap();
     }
 }
 
@@ -168,6 +177,20 @@ impl Cluster {
 
     pub(crate) fn file(&self, name: &str) -> PathBuf {
         self.dir.path().join(name)
+    }
+
+    /// A certificate for this user and its key, in PEM.
+    pub fn credential(&self, user: &User) -> String {
+        let credential = self.authority.client(user);
+        credential.certificate + &credential.key
+    }
+
+    /// Restarts the API server under a new authority. It still accepts the clients of the old one.
+    pub async fn replace_authority(&mut self) {
+        self.stop_api_server();
+        let former = std::mem::replace(&mut self.authority, Authority::new());
+        write_certificates(self.dir.path(), &self.authority, &former.pem());
+        self.start_api_server().await;
     }
 
     /// A client that is allowed everything.
