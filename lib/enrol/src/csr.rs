@@ -72,9 +72,9 @@ impl Csr<'_> {
     pub async fn complete(&self) -> Result<Pair, Error> {
         let mut pauses = Backoff::new(Duration::from_secs(1), Duration::from_mins(5));
         let (name, seconds) = (self.name, WATCH.as_secs());
-        let watch = format!(
-            "{PATH}?watch=true&fieldSelector=metadata.name%3D{name}&timeoutSeconds={seconds}"
-        );
+        // Without a version, a watch fails where etcd is too old to say how far it has come.
+        let query = format!("resourceVersion=0&timeoutSeconds={seconds}");
+        let watch = format!("{PATH}?watch=true&fieldSelector=metadata.name%3D{name}&{query}");
         let (mut may_watch, mut first) = (true, true);
         loop {
             // Before the read, so that no change falls between the two.
