@@ -5,3 +5,4 @@ mod edge;
 mod guards;
 mod interface;
 mod pods;
+mod table;

@@ -127,6 +127,41 @@ async fn discovery_is_answered_offline_on_both_ports_as_it_was_online() {
 }
 
 #[tokio::test]
+async fn a_pod_keeps_its_views_when_its_token_is_replaced() {
+    let edge = Edge::start(checking_often).await;
+    edge.account("web").await;
+    let pod = edge.pod("web", "web").await;
+    let _kubelet = edge.kubelet("web").await;
+    let (object, list) = (edge.path("configmaps/web"), edge.list_of("configmaps", "web"));
+    let template = pod.token(&edge.upstream).await;
+    comes_to(&edge.cluster.bearer(&template), &object, &[200]).await;
+
+    // The API server takes the old token for fifteen seconds. A round that outlasts it is tried again.
+    let (old, mut watch) = eventually("a round within the old token's life", async || {
+        let old = edge.cluster.token_expiring_in(&template, 15 - 60);
+        let first = bearing(&edge.tls, &old);
+        first.try_get(&object).await.ok()?;
+        let watch = first.request("GET", &format!("{list}&watch=true")).stream().await;
+        bearing(&edge.tls, pod.token(&edge.plain).await).try_get(&list).await.ok()?;
+        let in_time = edge.cluster.bearer(&old).status(&object).await == 200;
+        (in_time && watch.status == 200).then(|| (old, Watch::new(watch)))
+    })
+    .await;
+    comes_to(&bearing(&edge.tls, &old), &object, &[401]).await;
+    edge.go_offline().await;
+    edge.link.heal();
+    // The view's new upstream watch can only be the new token's.
+    follows(&edge, "web", &mut watch).await;
+
+    let unused = bearing(&edge.tls, pod.token(&edge.plain).await);
+    let latest = edge.upstream.get(&object).await["data"].take();
+    edge.restart_offline().await;
+    assert_eq!(unused.get(&list).await["items"][0]["data"], latest);
+    assert_eq!(unused.get(&object).await["data"], latest);
+    assert_eq!(bearing(&edge.tls, &old).status(&list).await, 401);
+}
+
+#[tokio::test]
 async fn a_revoked_role_and_a_deleted_pod_end_watches_and_cached_access() {
     let edge = Edge::start(checking_often).await;
     let mut holders = Vec::new();

@@ -1,5 +1,6 @@
 //! A real kubelet and kube-proxy behind the agent.
 
+mod pod_port;
 mod streams;
 
 use std::collections::BTreeSet;

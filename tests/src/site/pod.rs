@@ -117,14 +117,23 @@ exec /kubectl --namespace default $(echo $QUERY_STRING | tr + ' ') 2>&1
 ";
 
 fn with_kubectl(mut spec: Value) -> Value {
-    let kubectl = programs::find("kubectl").canonicalize().unwrap();
-    let volume = json!({"name": "kubectl", "hostPath": {"path": kubectl}});
-    spec["volumes"].as_array_mut().unwrap().push(volume);
-    let container = &mut spec["containers"][0];
-    container["volumeMounts"].as_array_mut().unwrap().extend([
-        json!({"name": "kubectl", "mountPath": "/kubectl", "readOnly": true}),
+    let mut mounts = vec![
         json!({"name": "account", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount"}),
-    ]);
+    ];
+    // Some builds of kubectl need the host's loader.
+    let files = [
+        ("kubectl", programs::find("kubectl")),
+        ("lib", "/lib".into()),
+        ("lib64", "/lib64".into()),
+    ];
+    for (name, path) in files {
+        let Ok(path) = path.canonicalize() else { continue };
+        let volume = json!({"name": name, "hostPath": {"path": path}});
+        spec["volumes"].as_array_mut().unwrap().push(volume);
+        mounts.push(json!({"name": name, "mountPath": format!("/{name}"), "readOnly": true}));
+    }
+    let container = &mut spec["containers"][0];
+    container["volumeMounts"].as_array_mut().unwrap().extend(mounts);
     // kubelet takes `$$` for `$`.
     container["env"] = json!([{"name": "SCRIPT", "value": KUBECTL_SCRIPT.replace('$', "$$")}]);
     let install = r#"mkdir /www/cgi-bin && cd /www/cgi-bin && printf %s "$SCRIPT" >kubectl && chmod +x kubectl"#;
