@@ -92,8 +92,12 @@ impl Ask<'_> {
 
     /// The status, and the body or a watch's first event.
     async fn send(&self, api: &Api) -> Result<(u16, String)> {
+        if !matches!(self.how, How::Watch(_)) {
+            let reply = self.request(api).try_send().await?;
+            return Ok((reply.status, reply.text()));
+        }
         let stream = self.request(api).try_stream().await?;
-        if stream.status == 200 && matches!(self.how, How::Watch(_)) {
+        if stream.status == 200 {
             return Ok((200, Watch::new(stream).try_next().await?.unwrap_or_default().to_string()));
         }
         Ok((stream.status, stream.finish().await?.text()))
@@ -131,11 +135,12 @@ fn asks<'a>(edge: &Edge, spare: &'a Pod) -> Vec<Ask<'a>> {
 async fn check(caller: &Caller, asks: &[Ask<'_>], phase: Phase) {
     let lapsed = caller.lapses.is_some_and(|lapses| lapses <= phase);
     let is = if lapsed { Is::Refused(401) } else { caller.is };
+    let api = caller.api.keep_alive();
     for ask in asks {
         let what = format!("{phase:?}, {}: {}", caller.name, ask.name());
         let statuses = ask.statuses(is, phase);
         eventually(&what, async || {
-            let (status, text) = ask.send(&caller.api).await?;
+            let (status, text) = ask.send(&api).await?;
             let leak = asks.iter().find(|other| !other.is_for(is) && text.contains(other.mark));
             assert!(leak.is_none() && (status >= 400 || statuses[0] < 400), "{what}: {text}");
             ensure!(statuses.contains(&status), "{status} {text}");
