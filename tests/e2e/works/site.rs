@@ -47,7 +47,7 @@ impl<'a> Site<'a> {
             + "\n---\n"
             + &file("rbac/member.yaml").replace("member1", &site.name);
         install(control_plane, &central).await;
-        install(member, &file("rbac/member-cluster.yaml")).await;
+        install(member, &file("rbac/in-member/agent.yaml")).await;
         // Each role and binding reaches the authorizer by itself, and a refusal would be acted on.
         let (central, local) = (control_plane.api(&site.user()), member.api(&account()));
         let (works, system) = (site.work_path(""), "/api/v1/namespaces/kube-system");

@@ -1,6 +1,5 @@
 # For the member: the agent's own account. A Work may hold any object, roles included, so the
 # agent needs every right that its Works use. That covers the Secret with its certificate.
-# Do not apply this file to the control plane.
 apiVersion: v1
 kind: Namespace
 metadata:
