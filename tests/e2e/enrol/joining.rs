@@ -3,6 +3,7 @@
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use bothy_tests::SigningCluster;
+use rustls::pki_types::{CertificateDer, pem::PemObject};
 
 use super::*;
 
@@ -50,6 +51,12 @@ async fn a_node_without_credentials_says_so_and_takes_only_a_good_token() {
     ] {
         assert_eq!(csr["spec"]["signerName"], signer);
         assert_eq!(csr["spec"]["usages"], json!(["digital signature", "key encipherment", usage]));
+    }
+
+    let pem = CertificateDer::from_pem_file(edge.pki("serving.pem")).unwrap();
+    // The ClusterIP, and a name, each after its tag and length.
+    for name in [&b"\x87\x04\x0a\x60\0\x01"[..], b"\x82\x16kubernetes.default.svc"] {
+        assert!(pem.windows(name.len()).any(|part| part == name), "{name:?}");
     }
 
     let log = agent.log();

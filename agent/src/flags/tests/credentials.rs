@@ -54,3 +54,21 @@ fn kubelets_files_are_where_yurthub_looks() {
     assert_eq!(authority.as_os_str(), "/etc/kubernetes/pki/ca.crt");
     assert_eq!(certificate.as_os_str(), "/var/lib/kubelet/pki/kubelet-client-current.pem");
 }
+
+#[test]
+fn each_flag_changes_the_credentials() {
+    let credentials = |flags: &str| settings(&format!("{EDGE} {flags}")).node.unwrap().credentials;
+    let (token, kubelet) =
+        (format!("--bootstrap-mode=token {}", pin()), "--bootstrap-mode=kubeletcertificate");
+    for (base, flag) in [
+        ("--bootstrap-mode=token", &*pin()),
+        (&token, TOKEN),
+        (&token, UNSAFE),
+        (&token, "--bootstrap-file=b"),
+        (&token, "--hub-cert-organizations=shop"),
+        (kubelet, "--kubelet-ca-file=c"),
+        (kubelet, "--kubelet-client-certificate=c"),
+    ] {
+        assert_ne!(credentials(&format!("{base} {flag}")), credentials(base), "{flag}");
+    }
+}

@@ -52,6 +52,13 @@ fn every_flag_that_is_acted_on_changes_the_settings() {
             ("karmada-kubeconfig-namespace", _) => continue,
             (name, _) if name.starts_with("cert-rotation") => continue,
             (name, _) if name.starts_with("karmada-discovery") => continue,
+            // These do not go with --node-kubeconfig, and are tested in `credentials`.
+            ("join-token" | "hub-cert-organizations", _) => continue,
+            (name, _)
+                if ["bootstrap", "discovery", "kubelet"].iter().any(|p| name.starts_with(p)) =>
+            {
+                continue;
+            }
             ("cluster-lease-renew-interval-fraction", _) => "0.7",
             ("leader-elect-lease-duration", _) => "70s",
             ("leader-elect" | "enable-cluster-resource-modeling", _) => "false",
