@@ -34,7 +34,7 @@ fn a_file_means_what_the_same_flags_mean_however_it_was_saved() {
          --min-request-timeout=90m --enable-iptables=false",
     );
     expected.warnings[0] =
-        expected.warnings[0].replace("--enable-iptables", "enable-dummy-if in --config");
+        expected.warnings[0].replace("--enable-iptables", "enable-iptables in --config");
     let windows = format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"));
     let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for content in [CLEAN.into(), format!("---\n{CLEAN}").into_bytes(), windows.into(), utf16] {
