@@ -3,12 +3,12 @@
 use std::{io, time::Duration};
 
 use bothy_daemon::{describe, server::full};
-use bothy_link::{AGENT, Credential, Link, Pace, ResponseBody};
+use bothy_link::{AGENT, Credential, Link, Pace, ResponseBody, Timestamp};
 use bothy_wire::{Encoding, ListMeta, ListSplitter, Meta, Shape, Status};
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
 use http::{
-    Request,
+    Request, StatusCode,
     header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, USER_AGENT},
 };
 use http_body_util::{BodyExt, Limited};
@@ -31,6 +31,9 @@ pub(crate) enum Failure {
     /// Upstream said no, and perhaps when to try again.
     #[error("the control plane answered {}: {}", .0.code, .0.message)]
     Refused(Status, Option<Duration>),
+    /// With the time by upstream's clock, if it told.
+    #[error("the control plane answered 401")]
+    Unauthorized(Option<Timestamp>),
     #[error(transparent)]
     Link(#[from] bothy_link::Error),
     #[error("the control plane's answer broke off: {0}")]
@@ -45,6 +48,7 @@ impl Failure {
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Refused(status, _) => Some(status.code),
+            Self::Unauthorized(_) => Some(401),
             _ => None,
         }
     }
@@ -128,6 +132,9 @@ pub(crate) async fn send(
     let response = timeout(SILENCE, link.send(credential, request, pace)).await;
     let (head, body) = response.map_err(|_| Failure::silence())??.into_parts();
     let (content_type, gzip) = (content_type(&head.headers), is_gzip(&head.headers));
+    if head.status == StatusCode::UNAUTHORIZED {
+        return Err(Failure::Unauthorized(bothy_link::date(&head.headers)));
+    }
     if !head.status.is_success() {
         let body = timeout(SILENCE, Limited::new(body, MAX_STATUS_BYTES).collect()).await;
         let body = body.ok().and_then(Result::ok).unwrap_or_default().to_bytes();

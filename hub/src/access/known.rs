@@ -8,16 +8,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     cache::{About, Cache, Relayed, keep_latest, tokens_bound_to},
-    request::{Holder, Token},
+    request::{Holder, Token, is_pod},
     view::{Replica, item_key},
 };
 
 /// Upstream's latest verdicts on the tokens of one identity, as their digests. The collection's
-/// one entry is the newest token that was accepted.
+/// one entry, if it has one, is a ServiceAccount's token for the sweep. No person's token is kept.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Known {
     accepted: Vec<String>,
-    /// Upstream has refused a token before its expiry, and has accepted none since.
+    /// The digest of that entry.
+    kept: Option<String>,
+    /// Upstream has refused a pod's token before its expiry, and has accepted none since.
     revoked: bool,
 }
 
@@ -119,38 +121,53 @@ impl Cache {
             self.catalog.remove(&self::name(&was));
         }
         let mut known = Known { revoked: false, ..self.known(identity) };
-        if keep_latest(&mut known.accepted, &token.digest) || !self.catalog.holds(&name) {
-            let entry = ("token".into(), Bytes::copy_from_slice(token.text().as_bytes()));
-            self.catalog.put(&name, About::Caller(known), holder.is_kube_proxy(), vec![entry]);
-        } else {
-            self.catalog.touch(&name, false);
+        let keepable = token.is_of_service_account();
+        let news =
+            keep_latest(&mut known.accepted, &token.digest) || keepable && known.kept.is_none();
+        if news || !self.catalog.holds(&name) {
+            known.kept = keepable.then(|| token.digest.clone());
+            let entry =
+                keepable.then(|| ("token".into(), Bytes::copy_from_slice(token.text().as_bytes())));
+            self.catalog.put(
+                &name,
+                About::Caller(known),
+                holder.is_kube_proxy(),
+                Vec::from_iter(entry),
+            );
         }
     }
 
-    /// Takes from a revoked token's identity all that it has read. A forged token changes nothing.
+    /// Forgets a revoked token, and with an identity's last one all that it has read. A forged
+    /// token changes nothing.
     pub(super) fn note_revoked(&self, token: &Token) {
         let Some((identity, _)) = self.recognise(token) else { return };
-        let revoked = Known { accepted: Vec::new(), revoked: true };
-        if self.known(&identity) != revoked {
+        let before = self.known(&identity);
+        let mut known = Known { kept: None, revoked: is_pod(&identity), ..before.clone() };
+        known.accepted.retain(|digest| !known.revoked && *digest != token.digest);
+        if known == before {
+            return;
+        }
+        self.accepted.forget(&identity);
+        if known.accepted.is_empty() {
             tracing::info!(identity, "upstream has revoked a token; dropping what its holder read");
             self.forget_identities(&identity);
-            self.catalog.put(&name(&identity), About::Caller(revoked), false, Vec::new());
         }
+        self.catalog.put(&name(&identity), About::Caller(known), false, Vec::new());
     }
 
     /// The newest token of `identity` that the hub has: kubelet renews those of a pod that is silent.
     pub(crate) async fn newest_token(&self, identity: &str) -> Option<Token> {
         let (_, mut entries) = self.catalog.load(&name(identity)).await?;
-        let accepted = Token::new(str::from_utf8(&entries.pop()?.1).ok()?)?;
-        for (name, _) in self.relayed_for_pod_of(&accepted) {
+        let mut newest = Token::new(str::from_utf8(&entries.pop()?.1).ok()?)?;
+        for (name, _) in self.relayed_for_pod_of(&newest) {
             if let Some(token) = self.catalog.answer(&name).await.and_then(|a| a.issued_token())
                 && token.pod_identity().as_deref() == Some(identity)
-                && !token.has_expired()
+                && token.expiry() > newest.expiry()
             {
-                return Some(token);
+                newest = token;
             }
         }
-        Some(accepted)
+        Some(newest)
     }
 }
 

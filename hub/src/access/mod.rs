@@ -21,6 +21,26 @@ use crate::{
     upstream::{self, Failure},
 };
 
+/// The API server goes on accepting a deleted pod's token for 10 s, and longer if it is behind.
+const AFTERLIFE: Duration = Duration::from_secs(120);
+
+/// The UIDs of the pods that have just left the node, and when.
+#[derive(Default)]
+pub(crate) struct Departed(Mutex<HashMap<String, Instant>>);
+
+impl Departed {
+    fn add(&self, uid: &str) {
+        let mut departed = lock(&self.0);
+        departed.retain(|_, when| when.elapsed() < AFTERLIFE);
+        departed.insert(uid.into(), Instant::now());
+    }
+
+    fn has_pod_of(&self, token: &Token) -> bool {
+        let when = token.pod().and_then(|(_, pod)| lock(&self.0).get(&pod.uid).copied());
+        when.is_some_and(|when| when.elapsed() < AFTERLIFE)
+    }
+}
+
 /// The tokens that upstream has lately accepted, by their digests, and when it was asked.
 #[derive(Default)]
 pub(crate) struct Accepted(Mutex<HashMap<String, (Arc<str>, Instant)>>);
@@ -87,7 +107,11 @@ impl Cache {
         match review::user_of(&self.link, token).await {
             Ok(user) => {
                 let holder = Holder::new(token.identity(user), token.clone());
-                if self.may_record_from(&authority).await {
+                let may_record = self.may_record_from(&authority).await;
+                if self.departed.has_pod_of(token) {
+                    return Err(Failure::Unauthorized(None));
+                }
+                if may_record {
                     self.accepted.add(&holder, asked);
                     self.note_accepted(&holder);
                 }
@@ -95,7 +119,10 @@ impl Cache {
             }
             Err(failure) => {
                 // A token that has merely run out is still the best that an offline pod can get.
-                if failure.code() == Some(401) && !token.has_expired() && self.may_record() {
+                if let Failure::Unauthorized(time) = failure
+                    && !token.had_expired(time)
+                    && self.may_record()
+                {
                     self.note_revoked(token);
                 }
                 Err(failure)
@@ -125,9 +152,15 @@ impl Cache {
 
     /// Drops the tokens of a pod that is gone, and all that it has read.
     pub fn forget_pod(&self, uid: &str) {
+        self.departed.add(uid);
         self.catalog.remove_all(&tokens_bound_to(&self.identity, uid));
-        self.forget_identities(&pod_identities(uid));
-        self.catalog.remove_all(&known::name(&pod_identities(uid)));
+        self.forget_reads_of(uid);
+    }
+
+    /// Drops all that a pod has read.
+    pub fn forget_reads_of(&self, pod: &str) {
+        self.forget_identities(&pod_identities(pod));
+        self.catalog.remove_all(&known::name(&pod_identities(pod)));
     }
 
     /// Drops what was read under the identities that begin with `prefix`, and ends their watches.

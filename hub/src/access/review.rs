@@ -1,7 +1,7 @@
 //! Asks upstream whose a token is.
 
 use bothy_link::{Link, Pace};
-use bothy_wire::{Encoding, Status};
+use bothy_wire::Encoding;
 use http::{
     Request,
     header::{ACCEPT, CONTENT_TYPE},
@@ -45,7 +45,7 @@ pub(super) async fn user_of(link: &Link, token: &Token) -> Result<User, Failure>
         Err(failure) => return Err(failure),
     };
     user.filter(|user| !["", "system:anonymous"].contains(&user.username.as_str()))
-        .ok_or_else(|| Failure::Refused(Status::new(401, "Unauthorized", "Unauthorized"), None))
+        .ok_or(Failure::Unauthorized(None))
 }
 
 async fn ask(link: &Link, proof: &Proof, kind: &str, mut body: Value) -> Result<Verdict, Failure> {

@@ -74,6 +74,12 @@ pub(crate) fn answers_about(identity: &str, path: &str) -> String {
     format!("answer {identity} {path} ")
 }
 
+/// How the names of the answers to a view's query begin.
+pub(crate) fn answers_to(view: &ViewKey) -> String {
+    let about = answers_about(&view.identity, &view.collection.path());
+    format!("{about} {}&{}&", escape(&view.labels), escape(&view.fields))
+}
+
 /// How the names of the tokens bound to one object begin.
 pub(crate) fn tokens_bound_to(identity: &str, uid: &str) -> String {
     format!("token {identity} {} ", escape(uid))
@@ -189,6 +195,12 @@ impl Catalog {
             About::Answer(old) if old.verdict() == verdict => Some((header.tick, name.to_owned())),
             _ => None,
         })
+    }
+
+    /// Whether an answer under `prefix` is a 403.
+    pub fn forbids(&self, prefix: &str) -> bool {
+        let forbidden = |about: &About| matches!(about, About::Answer(old) if old.status == 403);
+        !self.find(prefix, |_, header| forbidden(&header.about).then_some(())).is_empty()
     }
 
     /// Removes those answers. False if there were none.

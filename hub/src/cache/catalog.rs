@@ -84,11 +84,17 @@ impl Index {
     }
 
     fn claim(&self, name: &str, entry: &Entry) -> Claim {
-        // Each pod that leaves may leave a 403 or 404 behind, and no pod starts on one.
-        let spare = matches!(&entry.header.about, About::Answer(answer)
-            if answer.verdict() == Verdict::Denied && answer.subject.is_some());
-        let (essential, used) =
-            if spare { (false, 0) } else { (entry.header.essential, entry.used) };
+        let (essential, used) = match &entry.header.about {
+            // Each pod that leaves may leave a 403 or 404 behind, and no pod starts on one.
+            About::Answer(answer)
+                if answer.verdict() == Verdict::Denied && answer.subject.is_some() =>
+            {
+                (false, 0)
+            }
+            // Without it, all else that its holder has read is out of reach.
+            About::Caller(_) => (entry.header.essential, u64::MAX),
+            _ => (entry.header.essential, entry.used),
+        };
         Claim { bytes: entry.bytes, essential, watched: self.watched.contains_key(name), used }
     }
 

@@ -17,14 +17,16 @@ use bothy_store::Store;
 use tokio::{sync::watch, time::Instant};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub(crate) use answers::{Relayed, Slot, Verdict, answers_about, keep_latest, tokens_bound_to};
+pub(crate) use answers::{
+    Relayed, Slot, Verdict, answers_about, answers_to, keep_latest, tokens_bound_to,
+};
 pub(crate) use budget::MAX_ENTRIES;
 pub(crate) use catalog::{About, Catalog};
 pub(crate) use events::Queued;
 
 use crate::{
     Settings,
-    access::Accepted,
+    access::{Accepted, Departed},
     metrics::Metrics,
     view::{ViewKey, Views},
 };
@@ -37,6 +39,7 @@ pub(crate) struct Cache {
     pub catalog: Catalog,
     pub views: Views,
     pub accepted: Accepted,
+    pub departed: Departed,
     pub events: events::Queue,
     pub metrics: Metrics,
     pub started: Instant,
@@ -60,6 +63,7 @@ impl Cache {
             catalog: Catalog::new(store, settings.cache_limit, metrics.clone()),
             views: Views::default(),
             accepted: Accepted::default(),
+            departed: Departed::default(),
             runs: pages::Runs::default(),
             started: Instant::now(),
             tasks: TaskTracker::new(),

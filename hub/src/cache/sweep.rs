@@ -1,6 +1,9 @@
 //! Removes what upstream would no longer give, such as the Secrets of departed pods.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
 
 use bothy_link::Pace;
 use tokio::time::sleep;
@@ -25,20 +28,30 @@ enum Standing {
     Provable(Proof),
     /// Not at present.
     Unknown,
+    /// Never again, but its holder still watches.
+    Lapsing,
     /// Never again.
     Lapsed,
 }
 
 impl Cache {
-    pub(super) async fn sweep(&self) {
+    /// `awaited` has the expired tokens that kubelet was given until this sweep to replace.
+    pub(super) async fn sweep(&self, awaited: &mut HashSet<String>) {
+        let overdue = std::mem::take(awaited);
         for (identity, entries) in self.entries_by_identity() {
-            let standing = self.standing(&identity).await;
+            let mut standing = self.standing(&identity, &overdue, awaited).await;
+            // A view that is fed has a token behind it, and ends by itself when that fails.
+            let in_use = entries.iter().any(|entry| self.views.get(&entry.name).is_some());
+            if in_use && matches!(standing, Standing::Lapsed) {
+                standing = Standing::Lapsing;
+            }
             for Entry { name, tick, subject } in entries {
                 if !self.link.is_up() || !self.may_record() {
                     return;
                 }
                 let gone = match (&standing, subject) {
                     (Standing::Lapsed, _) => true,
+                    (Standing::Lapsing, Some(_)) => self.views.get(&name).is_none(),
                     (Standing::Provable(proof), Some(subject))
                         if self.views.get(&name).is_none() =>
                     {
@@ -79,17 +92,29 @@ impl Cache {
         grouped
     }
 
-    async fn standing(&self, identity: &str) -> Standing {
+    async fn standing(
+        &self,
+        identity: &str,
+        overdue: &HashSet<String>,
+        awaited: &mut HashSet<String>,
+    ) -> Standing {
         if identity == &*self.identity {
             return Standing::Provable(Proof::Node);
         }
         let Some(token) = self.newest_token(identity).await else { return Standing::Lapsed };
         match self.judge(&token).await {
             Ok(holder) if &*holder.identity == identity => Standing::Provable(Proof::Token(holder)),
-            Err(failure) if failure.code() != Some(401) => Standing::Unknown,
             // Just after an outage, kubelet has yet to renew it.
-            Err(_) if token.has_expired() && self.has_pod_of(&token).await => Standing::Unknown,
-            _ => Standing::Lapsed,
+            Err(Failure::Unauthorized(time))
+                if token.had_expired(time)
+                    && !overdue.contains(&token.digest)
+                    && self.has_pod_of(&token).await =>
+            {
+                awaited.insert(token.digest);
+                Standing::Unknown
+            }
+            Ok(_) | Err(Failure::Unauthorized(_)) => Standing::Lapsed,
+            Err(_) => Standing::Unknown,
         }
     }
 

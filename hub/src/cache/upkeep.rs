@@ -36,10 +36,11 @@ impl Cache {
             }
         };
         let sweeps = async {
+            let mut awaited = Default::default();
             loop {
                 sleep(self.settings.gc_every.mul_f64(1.0 + fastrand::f64() / 4.0)).await;
                 self.online().await;
-                self.sweep().await;
+                self.sweep(&mut awaited).await;
             }
         };
         tokio::join!(trims, checkpoints, repairs, sweeps);

@@ -12,7 +12,7 @@ use crate::{
     answer::{self, Response},
     cache::Cache,
     metrics::Uncached,
-    request::{Call, Proof, Query, Version},
+    request::{Call, Caller, Proof, Query, Version},
     upstream::{self, STALL},
     view::{Lease, Phase, View, ViewKey, latest_version},
 };
@@ -48,6 +48,10 @@ impl Unready {
 
 pub(super) async fn list(cache: &Arc<Cache>, call: &Call) -> Response {
     if call.query.page.starts_with(stored::OWN_PAGE) {
+        // No right is checked for a page, so a token's holder starts again while upstream can.
+        if cache.link.is_up() && matches!(call.caller, Caller::Token(_)) {
+            return answer::failure(&answer::expired("the link is back: list again"));
+        }
         let page = stored::answer(cache, call).await;
         return page.unwrap_or_else(|| Unready::NoView.response());
     }

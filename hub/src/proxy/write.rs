@@ -29,7 +29,13 @@ pub(super) async fn answer(cache: &Cache, call: &Call, body: Received) -> Respon
             && let Some(Ok(request)) = encoding(call).map(|e| TokenRequest::decode(e, body))
         {
             let slot = Slot::of_token(identity, resource, &request);
-            return token(cache, call, slot, body.clone()).await;
+            let response = token(cache, call, slot, body.clone()).await;
+            // The ServiceAccount is gone, which the 401 for an expired token would never show.
+            if response.status() == StatusCode::NOT_FOUND && matches!(call.caller, Caller::Node(_))
+            {
+                cache.forget_reads_of(&request.bound[2]);
+            }
+            return response;
         }
         // The queue is uploaded under the node's identity, so no other caller may add to it.
         if resource.is_event()
@@ -64,7 +70,9 @@ fn amend(cache: &Cache, call: &Call, identity: &str, target: &Resource, answer: 
     let name = meta.map(|meta| meta.name).filter(|name| !name.is_empty());
     let object = target.object(&target.namespace, name.as_deref().unwrap_or(&target.name));
     let about = answers_about(identity, &object.path());
-    if object.name.is_empty() {
+    // The right to write an object is not the right to read it.
+    let unreadable = || matches!(call.caller, Caller::Token(_)) && catalog.forbids(&about);
+    if object.name.is_empty() || unreadable() {
         return;
     }
     let deleted = call.head.method == Method::DELETE;
@@ -101,7 +109,7 @@ pub(super) fn encoding(call: &Call) -> Option<Encoding> {
     }
 }
 
-/// A token is replaced only by a newer one: kubelet mounts an expired token, but not a missing one.
+/// The node's token is replaced only by a newer one: kubelet mounts an expired token, but not a missing one.
 async fn token(cache: &Cache, call: &Call, slot: Slot, body: Bytes) -> Response {
     let authority = cache.link.authority();
     let last = || async {
@@ -109,10 +117,13 @@ async fn token(cache: &Cache, call: &Call, slot: Slot, body: Bytes) -> Response 
     };
     let outcome = relay::exchange(&cache.link, call, Received::Whole(body), last).await;
     if let Outcome::Answered(answer, _) = &outcome
-        && answer.status.is_success()
         && cache.may_record_from(&authority).await
     {
-        cache.catalog.record(slot, answer, call.is_essential());
+        if answer.status.is_success() {
+            cache.catalog.record(slot, answer, call.is_essential());
+        } else if matches!((answer.status.as_u16(), &call.caller), (403 | 404, Caller::Token(_))) {
+            cache.catalog.remove(&slot.name);
+        }
     }
     outcome.response(call)
 }

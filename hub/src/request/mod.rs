@@ -13,7 +13,7 @@ pub(crate) use accept::{Accept, Representation};
 pub(crate) use caller::{Caller, Client, Door, Proof};
 pub(crate) use query::{Query, Version};
 pub(crate) use target::{Resource, Target, escape};
-pub(crate) use token::{Holder, Token, User, fingerprint, pod_identities};
+pub(crate) use token::{Holder, Token, User, fingerprint, is_pod, pod_identities};
 
 /// A request, understood.
 pub(crate) struct Call {

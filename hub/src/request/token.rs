@@ -1,12 +1,9 @@
 //! A bearer token, and what it says of itself. None of that counts until the token is vouched for.
 
-use std::{
-    fmt,
-    sync::Arc,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::{fmt, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use bothy_link::Timestamp;
 use http::{HeaderMap, HeaderValue, header::AUTHORIZATION};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
@@ -73,6 +70,11 @@ pub(crate) fn pod_identities(uid: &str) -> String {
     format!("pod:{}:", escape(uid))
 }
 
+/// Whether all tokens of `identity` are one pod's, and so are revoked together.
+pub(crate) fn is_pod(identity: &str) -> bool {
+    identity.starts_with("pod:")
+}
+
 /// A short digest, as stored names and headers have them.
 pub(crate) fn fingerprint(bytes: &[u8]) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(&digest(&SHA256, bytes).as_ref()[..18])
@@ -103,9 +105,23 @@ impl Token {
         self.header.to_str().unwrap_or_default().trim_start_matches("Bearer ")
     }
 
+    /// By the node's clock.
     pub fn has_expired(&self) -> bool {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        self.claims.exp.is_some_and(|expiry| expiry <= now.as_secs_f64())
+        self.had_expired(None)
+    }
+
+    /// At `time`, or else now.
+    pub fn had_expired(&self, time: Option<Timestamp>) -> bool {
+        self.expiry() <= time.unwrap_or_else(Timestamp::now).as_second() as f64
+    }
+
+    /// In Unix seconds.
+    pub fn expiry(&self) -> f64 {
+        self.claims.exp.unwrap_or(f64::INFINITY)
+    }
+
+    pub fn is_of_service_account(&self) -> bool {
+        self.claims.sub.starts_with("system:serviceaccount:")
     }
 
     /// The pod that the token is bound to, with its namespace.
@@ -147,9 +163,8 @@ impl Holder {
         Arc::new(Self { identity: identity.into(), token })
     }
 
-    /// Whether all tokens of this identity are one pod's, and so are revoked together.
     pub fn is_pod(&self) -> bool {
-        self.identity.starts_with("pod:")
+        is_pod(&self.identity)
     }
 
     pub fn is_kube_proxy(&self) -> bool {
@@ -255,6 +270,7 @@ mod tests {
     fn a_token_expires_only_if_it_says_so() {
         assert!(token(&with(claims(), "/exp", json!(1))).has_expired());
         assert!(!token(&claims()).has_expired());
+        assert!(token(&claims()).had_expired(Timestamp::from_second(4_000_000_000).ok()));
         assert!(!Token::new("opaque").unwrap().has_expired());
     }
 }

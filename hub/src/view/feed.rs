@@ -77,6 +77,8 @@ struct Feed<'a> {
     view: &'a View,
     fetcher: Fetcher<'a>,
     need: Need,
+    /// Upstream has answered 429 since a watch last opened.
+    throttled: bool,
     /// When the present watch opened.
     watching: Option<Instant>,
     /// Whether the view is of this node's pods, whose tokens and views go when they do.
@@ -92,7 +94,7 @@ pub(super) async fn run(cache: &Arc<Cache>, view: &View, start: Version) -> End 
 
     let need = load(cache, view).await.unwrap_or(Need::List(start));
     let fetcher = Fetcher { link: &cache.link, view, limit: cache.catalog.limit, paged: false };
-    let mut feed = Feed { cache, view, fetcher, need, watching: None, node_pods };
+    let mut feed = Feed { cache, view, fetcher, need, throttled: false, watching: None, node_pods };
     let mut backoff = Backoff::new(FIRST_DELAY, MAX_DELAY);
     loop {
         cache.online().await;
@@ -164,6 +166,7 @@ impl Feed<'_> {
             (self.view.key.uri(""), matches!(self.need, Need::List(_) | Need::Leap));
         let view = view.trim_end_matches(['?', '&']);
         tracing::debug!(view, %failure, "a view is not being fed");
+        self.throttled |= failure.code() == Some(429);
         match failure {
             Failure::Refused(status, _) if status.code == 405 => return Some(End::Unfit),
             _ if failure.is_verdict() => return Some(End::Refused),
@@ -259,8 +262,13 @@ impl Feed<'_> {
                 latest => Err(Failure::Refused(Status::from_the_future(cursor, latest), None)),
             }
         };
-        let (watch, latest) =
-            tokio::try_join!(upstream::get(link, &proof, &uri, &accept, Pace::Stream), latest)?;
+        let watch = upstream::get(link, &proof, &uri, &accept, Pace::Stream);
+        // A server with one seat to spare would refuse one of the two for ever.
+        let (latest, watch) = match self.throttled {
+            true => (latest.await?, watch.await?),
+            false => tokio::try_join!(latest, watch)?,
+        };
+        self.throttled = false;
         self.view.saw(latest);
         Ok((watch, seconds, latest))
     }

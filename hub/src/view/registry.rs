@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Phase, Replica, View, ViewKey, feed};
 use crate::{
-    cache::{Cache, MAX_ENTRIES},
+    cache::{Cache, MAX_ENTRIES, Verdict, answers_to},
     request::{Proof, Version},
 };
 
@@ -117,6 +117,11 @@ impl Cache {
         match end {
             feed::End::Unused | feed::End::Unproven => self.checkpoint(&view),
             feed::End::Removed => {}
+            // The node may be one that lists but may not watch, whose other copies are still good.
+            feed::End::Refused if matches!(view.proof(), Proof::Token(_)) => {
+                self.catalog.remove_all(&view.key.query_name());
+                self.catalog.remove_answers(&answers_to(&view.key), Verdict::Found);
+            }
             feed::End::Refused | feed::End::Unfit => self.catalog.remove(&view.name),
         }
         let unfit = end == feed::End::Unfit || view.state().unfit;

@@ -28,15 +28,19 @@ pub(crate) fn client_fault(certificate: &Certificate, now: Timestamp) -> Option<
     })
 }
 
+/// The time by the clock of the server that sent these headers.
+pub fn date(headers: &HeaderMap) -> Option<Timestamp> {
+    DateTimeParser::new().parse_timestamp(headers.get(DATE)?).ok()
+}
+
 /// Why a server answered 401 with these headers. It judges by its own clock, which they give.
 pub(crate) fn rejection(
     certificate: Option<&Certificate>,
     headers: &HeaderMap,
     now: Timestamp,
 ) -> String {
-    let date = headers.get(DATE).and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
     // The header gives the second that has begun.
-    let date = date.and_then(|date| date.checked_add(Duration::from_millis(999)).ok());
+    let date = date(headers).and_then(|date| date.checked_add(Duration::from_millis(999)).ok());
     let faults = certificate.map(|found| (found.fault(date.unwrap_or(now)), found.fault(now)));
     let why = match faults {
         None => "they may have expired or been revoked".into(),

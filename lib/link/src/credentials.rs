@@ -31,7 +31,11 @@ pub(crate) struct Credentials {
 impl Credentials {
     pub fn new(config: &kube::Config) -> Result<Self, Error> {
         let bad = |error: kube::Error| {
-            Error::Config(format!("unusable credentials: {}", describe(&error)))
+            let mut why = describe(&error);
+            if why.contains("UnsupportedCertVersion") {
+                why = "the client certificate is X.509 v1; sign it again as v3".into();
+            }
+            Error::Config(format!("unusable credentials: {why}"))
         };
         if config.root_cert.as_ref().is_some_and(Vec::is_empty) && !config.accept_invalid_certs {
             return Err(Error::Config(

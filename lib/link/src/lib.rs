@@ -35,6 +35,7 @@ use tokio::sync::watch;
 
 pub use bothy_daemon::server::Body as RequestBody;
 pub use certificate::Certificate;
+pub use clock::date;
 pub use connection::ResponseBody;
 pub use k8s_openapi::jiff::Timestamp;
 pub use kube_service::AGENT;

@@ -37,7 +37,8 @@ async fn assert_unharmed(site: &Site<'_>, mut bystander: Events) {
 async fn malformed_http_is_refused() {
     let site = Site::start().await;
     let bystander = bystander(&site).await;
-    let post = format!("POST {} HTTP/1.1\r\nHost: a\r\nContent-Type: {JSON}\r\n", site.maps.path);
+    let post =
+        format!("POST {} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {JSON}\r\n", site.maps.path);
     let many: String = (0..5_000).map(|n| format!("h{n}: 1\r\n")).collect();
     for (request, status) in [
         ("nonsense\r\n\r\n".to_owned(), 400),
@@ -53,11 +54,12 @@ async fn malformed_http_is_refused() {
         assert_eq!(raw(&site, request.as_bytes()).await, Some(status), "{request:.80}");
     }
     for request in [
-        "OPTIONS * HTTP/1.1\r\nHost: a\r\n\r\n".to_owned(),
+        "OPTIONS * HTTP/1.1\r\nHost: localhost\r\n\r\n".to_owned(),
         format!("CONNECT {} HTTP/1.1\r\n\r\n", site.link.address()),
-        format!("GET /{} HTTP/1.1\r\nHost: a\r\n\r\n", "x".repeat(60_000)),
-        "GET /api/v1/namespaces//configmaps/%ff%00/../%2e%2e HTTP/1.1\r\nHost: a\r\n\r\n".into(),
-        "GET /apis/// HTTP/1.1\r\nHost: a\r\nUser-Agent: é\r\nAccept: ;;,=é\r\n\r\n".into(),
+        format!("GET /{} HTTP/1.1\r\nHost: localhost\r\n\r\n", "x".repeat(60_000)),
+        "GET /api/v1/namespaces//configmaps/%ff%00/../%2e%2e HTTP/1.1\r\nHost: localhost\r\n\r\n"
+            .into(),
+        "GET /apis/// HTTP/1.1\r\nHost: localhost\r\nUser-Agent: é\r\nAccept: ;;,=é\r\n\r\n".into(),
     ] {
         assert!(raw(&site, request.as_bytes()).await.is_some(), "{request:.80}");
     }
@@ -75,7 +77,8 @@ async fn a_huge_body_is_refused_whether_or_not_it_is_announced() {
         }
         for resource in ["configmaps", "events", "serviceaccounts/default/token"] {
             let path = site.path(resource);
-            let head = format!("POST {path} HTTP/1.1\r\nHost: a\r\nContent-Type: {JSON}\r\n");
+            let head =
+                format!("POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {JSON}\r\n");
             let announced = format!("{head}Content-Length: 1000000000000\r\n\r\n");
             assert_eq!(raw(&site, announced.as_bytes()).await, Some(413), "{path}");
             let size = (3 << 20) + 1;
@@ -194,7 +197,7 @@ async fn clients_that_never_finish_their_requests_hold_up_nobody() {
     let post = |resource| {
         let path = site.path(resource);
         format!(
-            "POST {path} HTTP/1.1\r\nHost: a\r\nContent-Type: {JSON}\r\nContent-Length: 99\r\n\r\n{{"
+            "POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {JSON}\r\nContent-Length: 99\r\n\r\n{{"
         )
     };
     let beginnings = [String::new(), "GET /vers".into(), post("configmaps"), post("events")];

@@ -1,6 +1,6 @@
 //! What the hub keeps for the holders of bearer tokens, and for how long.
 
-use bothy_tests::{Api, Cluster, JSON, eventually};
+use bothy_tests::{Api, Clock, Cluster, JSON, eventually};
 use serde_json::{Value, json};
 
 use super::support::*;
@@ -90,7 +90,6 @@ async fn a_revoked_token_loses_its_watch_though_another_feeds_the_view() {
 
     site.upstream.delete(&site.path("secrets/anchor")).await;
     eventually("the watch to end", async || watch.try_next().await.unwrap().is_none()).await;
-    eventually("the other's view", async || kept.try_get(&site.maps.cached()).await).await;
     site.reboot_offline().await;
     assert_eq!(revoked.status(&site.maps.cached()).await, 401);
     assert_eq!(kept.status(&site.maps.cached()).await, 200);
@@ -107,7 +106,7 @@ async fn a_pod_that_calls_itself_kubelet_neither_evicts_its_cache_nor_queues_eve
         pod.get(&site.maps.item(&format!("item-{number:04}"))).await;
     }
     assert!(site.metric("bothy_hub_evictions_total").await > 0.0);
-    site.go_offline().await;
+    site.reboot_offline().await;
     assert_eq!(site.client("kubelet").get(&site.maps.item("item-0000")).await, needed);
     assert_eq!(pod.status(&site.maps.item("item-0019")).await, 200);
 
@@ -115,4 +114,72 @@ async fn a_pod_that_calls_itself_kubelet_neither_evicts_its_cache_nor_queues_eve
     let reply = pod.request("POST", &site.path("events")).body(event).send().await;
     assert_unavailable(&reply, "a pod's Event");
     assert_eq!(site.metric("bothy_hub_queued_events").await, 0.0);
+}
+
+#[tokio::test]
+async fn a_deleted_pod_is_refused_while_upstream_still_remembers_its_token() {
+    let site = Site::start().await;
+    allow(&site, &["list", "watch"]).await;
+    let pod = holder(&site, &token(&site, &site.hub, new_pod(&site, "a").await).await);
+    let mut pods = Events::after_list(&site.hub, &site.node_pods(), JSON).await;
+    Events::after_list(&pod, &site.maps.path, JSON).await;
+    site.upstream.delete(&site.path("pods/a?gracePeriodSeconds=0")).await;
+    while pods.take(1).await[0].summary() != "DELETED a" {}
+    assert_eq!(pod.status(&site.maps.cached()).await, 401);
+    site.reboot_offline().await;
+    assert_eq!(pod.status(&site.maps.cached()).await, 401);
+}
+
+#[tokio::test]
+async fn what_a_holder_is_refused_online_comes_back_by_no_other_way() {
+    let site = Site::with(|agent| agent.flag("access-check-interval", "1s")).await;
+    site.maps.fill("item", 2, 10).await;
+    let pod = holder(&site, &token(&site, &site.hub, new_pod(&site, "a").await).await);
+    allow(&site, &["patch"]).await;
+    let object = site.maps.item("item-0000");
+    assert_eq!(pod.status(&object).await, 403);
+    let patch =
+        pod.request("PATCH", &object).header("content-type", "application/merge-patch+json");
+    assert_eq!(patch.body(b"{}".to_vec()).send().await.status, 200);
+    site.go_offline().await;
+    assert_eq!(pod.status(&object).await, 403);
+
+    site.go_online().await;
+    let reading = allow(&site, &["list", "watch"]).await;
+    let table = pod.with_header("accept", "application/json;as=Table;v=v1;g=meta.k8s.io");
+    table.get(&site.maps.path).await;
+    let version = pod.get(&site.maps.path).await["metadata"]["resourceVersion"].take();
+    let page = site.maps.query(&format!("continue=bothy.{}.", version.as_str().unwrap()));
+    assert_eq!(pod.status(&page).await, 410);
+    let mut watch = Events::after_list(&pod, &site.maps.path, JSON).await;
+    site.upstream.delete(&reading).await;
+    eventually("the watch to end", async || watch.try_next().await.unwrap().is_none()).await;
+    site.reboot_offline().await;
+    assert_eq!(table.status(&site.maps.path).await, 503);
+}
+
+#[tokio::test]
+async fn a_deleted_service_account_is_noticed_though_its_tokens_look_expired() {
+    let clock = Clock::new();
+    let site = Site::with(|agent| agent.clock(&clock)).await;
+    site.maps.fill("item", 1, 10).await;
+    allow(&site, &["get"]).await;
+    let bounds = [new_pod(&site, "asks").await, new_pod(&site, "silent").await];
+    let mut kubelet =
+        Events::open(&site.hub, &with(&site.node_pods(), "resourceVersion=0"), JSON).await;
+    kubelet.take(2).await;
+    let (object, mut pods) = (site.maps.item("item-0000"), Vec::new());
+    for bound in &bounds {
+        let pod = holder(&site, &token(&site, &site.hub, bound.clone()).await);
+        pod.get(&object).await;
+        pods.push(pod);
+    }
+    clock.shift(2 * 3600);
+    site.upstream.delete(&site.path("serviceaccounts/default")).await;
+    eventually("the refusal", async || pods[0].status(&object).await == 401).await;
+    let renewal = site.hub.request("POST", &site.path("serviceaccounts/default/token"));
+    let renewal = renewal.json(&json!({"spec": {"boundObjectRef": bounds[1]}}));
+    assert_eq!(renewal.send().await.status, 404);
+    site.reboot_offline().await;
+    assert_eq!((pods[0].status(&object).await, pods[1].status(&object).await), (401, 503));
 }
