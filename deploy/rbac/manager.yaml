@@ -25,6 +25,9 @@ rules:
 - apiGroups: [""]
   resources: [nodes]
   verbs: [get, list]
+- apiGroups: [networking.k8s.io]
+  resources: [ipaddresses]
+  verbs: [get]
 # Whether a member's name is taken.
 - apiGroups: [cluster.karmada.io]
   resources: [clusters]

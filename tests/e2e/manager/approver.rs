@@ -130,11 +130,15 @@ async fn a_node_gains_no_address_by_reporting_it() {
     admin.patch(info, json!({"data": {"kubeconfig": published}})).await;
     report(cluster, "neighbour", "10.2.0.4").await;
 
+    let services = format!("/api/v1/namespaces/{}/services", cluster.namespace().await);
+    let dns = json!({"metadata": {"name": "dns"}, "spec": {"ports": [{"port": 53}]}});
+    let dns = cluster.admin().create(&services, dns).await["spec"]["clusterIP"].take();
     for (address, cause) in [
         ("10.2.0.1", "of the control plane"),
         ("10.2.0.2", "of the control plane"),
         ("10.2.0.3", "of the control plane"),
         ("10.2.0.4", "of the node neighbour"),
+        (dns.as_str().unwrap(), "of the Service dns"),
         ("169.254.7.7", "--csr-hub-addresses"),
     ] {
         report(cluster, &name, address).await;

@@ -109,7 +109,7 @@ pub struct Facts {
     pub control_plane: Option<Vec<IpAddr>>,
     /// The addresses and host names in the node's status, which it writes itself.
     pub own: Option<Vec<String>>,
-    /// Another node that reports one of the addresses, and that address.
+    /// Another node or a Service that has one of the addresses, in words, and that address.
     pub rival: Option<Option<(String, IpAddr)>>,
 }
 

@@ -124,8 +124,18 @@ impl Inquirer {
     }
 
     async fn rival(&self, node: &str, wanted: &[IpAddr]) -> Result<Option<(String, IpAddr)>> {
+        for &address in wanted {
+            // Since Kubernetes 1.33, each cluster IP has an object of its name.
+            let path = format!("/apis/networking.k8s.io/v1/ipaddresses/{address}");
+            if let Some::<Value>(taken) = found(self.context.api.get(&path).await)? {
+                let name = taken["spec"]["parentRef"]["name"].as_str().unwrap_or_default();
+                return Ok(Some((format!("Service {name}"), address)));
+            }
+        }
         let find = |all: &Addresses| {
-            all.iter().find(|(name, address)| name != node && wanted.contains(address)).cloned()
+            let mut others = all.iter().filter(|(name, _)| name != node);
+            let (name, address) = others.find(|(_, address)| wanted.contains(address))?;
+            Some((format!("node {name}"), *address))
         };
         let mut listing = self.listing.lock().await;
         // Refused CSRs pile up and are all looked at again. They must not cost a listing each.

@@ -58,7 +58,8 @@ impl Request {
         let parsed = X509CertificationRequest::from_der(&der);
         if !(strong && parsed.is_ok_and(|(_, parsed)| parsed.verify_signature().is_ok())) {
             request.object(
-                "no valid SHA-2 signature by a P-256, P-384, Ed25519 or RSA key of 2048 bits or more",
+                "no valid signature by P-256 or P-384 with SHA-256 or SHA-384, by Ed25519, \
+                 or by RSA of 2048 bits or more with SHA-2",
             );
         }
         (version.of(INTEGER)? == [0]).then_some(request)

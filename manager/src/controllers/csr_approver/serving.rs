@@ -66,7 +66,7 @@ pub fn check(node: &str, request: &Request, policy: &Policy, facts: &Facts) -> R
     let question = Question::Rival { node: node.into(), addresses };
     match facts.rival.as_ref().ok_or(Stop::Ask(question))? {
         Some((rival, address)) => {
-            refuse_for_now(BAD_NAME, format!("{address} is an address of the node {rival} as well"))
+            refuse_for_now(BAD_NAME, format!("{address} is an address of the {rival} as well"))
         }
         None => Ok(()),
     }

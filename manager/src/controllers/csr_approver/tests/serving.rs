@@ -38,7 +38,8 @@ fn reporting_an_address_is_not_enough() {
         let facts = Facts { own: Some(vec![address.into()]), ..facts() };
         expect_of(&hub(address), &policy(), &facts, outcome);
     }
-    let shared = Facts { rival: Some(Some(("other".into(), [192, 168, 1, 5].into()))), ..facts() };
+    let shared =
+        Facts { rival: Some(Some(("node other".into(), [192, 168, 1, 5].into()))), ..facts() };
     expect_of(&hub("192.168.1.5"), &policy(), &shared, "of the node other as well, for now");
     let strict = Policy { node_addresses: false, ..policy() };
     expect_of(&hub("192.168.1.5"), &strict, &facts(), "--csr-node-addresses is off");
