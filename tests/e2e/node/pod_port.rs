@@ -1,9 +1,9 @@
-//! A real pod as a client of the TLS port.
+//! A real node that joins with a token, and its pod as a client of the TLS port.
 
 use std::time::Duration;
 
 use anyhow::ensure;
-use bothy_tests::{ControllerManager, Site, WebPod, eventually};
+use bothy_tests::{ControllerManager, Manager, NODE_TOKENS, Site, WebPod, eventually};
 use serde_json::json;
 
 const READ: &str = "get configmap settings --output=jsonpath={.data.text}";
@@ -22,9 +22,15 @@ async fn reads(pod: &WebPod<'_>, text: &str) {
 async fn a_pod_uses_its_token_on_the_tls_port_before_and_after_an_offline_reboot() {
     let Some(site) = Site::or_skip().await else { return };
     let (cluster, api) = (site.cluster(), site.cluster().admin());
-    let _signer = ControllerManager::builder(cluster).signing(Duration::from_hours(24)).spawn();
-    let node = site.node("edge").start().await;
-    cluster.approve_next("system:node:edge").await;
+    let signer = ControllerManager::builder(cluster).signing(Duration::from_hours(24));
+    let _signer = signer.controller("bootstrapsigner").spawn();
+    let (_manager, ..) = tokio::join!(
+        Manager::start(cluster),
+        cluster.deploy("rbac/bootstrap.yaml"),
+        cluster.publish_cluster_info(),
+    );
+    let token = cluster.bootstrap_token(NODE_TOKENS).await;
+    let node = site.node("edge").joining(&token).start().await;
 
     // No pod mounts it, so only the pod's own requests can bring it into the cache.
     let maps = "/api/v1/namespaces/default/configmaps";

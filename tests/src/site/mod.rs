@@ -44,8 +44,9 @@ impl Site {
     /// A site, or why this machine cannot run one.
     pub async fn start() -> Result<Self> {
         check_machine()?;
-        // It may have to be built, which may need the network.
+        // They may have to be built, which may need the network.
         programs::agent();
+        programs::manager();
         let visit = Visit::new_namespace().context("real nodes need a network namespace")?;
         ip("link set lo up");
         ip("link add wan address 02:00:00:00:00:01 up type bridge");

@@ -14,13 +14,14 @@ use super::files::{self, Settings};
 use super::network::Visit;
 use super::{GATEWAY, Site, ip, run, script};
 use crate::process::{Process, memory, read_log, tail};
-use crate::{Api, Cluster, eventually, programs, scratch, temp_dir};
+use crate::{Api, BootstrapToken, Cluster, eventually, programs, scratch, temp_dir};
 
 /// The settings of a [`Node`].
 #[must_use]
 pub struct NodeBuilder<'a> {
     site: &'a Site,
     settings: Settings,
+    credentials: Vec<String>,
 }
 
 impl<'a> NodeBuilder<'a> {
@@ -29,12 +30,20 @@ impl<'a> NodeBuilder<'a> {
         Self {
             site,
             settings: Settings { name: name.into(), number, with_agent: true, kubelet_gates },
+            credentials: vec!["--node-kubeconfig=/etc/kubernetes/upstream.conf".into()],
         }
     }
 
     /// Points kubelet and kube-proxy straight at the API server.
     pub fn without_agent(mut self) -> Self {
         self.settings.with_agent = false;
+        self
+    }
+
+    /// Gives the agent a join token in place of a kubeconfig.
+    pub fn joining(mut self, token: &BootstrapToken) -> Self {
+        let pin = format!("--discovery-token-ca-cert-hash={}", self.site.cluster.ca_pin());
+        self.credentials = vec![format!("--join-token={token}"), pin];
         self
     }
 
@@ -46,7 +55,7 @@ impl<'a> NodeBuilder<'a> {
 
     /// Boots it and waits until the control plane has it as Ready.
     pub async fn start(self) -> Node<'a> {
-        let Self { site, settings } = self;
+        let Self { site, settings, credentials } = self;
         let home = temp_dir();
         files::install(site, &settings, home.path());
 
@@ -56,7 +65,7 @@ impl<'a> NodeBuilder<'a> {
         command.args([&settings.name, &address, GATEWAY]);
         if settings.with_agent {
             command.args(["--node-name", &settings.name, "--server-addr", &site.url()]);
-            command.args(["--node-kubeconfig", "/etc/kubernetes/upstream.conf"]);
+            command.args(credentials);
         }
         let machine = Process::new("console", command, home.path());
         let node = Node { site, settings, address, machine, home };
