@@ -4,6 +4,7 @@ mod client;
 mod identity;
 mod pki;
 mod serving;
+mod stand_in;
 mod token;
 
 use std::sync::Arc;

@@ -47,7 +47,7 @@ async fn a_bad_flag_gets_status_2_and_one_line_before_anything_is_touched() {
         ("--node-nmae=edge", "did you mean --node-name?"),
         ("--heartbeat-interval-seconds=0", "it must be from 1 to"),
         ("--min-request-timeout=99999999999h", "too long"),
-        ("--join-token=abcdef.0123456789abcdef", "either --node-kubeconfig or --join-token"),
+        ("--bootstrap-mode=token", "either --node-kubeconfig or --bootstrap-mode"),
         ("--bind-proxy-address=192.0.2.1", "loopback"),
         ("--config=/no/such/agent.yaml", "No such file"),
     ] {

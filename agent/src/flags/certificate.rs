@@ -28,7 +28,9 @@ pub fn credentials(given: &Given) -> Result<Credentials, Error> {
             return Err(Error(format!("--{KUBECONFIG} is required, or else {others}")));
         }
     }
-    let bootstrap = Vec::from_iter(given.path(FILE).map(Bootstrap::File).into_iter().chain(token));
+    let pins = credentials::trust(given, PINS, UNPINNED)?.pins;
+    let file = given.path(FILE).map(|path| Bootstrap::File(path, pins));
+    let bootstrap = Vec::from_iter(file.into_iter().chain(token));
     let enrols = kubeconfig.is_none() || !bootstrap.is_empty();
     let named = cluster::mention(given, "certRotation")?;
     if enrols && named == Some(false) {
@@ -71,6 +73,7 @@ pub fn idle(given: &Given, credentials: &Credentials) -> Vec<String> {
             INTERVAL | THRESHOLD | NAMESPACE if credentials.policy.is_none() => {
                 "certRotation is off"
             }
+            PINS if given.text(FILE).is_some() => return None,
             PINS | UNPINNED if given.text(TOKEN).is_none() => "there is no --karmada-join-token",
             UNPINNED if given.is_true(UNPINNED) && given.text(PINS).is_some() => "a hash is given",
             UNPINNED if given.is_true(UNPINNED) => {

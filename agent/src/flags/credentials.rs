@@ -6,7 +6,6 @@ use bothy_enrol::{Bootstrap, Pin, Token, Trust};
 
 use super::{Error, given::Given, values};
 
-const TOKEN_FLAGS: [&str; 5] = ["bootstrap-file", "join-token", PINS, UNSAFE, ORGANIZATIONS];
 const KUBELET_FLAGS: [&str; 2] = ["kubelet-ca-file", "kubelet-client-certificate"];
 const PINS: &str = "discovery-token-ca-cert-hash";
 const UNSAFE: &str = "discovery-token-unsafe-skip-ca-verification";
@@ -21,11 +20,15 @@ pub enum Credentials {
         certificate: PathBuf,
     },
     /// A certificate of the agent's own.
-    Enrolled {
-        offers: Vec<Bootstrap>,
-        trust: Trust,
-        organizations: BTreeSet<String>,
-    },
+    Enrolled,
+}
+
+/// How the agent asks for a client certificate: its own, or one in place of a lent one that fails.
+#[derive(Debug, PartialEq)]
+pub struct Enrolment {
+    pub offers: Vec<Bootstrap>,
+    pub trust: Trust,
+    pub organizations: BTreeSet<String>,
 }
 
 impl Credentials {
@@ -39,10 +42,10 @@ impl Credentials {
             .into_iter()
             .find(|name| given.text(name).is_some());
         let chosen = match (given.path("node-kubeconfig"), chosen) {
-            (Some(path), None) => return Ok(Self::Kubeconfig(path)),
-            (Some(_), Some(other)) => {
-                return Err(Error(format!("give either --node-kubeconfig or --{other}")));
+            (Some(_), _) if given.text("bootstrap-mode").is_some() => {
+                return Err(Error("give either --node-kubeconfig or --bootstrap-mode".into()));
             }
+            (Some(path), _) => return Ok(Self::Kubeconfig(path)),
             (None, Some(chosen)) => chosen,
             (None, None) => {
                 return Err(Error(
@@ -63,33 +66,42 @@ impl Credentials {
             return Ok(Self::Kubelet { authority: authority?, certificate: certificate? });
         }
         let trust = trust(given, PINS, UNSAFE)?;
-        let token = token(given, "join-token")?;
-        if token.is_some() && trust.pins.is_empty() && !trust.any {
+        if token(given, "join-token")?.is_some() && trust.pins.is_empty() && !trust.any {
             return Err(Error(format!("--join-token needs --{PINS}, or else --{UNSAFE}")));
         }
-        let file = given.path("bootstrap-file").map(Bootstrap::File);
-        let token = token.map(|token| Bootstrap::Token(token, trust.clone()));
-        let organizations = given.get(ORGANIZATIONS, organizations)?;
-        Ok(Self::Enrolled { offers: file.into_iter().chain(token).collect(), trust, organizations })
+        Ok(Self::Enrolled)
     }
 
     pub(super) fn warnings(&self, given: &Given) -> Vec<String> {
-        let own = "the agent asks for no client certificate";
-        let (unused, why) = match self {
-            Self::Kubeconfig(_) => ([&TOKEN_FLAGS[..], &KUBELET_FLAGS].concat(), own),
-            Self::Kubelet { .. } => (TOKEN_FLAGS.into(), own),
-            Self::Enrolled { .. } => (KUBELET_FLAGS.into(), "--bootstrap-mode is token"),
-        };
-        let entries = unused.into_iter().filter_map(|name| given.entry(name));
-        let idle = entries.filter(|entry| !entry.value.is_empty());
-        let unverified = match self {
-            Self::Enrolled { trust: Trust { any: true, pins, .. }, .. } => Some(match pins.len() {
-                0 => format!("with --{UNSAFE}, whoever knows the token can pose as the cluster"),
-                _ => format!("--{UNSAFE} has no effect: --{PINS} is given"),
-            }),
-            _ => None,
-        };
-        idle.map(|it| format!("{} has no effect: {why}", it.label())).chain(unverified).collect()
+        let unused = KUBELET_FLAGS.into_iter().filter(|_| !matches!(self, Self::Kubelet { .. }));
+        let idle = unused.filter_map(|name| given.entry(name)).filter(|it| !it.value.is_empty());
+        let why = "--bootstrap-mode is not kubeletcertificate";
+        idle.map(|it| format!("{} has no effect: {why}", it.label())).collect()
+    }
+}
+
+impl Default for Enrolment {
+    fn default() -> Self {
+        let trust = Trust { known: true, ..Trust::default() };
+        Self { offers: Vec::new(), trust, organizations: BTreeSet::new() }
+    }
+}
+
+impl Enrolment {
+    pub(super) fn new(given: &Given) -> Result<Self, Error> {
+        let trust = trust(given, PINS, UNSAFE)?;
+        let file =
+            given.path("bootstrap-file").map(|path| Bootstrap::File(path, trust.pins.clone()));
+        let token = token(given, "join-token")?.map(|token| Bootstrap::Token(token, trust.clone()));
+        let organizations = given.get(ORGANIZATIONS, organizations)?;
+        Ok(Self { offers: file.into_iter().chain(token).collect(), trust, organizations })
+    }
+
+    pub(super) fn warning(&self) -> Option<String> {
+        self.trust.any.then(|| match self.trust.pins.len() {
+            0 => format!("with --{UNSAFE}, whoever knows the token can pose as the cluster"),
+            _ => format!("--{UNSAFE} has no effect: --{PINS} is given"),
+        })
     }
 }
 

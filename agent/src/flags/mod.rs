@@ -20,7 +20,7 @@ use std::ffi::OsString;
 
 pub use bothy_flags::Error;
 use bothy_flags::values;
-pub use credentials::Credentials;
+pub use credentials::{Credentials, Enrolment};
 pub use settings::{Common, Listener, Member, Node, Settings};
 
 pub type Command = bothy_flags::Command<Settings>;

@@ -7,7 +7,7 @@ use bothy_flags::common;
 use bothy_link::{Balance, Heartbeat, Server};
 
 use super::{
-    Credentials, Error, certificate,
+    Credentials, Enrolment, Error, certificate,
     cluster::{self, Controllers},
     flag::Role,
     given::{Entry, Given},
@@ -42,6 +42,7 @@ pub struct Common {
 pub struct Node {
     pub name: String,
     pub credentials: Credentials,
+    pub enrolment: Enrolment,
     /// Empty for the kubeconfig's own.
     pub servers: Vec<Server>,
     pub balance: Balance,
@@ -114,7 +115,8 @@ impl Settings {
                     "access-check-interval",
                     "min-request-timeout",
                 ];
-                let lent = matches!(node.credentials, Credentials::Kubeconfig(_));
+                let lent = matches!(node.credentials, Credentials::Kubeconfig(_))
+                    && node.enrolment == Enrolment::default();
                 let root = (lent && node.pods.is_none()).then_some("root-dir");
                 let disk = root.into_iter().chain(["cache-key-file"]).filter(|_| member.is_none());
                 let unused = cache.into_iter().chain(disk).filter_map(|name| given.entry(name));
@@ -126,6 +128,7 @@ impl Settings {
         }
         if let Some(node) = &settings.node {
             settings.warnings.extend(node.credentials.warnings(given));
+            settings.warnings.extend(node.enrolment.warning());
             settings.warnings.extend(ports::warnings(
                 given,
                 &node.allowed_uids,
@@ -252,6 +255,7 @@ impl Node {
             name: required(given, "node-name", switch)
                 .and_then(|_| given.get("node-name", node_name))?,
             credentials: Credentials::new(given, !servers.is_empty())?,
+            enrolment: Enrolment::new(given)?,
             servers,
         })
     }

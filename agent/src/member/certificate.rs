@@ -200,7 +200,7 @@ impl Keeper {
     }
 
     pub async fn store(&self, kubeconfig: String) -> Result<(), Error> {
-        files::write(&self.file, kubeconfig).await?;
+        files::keep(&self.file, kubeconfig).await;
         Ok(self.link.reload().await?)
     }
 }

@@ -22,32 +22,34 @@ const HUBS: &str = "openyurt:yurthub";
 pub struct Own {
     pub pki: Pki,
     pub settings: Settings,
-    link: Link,
-    request: Request,
+    pub link: Link,
+    pub request: Request,
+}
+
+pub fn request(node: &str, mut organizations: BTreeSet<String>) -> Request {
+    organizations.extend([HUBS.into(), NODES.into()]);
+    Request {
+        prefix: format!("bothy-client-{node}"),
+        subject: Subject { common_name: super::user(node), organizations },
+        names: Names::default(),
+        signer: Request::CLIENT_SIGNER,
+        purpose: Purpose::Client,
+        lifetime: None,
+    }
+}
+
+/// Notes how the certificate differs from what the flags ask for. A renewal may drop a group, but
+/// adds none but the hubs'.
+pub fn compare(held: &mut Held, request: &Request) {
+    let Some(certificate) = &held.certificate else { return };
+    let mut lacking = request.subject.organizations.difference(&certificate.subject.organizations);
+    held.lacks_groups = lacking.any(|group| group != HUBS);
+    held.outdated |= !held.lacks_groups && request.mismatch(certificate).is_some();
 }
 
 impl Own {
-    pub fn new(
-        node: &str,
-        mut organizations: BTreeSet<String>,
-        pki: Pki,
-        link: Link,
-        settings: Settings,
-    ) -> Self {
-        organizations.extend([HUBS.into(), NODES.into()]);
-        let request = Request {
-            prefix: format!("bothy-client-{node}"),
-            subject: Subject { common_name: super::user(node), organizations },
-            names: Names::default(),
-            signer: Request::CLIENT_SIGNER,
-            purpose: Purpose::Client,
-            lifetime: None,
-        };
-        Self { pki, settings, link, request }
-    }
-
     /// The cluster of the last enrolment, with the CAs that are trusted now.
-    pub async fn cluster(&self) -> Option<Cluster> {
+    async fn cluster(&self) -> Option<Cluster> {
         let (path, server) = (self.pki.path(pki::KUBECONFIG), self.settings.servers.first());
         if path.is_file()
             && let Ok(config) = kubeconfig::load(&path, None, server).await
@@ -68,17 +70,16 @@ impl Own {
         self.pki.warn_of_damage(pki::CLIENT).await;
         if self.pki.load(pki::CLIENT).await.is_some()
             && let Some(cluster) = self.cluster().await
-            && let Err(error) = self.write_kubeconfig(&cluster).await
         {
-            warn!(%error, "cannot bring the node's kubeconfig up to date");
+            self.write_kubeconfig(&cluster).await;
         }
         // The link says what is wrong.
         let _ = self.link.reload().await;
     }
 
-    async fn write_kubeconfig(&self, cluster: &Cluster) -> Result<(), Error> {
+    async fn write_kubeconfig(&self, cluster: &Cluster) {
         let user = json!({"client-certificate": pki::CLIENT, "client-key": pki::CLIENT});
-        self.pki.write(pki::KUBECONFIG, cluster.kubeconfig(Some(pki::AUTHORITY), user)).await
+        self.pki.write(pki::KUBECONFIG, cluster.kubeconfig(Some(pki::AUTHORITY), user)).await;
     }
 
     async fn store(&self, Issued { pair, cluster: entered }: &Issued) -> Result<(), Error> {
@@ -91,12 +92,12 @@ impl Own {
         };
         // A CA file belongs to the operator, but for an enrolment.
         if entered.is_some() || !self.pki.path(pki::AUTHORITY).exists() {
-            self.pki.write(pki::AUTHORITY, cluster.authority.to_pem()).await?;
+            self.pki.write(pki::AUTHORITY, cluster.authority.to_pem()).await;
         }
-        self.pki.store(pki::CLIENT, pair, &cluster.authority.to_string()).await?;
-        self.write_kubeconfig(cluster).await?;
+        self.pki.store(pki::CLIENT, pair, &cluster.authority.to_string()).await;
+        self.write_kubeconfig(cluster).await;
         if let Some(uid) = uid {
-            self.pki.write(pki::CLUSTER_UID, uid).await?;
+            self.pki.write(pki::CLUSTER_UID, uid).await;
         }
         Ok(self.link.reload().await?)
     }
@@ -151,11 +152,11 @@ impl Holder for Own {
             let stored = self.pki.load(pki::CLIENT).await.filter(|stored| {
                 !authority.is_empty() && stored.pair.certificate.subject.common_name == *user
             });
-            let outdated = stored.as_ref().is_some_and(|stored| {
-                stored.predates(&authority)
-                    || self.request.mismatch(&stored.pair.certificate).is_some()
-            });
-            Held { certificate: stored.map(|stored| stored.pair.certificate), cluster, outdated }
+            let outdated = stored.as_ref().is_some_and(|stored| stored.predates(&authority));
+            let certificate = stored.map(|stored| stored.pair.certificate);
+            let mut held = Held { certificate, cluster, outdated, ..Held::default() };
+            compare(&mut held, &self.request);
+            held
         })
     }
 
@@ -172,7 +173,7 @@ impl Holder for Own {
     }
 }
 
-/// The certificate of a kubeconfig that someone else renews. The link itself tells clients of it.
+/// A kubeconfig that no token can stand in for. The link itself tells clients of its certificate.
 pub struct Lent(pub Link);
 
 impl Holder for Lent {
@@ -191,5 +192,9 @@ impl Holder for Lent {
 }
 
 pub fn not_ours() -> Error {
-    Error::Final("the node's client certificate is not the agent's to renew".into())
+    Error::Final(
+        "the node's credentials are not the agent's to renew, since --node-kubeconfig is not a \
+         file with a certificate for system:node:NAME: put new ones there"
+            .into(),
+    )
 }

@@ -2,10 +2,10 @@
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result};
-use bothy_enrol::{Bootstrap, Cluster, Holder, Metrics, Policy, Renewal};
+use anyhow::{Context, Result, ensure};
+use bothy_enrol::{Bootstrap, Cluster, Holder, Metrics, Policy, Renewal, files};
 use bothy_hub::Route;
-use bothy_link::{Link, Settings, Source, State};
+use bothy_link::{Link, Settings, Source, State, Timestamp};
 use futures::{FutureExt, future::BoxFuture};
 use prometheus_client::registry::Registry;
 use rustls::sign::CertifiedKey;
@@ -14,13 +14,14 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    client::{Lent, Own},
+    client::{self, Lent, Own},
     pki::{self, Pki},
     serving::Serving,
+    stand_in::StandIn,
     token::{self, Tokens},
 };
 use crate::{
-    flags::{self, Common, Credentials},
+    flags::{self, Common, Credentials, Enrolment},
     host,
     supervisor::Supervisor,
 };
@@ -59,14 +60,13 @@ impl Identity {
         let metrics = Metrics::registered(registry, "client");
         let lent = Arc::new(Lent(this.link.clone()));
         let mut renewal = this.renewal("client certificate", lent, pki::CLIENT_PENDING, metrics);
-        if let Credentials::Enrolled { offers, trust, organizations } = &node.credentials {
-            let (pki, link, settings) =
-                (this.pki.clone(), this.link.clone(), this.settings.clone());
-            let own = Arc::new(Own::new(&node.name, organizations.clone(), pki, link, settings));
-            own.restore().await;
-            let tokens = Arc::new(Tokens::load(own.clone(), offers.clone(), trust.clone()).await);
+        if let Some(holder) = this.client(node).await? {
+            let (pki, settings) = (this.pki.clone(), this.settings.clone());
+            let lent = node.credentials != Credentials::Enrolled;
+            let tokens = Tokens::load(holder.clone(), lent, pki, settings, &node.enrolment).await;
             let offers = Some(tokens.offers.subscribe());
-            renewal = Renewal { holder: own, offers, remedy: REMEDY, ..renewal };
+            renewal = Renewal { holder, offers, remedy: REMEDY, ..renewal };
+            let tokens = Arc::new(tokens);
             this.tokens = Some(tokens.clone());
             let follow = async move { Bootstrap::follow_files(&tokens.offers).await };
             this.tasks.push(("the watch on --bootstrap-file", follow.boxed()));
@@ -75,6 +75,29 @@ impl Identity {
         }
         this.tasks.push(("the client certificate's renewal", renewal.run()));
         Ok(this)
+    }
+
+    /// What keeps a client certificate that the agent obtains. None if it could use none.
+    async fn client(&self, node: &flags::Node) -> Result<Option<Arc<dyn Holder>>> {
+        let (pki, link, user) = (self.pki.clone(), self.link.clone(), super::user(&node.name));
+        let request = client::request(&node.name, node.enrolment.organizations.clone());
+        let is_the_nodes = link.certificate().is_some_and(|lent| lent.common_name == user);
+        match &node.credentials {
+            Credentials::Enrolled => {
+                let own = Own { pki, settings: self.settings.clone(), link, request };
+                own.restore().await;
+                Ok(Some(Arc::new(own)))
+            }
+            Credentials::Kubeconfig(path) if !(path.is_file() && is_the_nodes) => {
+                ensure!(
+                    node.enrolment == Enrolment::default(),
+                    "--node-kubeconfig: to go with the flags for an enrolment, {path:?} must be a \
+                     file with a client certificate for {user}"
+                );
+                Ok(None)
+            }
+            _ => Ok(Some(Arc::new(StandIn { pki, link, request }))),
+        }
     }
 
     /// The certificate for a TLS port at `address`, as it comes and is renewed.
@@ -99,12 +122,20 @@ impl Identity {
         Route::new(token::PATH, move |request| token::answer(tokens.clone(), request))
     }
 
-    /// A node that has enrolled is ready from then on, since its cache answers whatever happens.
+    /// An outage leaves a node ready, since its cache answers. An expiry that the API server has
+    /// confirmed does not: that is the sign on which `yurtadm renew certificate` hands over a token.
     pub fn readiness(&self) -> Box<dyn Fn() -> Result<(), String> + Send + Sync> {
         let (link, waits) = (self.link.clone(), self.waits);
-        Box::new(move || match link.state().borrow().clone() {
-            State::Down(cause) if waits && link.certificate().is_none() => Err(cause.to_string()),
-            _ => Ok(()),
+        let lacks_one = move |link: &Link| match link.certificate() {
+            Some(held) => link.is_refused() && held.not_after < Timestamp::now(),
+            None => waits,
+        };
+        Box::new(move || {
+            let state = link.state().borrow().clone();
+            match state {
+                State::Down(cause) if lacks_one(&link) => Err(cause.to_string()),
+                _ => Ok(()),
+            }
         })
     }
 
@@ -142,7 +173,8 @@ async fn start_link(
     settings: Settings,
     hang_up: CancellationToken,
 ) -> Result<Link> {
-    let source = |path| Source { path, same_user: true, ..Source::default() };
+    let renewed = (node.credentials != Credentials::Enrolled).then(|| pki.path(pki::STAND_IN));
+    let source = |path| Source { path, same_user: true, renewed, context: None };
     let name = match &node.credentials {
         Credentials::Kubeconfig(path) => {
             let link = Link::start(source(path.clone()), settings, hang_up).await;
@@ -153,10 +185,12 @@ async fn start_link(
             let user = json!({"client-certificate": pair, "client-key": pair});
             let cluster = Cluster::at(settings.servers.first().context("--server-addr is empty")?);
             let kubeconfig = cluster.kubeconfig(Some(&authority), user);
-            pki.write(pki::KUBELET_KUBECONFIG, kubeconfig).await.context("--root-dir")?;
+            files::write(&pki.path(pki::KUBELET_KUBECONFIG), kubeconfig)
+                .await
+                .context("--root-dir")?;
             pki::KUBELET_KUBECONFIG
         }
-        Credentials::Enrolled { .. } => {
+        Credentials::Enrolled => {
             host::state_dir(common, pki::DIR)?;
             pki::KUBECONFIG
         }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use bothy_enrol::{Error, Pair, files};
+use bothy_enrol::{Pair, files};
 use tracing::warn;
 
 pub const DIR: &str = "pki";
@@ -13,6 +13,7 @@ pub const SERVING: &str = "serving.pem";
 pub const SERVING_PENDING: &str = "serving-pending.key";
 pub const KUBECONFIG: &str = "kubeconfig";
 pub const KUBELET_KUBECONFIG: &str = "kubelet.kubeconfig";
+pub const STAND_IN: &str = "stand-in.kubeconfig";
 pub const CLUSTER_UID: &str = "cluster-uid";
 pub const TOKEN: &str = "token.json";
 
@@ -52,8 +53,8 @@ impl Pki {
         files::read(&self.path(name)).await.ok().flatten()
     }
 
-    pub async fn write(&self, name: &str, content: String) -> Result<(), Error> {
-        files::write(&self.path(name), content).await
+    pub async fn write(&self, name: &str, content: String) {
+        files::keep(&self.path(name), content).await;
     }
 
     pub async fn load(&self, name: &str) -> Option<Stored> {
@@ -63,8 +64,8 @@ impl Pki {
         Some(Stored { pair: Pair::from_pem(&pem).ok()?, trusted: trusted.map(String::from) })
     }
 
-    pub async fn store(&self, name: &str, pair: &Pair, authority: &str) -> Result<(), Error> {
-        self.write(name, format!("{NOTE}{authority}\n{}", pair.to_pem())).await
+    pub async fn store(&self, name: &str, pair: &Pair, authority: &str) {
+        self.write(name, format!("{NOTE}{authority}\n{}", pair.to_pem())).await;
     }
 
     /// Says why a pair that is there will not be used.

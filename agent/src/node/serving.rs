@@ -60,7 +60,7 @@ impl Holder for Serving {
             if self.port.borrow().as_ref().is_none_or(|old| old.cert != new.cert) {
                 self.port.send_replace(Some(new));
             }
-            Held { certificate: Some(stored.pair.certificate), cluster: None, outdated }
+            Held { certificate: Some(stored.pair.certificate), outdated, ..Held::default() }
         })
     }
 
@@ -75,6 +75,9 @@ impl Holder for Serving {
     }
 
     fn keep<'a>(&'a self, Issued { pair, .. }: &'a Issued) -> BoxFuture<'a, Result<(), Error>> {
-        Box::pin(async { self.pki.store(pki::SERVING, pair, &self.link.authority()).await })
+        Box::pin(async {
+            self.pki.store(pki::SERVING, pair, &self.link.authority()).await;
+            Ok(())
+        })
     }
 }

@@ -3,7 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use bothy_daemon::server::{Body, text};
-use bothy_enrol::{Bootstrap, Error, Pin, Trust};
+use bothy_enrol::{Bootstrap, Error, Holder, Pin, Trust};
+use bothy_link::Settings;
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, StatusCode, header::ALLOW};
 use serde_json::{Value, json};
@@ -11,9 +12,11 @@ use tokio::sync::{Mutex, watch};
 use tracing::{info, warn};
 
 use super::{
-    client::{Own, not_ours},
-    pki,
+    client::not_ours,
+    pki::{self, Pki},
+    stand_in,
 };
+use crate::flags::Enrolment;
 
 pub const PATH: &str = "/v1/token";
 const TOKEN: &str = "jointoken";
@@ -21,7 +24,11 @@ const PINS: &str = "cacerthash";
 
 /// The bootstrap credentials of a node that enrols by itself.
 pub struct Tokens {
-    client: Arc<Own>,
+    client: Arc<dyn Holder>,
+    /// Whether the CA is someone else's to replace.
+    lent: bool,
+    pki: Pki,
+    settings: Settings,
     /// As the flags have it.
     trust: Trust,
     flags: Vec<Bootstrap>,
@@ -31,30 +38,45 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    pub async fn load(client: Arc<Own>, flags: Vec<Bootstrap>, trust: Trust) -> Self {
-        let stored = client.pki.read(pki::TOKEN).await.and_then(|body| {
-            let warn = |why: &String| warn!("ignoring {:?}: {why}", client.pki.path(pki::TOKEN));
+    pub async fn load(
+        client: Arc<dyn Holder>,
+        lent: bool,
+        pki: Pki,
+        settings: Settings,
+        enrolment: &Enrolment,
+    ) -> Self {
+        let (flags, trust) = (enrolment.offers.clone(), enrolment.trust.clone());
+        let stored = pki.read(pki::TOKEN).await.and_then(|body| {
+            let warn = |why: &String| warn!("ignoring {:?}: {why}", pki.path(pki::TOKEN));
             parse(&body, &trust).inspect_err(warn).ok()
         });
         let offers = watch::Sender::new(flags.iter().chain(&stored).cloned().collect());
-        Self { client, trust, flags, stored: Mutex::new(stored), offers }
+        Self { client, lent, pki, settings, trust, flags, stored: Mutex::new(stored), offers }
     }
 
     /// Takes a token only once a cluster has, so that a bad one displaces nothing.
     async fn take(&self, offer: Bootstrap) -> Result<(), Error> {
         let mut stored = self.stored.lock().await;
-        let known = self.client.cluster().await;
+        let known = self.client.held().await.cluster;
+        if self.lent && known.is_none() {
+            let why =
+                "kubelet has no certificate. To do without, restart with --bootstrap-mode=token";
+            return Err(Error::Failed(why.into()));
+        }
         let trusted = known.as_ref().map(|known| &known.authority).filter(|ca| !ca.is_empty());
         let Bootstrap::Token(token, trust) = &offer else { return Err(not_ours()) };
         if trusted.is_none() && trust.pins.is_empty() && !trust.any {
             return Err(Error::Failed(format!("no CA is known: add \"{PINS}\": \"sha256:...\"")));
         }
-        let cluster = offer.check(&self.client.settings, known.as_ref()).await?;
+        let cluster = offer.check(&self.settings, known.as_ref()).await?;
+        if self.lent {
+            stand_in::admit(known.as_ref(), &cluster)?;
+        }
         // One under a new CA may yet turn out to be another cluster's.
         if trusted.is_none_or(|trusted| trusted.overlaps(&cluster.authority)) {
             let pins = (!trust.known).then(|| cluster.authority.to_string());
             let body = json!({TOKEN: token.expose(), PINS: pins}).to_string();
-            self.client.pki.write(pki::TOKEN, body).await?;
+            self.pki.write(pki::TOKEN, body).await;
             *stored = Some(offer.clone());
         }
         info!("took {offer} from {PATH}");

@@ -37,7 +37,9 @@ impl Asker {
         offers: &[Bootstrap],
     ) -> Result<Option<Obtained>, Error> {
         let (api, requester, cluster, offer) = match way {
-            Way::Link => (Api::from(self.link.clone()), String::new(), None, None),
+            Way::Link | Way::MoreGroups => {
+                (Api::from(self.link.clone()), String::new(), None, None)
+            }
             Way::Bootstrap | Way::NewAuthority => {
                 let offers = if way == Way::Bootstrap { offers } else { &offers[..1] };
                 let (Entry { api, cluster, requester }, offer) = self.enter(held, offers).await?;
@@ -48,7 +50,12 @@ impl Asker {
                 (api, requester, Some(cluster), Some(offer.clone()))
             }
         };
-        let request = self.holder.request(held).await?;
+        let mut request = self.holder.request(held).await?;
+        if let Some(old) =
+            held.certificate.as_ref().filter(|_| way == Way::Link && held.lacks_groups)
+        {
+            request.subject = old.subject.clone();
+        }
         let key = self.key.get(held.certificate.as_ref()).await?;
         let waiting = |what| {
             let mut waiting = lock(&self.waiting);

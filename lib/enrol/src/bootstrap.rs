@@ -13,8 +13,8 @@ use crate::{Api, Cluster, Error, Pin, Token, csr, der, discovery::discover, file
 /// A credential that may ask for certificates.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Bootstrap {
-    /// A kubeconfig, read anew for each try.
-    File(PathBuf),
+    /// A kubeconfig, read anew for each try, and the pins, if any, that its server's CA must match.
+    File(PathBuf, BTreeSet<Pin>),
     /// A token, and which CAs to believe.
     Token(Token, Trust),
 }
@@ -41,7 +41,7 @@ pub(crate) struct Entry {
 impl fmt::Display for Bootstrap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::File(path) => write!(f, "bootstrap file {path:?}"),
+            Self::File(path, _) => write!(f, "bootstrap file {path:?}"),
             Self::Token(token, _) => write!(f, "{token:?}"),
         }
     }
@@ -60,8 +60,8 @@ impl Bootstrap {
     /// Puts the bootstrap file among `offers` first whenever it changes, or a file that it names
     /// does. Never returns.
     pub async fn follow_files(offers: &watch::Sender<Vec<Self>>) {
-        let file = offers.borrow().iter().find(|offer| matches!(offer, Self::File(_))).cloned();
-        let Some(file @ Self::File(path)) = &file else { return std::future::pending().await };
+        let file = offers.borrow().iter().find(|offer| matches!(offer, Self::File(..))).cloned();
+        let Some(file @ Self::File(path, _)) = &file else { return std::future::pending().await };
         let (mut watch, mut seen) = (Watch::default(), None);
         loop {
             let named =
@@ -89,24 +89,37 @@ impl Bootstrap {
         known: Option<&Cluster>,
     ) -> Result<Entry, Error> {
         let entry = match self {
-            Self::File(path) => Box::pin(by_file(path, settings)).await,
+            Self::File(path, pins) => Box::pin(by_file(path, pins, settings)).await,
             Self::Token(token, trust) => Box::pin(by_token(token, trust, settings, known)).await,
         };
         entry.map_err(|error| error.within(self))
     }
 }
 
-async fn by_file(path: &std::path::Path, settings: &Settings) -> Result<Entry, Error> {
+async fn by_file(
+    path: &std::path::Path,
+    pins: &BTreeSet<Pin>,
+    settings: &Settings,
+) -> Result<Entry, Error> {
     // Opening a pipe would block, and its content would not last for a second try.
     if path.exists() && !path.is_file() {
         return Err(Error::Failed("it is not a regular file".into()));
     }
-    let config = kubeconfig::load(path, None, settings.servers.first()).await?;
-    if config.accept_invalid_certs || Cluster::of(&config).authority.is_empty() {
+    let mut config = kubeconfig::load(path, None, settings.servers.first()).await?;
+    let cluster = Cluster::of(&config);
+    if config.accept_invalid_certs || cluster.authority.is_empty() {
         let why = "it must name a certificate authority, and not skip TLS verification";
         return Err(Error::Failed(why.into()));
     }
-    enter(&config, settings).await
+    let authority = cluster.authority.only(|pin| pins.is_empty() || pins.contains(pin));
+    if authority.is_empty() {
+        return Err(Error::Failed(format!(
+            "its CA is {}, which matches no CA certificate hash that was given",
+            cluster.authority
+        )));
+    }
+    config.root_cert = Cluster { authority, ..cluster.clone() }.anonymous().root_cert;
+    Ok(Entry { cluster, ..enter(&config, settings).await? })
 }
 
 async fn by_token(

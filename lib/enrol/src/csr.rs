@@ -1,6 +1,13 @@
 //! One CertificateSigningRequest, from its creation to its certificate.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bothy_daemon::Backoff;
@@ -26,11 +33,13 @@ const TOLERANCE: i64 = 60;
 pub(crate) struct PendingKey {
     path: PathBuf,
     key: Mutex<Option<Arc<Key>>>,
+    /// Whether the file is out of date, even if it could not be removed.
+    spent: AtomicBool,
 }
 
 impl PendingKey {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, key: Mutex::default() }
+        Self { path, key: Mutex::default(), spent: AtomicBool::new(false) }
     }
 
     pub async fn get(&self, held: Option<&Certificate>) -> Result<Arc<Key>, Error> {
@@ -38,7 +47,8 @@ impl PendingKey {
         if let Some(key) = &*slot {
             return Ok(key.clone());
         }
-        let stored = files::read(&self.path).await.ok().flatten();
+        let stored =
+            files::read(&self.path).await.ok().flatten().filter(|_| !self.spent.load(Relaxed));
         // After a crash, the file may hold the key that is already in use.
         let stored = stored.and_then(|pem| Key::from_pem(&pem));
         let stored = stored.filter(|key| held.is_none_or(|held| held.public_key != key.public()));
@@ -51,6 +61,7 @@ impl PendingKey {
 
     pub async fn discard(&self) {
         *self.key.lock().await = None;
+        self.spent.store(true, Relaxed);
         if let Err(error) = files::remove(&self.path).await {
             warn!(%error, "a spent key stays on disk");
         }

@@ -4,17 +4,57 @@ use std::{
     fs::{self, DirBuilder, File},
     io::{self, ErrorKind, Read, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
-    path::Path,
+    path::{Path, PathBuf},
+    time::Duration,
 };
 
-use tokio::task::spawn_blocking;
+use bothy_daemon::Backoff;
+use bothy_link::unsaved;
+use tokio::{sync::Mutex, task::spawn_blocking, time::sleep};
+use tracing::{info, warn};
 
 use crate::Error;
 
 const MAX_BYTES: u64 = 1 << 20;
 
+/// So that a late retry does not overwrite newer content.
+static TURN: Mutex<()> = Mutex::const_new(());
+
+/// As [`write()`], but what the disk does not take is read from memory until it does.
+pub async fn keep(path: &Path, content: String) {
+    let _turn = TURN.lock().await;
+    let (retried, outcome) = (unsaved::get(path).is_some(), write(path, content.as_str()).await);
+    unsaved::set(path, outcome.is_err().then_some(content));
+    if let Err(error) = outcome {
+        warn!(%error, "keeping a file in memory until it can be written; a restart would lose it");
+        if !retried {
+            tokio::spawn(retry(path.into()));
+        }
+    }
+}
+
+async fn retry(path: PathBuf) {
+    let mut pauses = Backoff::new(Duration::from_secs(1), Duration::from_secs(15));
+    loop {
+        sleep(pauses.next_delay()).await;
+        let _turn = TURN.lock().await;
+        let Some(content) = unsaved::get(&path) else { return };
+        if write(&path, content).await.is_ok() {
+            unsaved::set(&path, None);
+            return info!("{path:?} has now been written");
+        }
+    }
+}
+
 /// The content of a regular file, or none if nothing is at `path`.
 pub async fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {
+    match unsaved::get(path) {
+        Some(content) => Ok(Some(content.into())),
+        None => read_disk(path).await,
+    }
+}
+
+async fn read_disk(path: &Path) -> Result<Option<Vec<u8>>, Error> {
     off_thread("read", path, |path| match fs::metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Ok(found) if !found.is_file() || found.len() > MAX_BYTES => {
@@ -31,7 +71,7 @@ pub async fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {
 /// Replaces the file at `path` with one of mode 0600, unless it has this content already.
 pub async fn write(path: &Path, content: impl Into<Vec<u8>>) -> Result<(), Error> {
     let content = content.into();
-    if read(path).await.is_ok_and(|found| found.as_ref() == Some(&content)) {
+    if read_disk(path).await.is_ok_and(|found| found.as_ref() == Some(&content)) {
         return Ok(());
     }
     off_thread("write", path, move |path| replace(&std::path::absolute(path)?, &content)).await

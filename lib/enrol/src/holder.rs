@@ -31,6 +31,11 @@ pub struct Held {
     pub cluster: Option<Cluster>,
     /// Whether the certificate should be replaced now, whatever its age.
     pub outdated: bool,
+    /// Whether the request names groups that the certificate lacks. They may never be granted, so
+    /// a renewal does without them.
+    pub lacks_groups: bool,
+    /// Whether someone else renews the certificate. One is then asked for only if it fails.
+    pub lent: bool,
 }
 
 impl Held {
@@ -43,7 +48,7 @@ impl Held {
             (None, None) => None,
         };
         let certificate = pem.and_then(|pem| Certificate::from_pem(&pem));
-        Self { certificate, cluster: Some(Cluster::of(config)), outdated: false }
+        Self { certificate, cluster: Some(Cluster::of(config)), ..Self::default() }
     }
 }
 

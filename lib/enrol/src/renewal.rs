@@ -25,6 +25,8 @@ use crate::{
 const TICK: Duration = Duration::from_secs(10);
 /// An approver that is running takes less.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a bootstrap credential asks in place of the link's own, once that was forbidden to.
+const DETOUR: Duration = Duration::from_mins(2);
 const REMINDER: Duration = Duration::from_hours(1);
 
 /// Keeps one certificate current.
@@ -62,8 +64,10 @@ struct Loop {
     /// The reach under which the API server last told the time.
     timed: Option<Reach>,
     offers: Vec<Bootstrap>,
-    fresh_offer: bool,
-    forbidden: bool,
+    /// What is known of `offers`, if there are any.
+    offer: Offer,
+    /// When the link's own credentials were forbidden to ask.
+    forbidden: Option<Instant>,
     attempt: Option<(Way, Attempt)>,
     retry: Retry,
     failure: Option<String>,
@@ -90,8 +94,8 @@ impl Renewal {
             reach: Reach::Silent,
             timed: None,
             offers: offers.unwrap_or_default(),
-            fresh_offer: false,
-            forbidden: false,
+            offer: Offer::Old,
+            forbidden: None,
             attempt: None,
             retry: Retry::new(),
             failure: None,
@@ -124,7 +128,7 @@ impl Loop {
                 biased;
                 Some((way, outcome)) = attempt => self.conclude(way, outcome).boxed().await,
                 Some(offers) = offered => {
-                    (self.offers, self.fresh_offer) = (offers, true);
+                    (self.offers, self.offer) = (offers, Offer::Fresh);
                     (self.attempt, self.retry) = (None, Retry::new());
                 }
                 Ok(()) = link.changed() => {}
@@ -156,8 +160,13 @@ impl Loop {
         }
     }
 
+    /// None while the certificate is someone else's to renew.
+    fn policy(&self) -> Option<Policy> {
+        self.renewal.policy.filter(|_| !self.held.lent)
+    }
+
     fn due(&self) -> Option<i64> {
-        Some(self.renewal.policy?.due(self.held.certificate.as_ref()?, self.obtained))
+        Some(self.policy()?.due(self.held.certificate.as_ref()?, self.obtained))
     }
 
     fn need(&self) -> Need {
@@ -165,30 +174,31 @@ impl Loop {
         match &self.held.certificate {
             Some(held) if now <= held.not_after => {
                 let due = self.held.outdated || self.due().is_some_and(|due| now >= due);
-                if due { Need::Renewal } else { Need::None }
+                match (due, self.held.lacks_groups) {
+                    (true, _) => Need::Renewal,
+                    (false, true) => Need::Groups,
+                    (false, false) => Need::None,
+                }
             }
             // A kubeconfig may hold a token in place of a certificate.
-            None if self.renewal.policy.is_none() => Need::None,
+            None if self.policy().is_none() => Need::None,
             _ => Need::Enrolment,
         }
     }
 
     /// Drops the try that the facts no longer call for, and starts the one that they do.
     fn plan(&mut self) {
-        let offer = match (self.offers.is_empty(), self.fresh_offer) {
-            (true, _) => Offer::None,
-            (false, false) => Offer::Old,
-            (false, true) => Offer::Fresh,
-        };
-        let need = self.need();
-        let way = self.renewal.policy.and(plan::way(need, self.reach, offer, self.forbidden));
+        let offer = if self.offers.is_empty() { Offer::None } else { self.offer };
+        let (need, forbidden) = (self.need(), self.forbidden.is_some_and(|t| t.elapsed() < DETOUR));
+        let way = self.renewal.policy.and(plan::way(need, self.reach, offer, forbidden));
+        let way = way.filter(|&way| !self.held.lent || way == Way::Bootstrap);
         self.attempt.take_if(|(under_way, _)| Some(*under_way) != way);
         if self.attempt.is_some() {
             return;
         }
         *lock(&self.asker.waiting) = None;
         match way {
-            Some(way) if Instant::now() >= self.retry.at => {
+            Some(way) if self.retry.allows(plan::is_vital(need, self.reach)) => {
                 let (asker, held) = (self.asker.clone(), self.held.clone());
                 let offers = self.offers.clone();
                 let attempt = async move { asker.ask(way, &held, &offers).await };
@@ -217,8 +227,12 @@ impl Loop {
             Ok(Some(obtained)) => self.keep(obtained).await,
             other => other.map(drop),
         };
-        // A credential that only the network kept from being looked at is still fresh.
-        self.fresh_offer &= matches!(outcome, Err(Error::Unreachable(_)));
+        self.offer = match (way, &outcome) {
+            // Nothing is learnt of a credential that the network kept from being looked at.
+            (Way::Link | Way::MoreGroups, _) | (_, Err(Error::Unreachable(_))) => self.offer,
+            (_, Ok(())) => Offer::Old,
+            (_, Err(_)) => Offer::Failed,
+        };
         let Err(error) = outcome else { return };
         if matches!(error, Error::Denied(_) | Error::Final(_)) {
             self.asker.key.discard().await;
@@ -226,9 +240,10 @@ impl Loop {
         if way == Way::NewAuthority {
             warn!(%error, "the new bootstrap credential is not used");
         }
-        self.forbidden = way == Way::Link && matches!(error, Error::Forbidden(_));
+        self.forbidden =
+            (way == Way::Link && matches!(error, Error::Forbidden(_))).then(Instant::now);
         self.renewal.metrics.failures.inc();
-        self.retry.after_failure(&error);
+        self.retry.after_failure(&error, plan::is_vital(self.need(), self.reach));
         self.failure = Some(error.to_string());
     }
 
@@ -246,7 +261,7 @@ impl Loop {
         }
         self.renewal.metrics.renewals.inc();
         self.obtained = Some(self.asker.clock.read().now());
-        (self.failure, self.forbidden) = (None, false);
+        (self.failure, self.forbidden) = (None, None);
         match (offer, self.renewal.policy) {
             (None, Some(policy)) => self.retry.after_renewal(policy.pause),
             _ if self.reach == Reach::Up => self.retry.after_renewal(TICK),
@@ -256,7 +271,7 @@ impl Loop {
     }
 
     fn report(&mut self) {
-        let Renewal { what, remedy, metrics, holder, policy, offers, .. } = &self.renewal;
+        let Renewal { what, remedy, metrics, holder, offers, .. } = &self.renewal;
         let (certificate, clock) = (self.held.certificate.as_ref(), self.asker.clock.read());
         metrics.expiry.set(certificate.map_or(0, |held| held.not_after));
         metrics.due.set(self.due().unwrap_or_default());
@@ -274,7 +289,8 @@ impl Loop {
         let refused = offers.is_some() && self.reach == Reach::Refused && !self.retry.is_settling();
         let failure = self.failure.as_deref();
         let facts = Facts { what, remedy, certificate, clock, refused, failure };
-        let problem = report::problem(&facts).filter(|_| certificate.is_some() || policy.is_some());
+        let problem =
+            report::problem(&facts).filter(|_| certificate.is_some() || self.policy().is_some());
 
         let (before, since) = self.reported.clone().unzip();
         if before.as_ref() == Some(&problem) && since.is_some_and(|t| t.elapsed() < REMINDER) {

@@ -15,7 +15,7 @@ use crate::{
     clock::Reading,
     csr::{PendingKey, judge},
     key::Key,
-    plan::{Need, Offer, Reach, Way, way},
+    plan::{Need, Offer, Reach, Retry, Way, is_vital, way},
     report::{Facts, problem},
     *,
 };
@@ -161,8 +161,33 @@ fn a_bootstrap_credential_is_used_only_when_the_links_own_cannot_be() {
         (Need::Enrolment, Refused, Offer::None, false, None),
         (Need::None, Refused, Offer::Old, false, Some(Bootstrap)),
         (Need::None, Up, Offer::Fresh, false, Some(NewAuthority)),
+        (Need::Renewal, Silent, Offer::Fresh, false, Some(NewAuthority)),
+        (Need::Renewal, Up, Offer::Fresh, false, Some(Link)),
+        (Need::Enrolment, Up, Offer::Fresh, false, Some(Link)),
+        (Need::None, Refused, Offer::Failed, false, Some(Bootstrap)),
+        (Need::Groups, Up, Offer::Old, false, Some(Bootstrap)),
+        (Need::Groups, Up, Offer::Fresh, false, Some(Bootstrap)),
+        (Need::Groups, Up, Offer::Failed, false, Some(MoreGroups)),
+        (Need::Groups, Up, Offer::None, false, Some(MoreGroups)),
+        (Need::Groups, Silent, Offer::Old, false, None),
     ] {
         assert_eq!(way(need, reach, offer, forbidden), expected, "{need:?} {reach:?} {offer:?}");
+    }
+}
+
+#[test]
+fn only_the_failure_of_a_vital_try_delays_a_due_renewal() {
+    for (need, reach, delays) in [
+        (Need::None, Reach::Up, false),
+        (Need::Groups, Reach::Up, false),
+        (Need::Renewal, Reach::Up, true),
+        (Need::None, Reach::Refused, true),
+    ] {
+        let mut retry = Retry::new();
+        retry.after_failure(&Error::Denied(String::new()), is_vital(need, reach));
+        retry.at += Duration::from_hours(1);
+        assert!(!retry.allows(false));
+        assert_eq!(retry.allows(true), !delays, "{need:?} {reach:?}");
     }
 }
 

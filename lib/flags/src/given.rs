@@ -129,5 +129,5 @@ impl<P: Program> Given<P> {
 
 /// The error for a bad value.
 pub fn invalid(label: &str, value: &str, why: &str) -> Error {
-    Error(format!("invalid value {} for {label}: {why}", values::quoted(value)))
+    Error(format!("invalid value {} for {label}: {}", values::quoted(value), values::masked(why)))
 }

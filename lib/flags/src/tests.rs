@@ -1,8 +1,21 @@
 use proptest::prelude::*;
 
-use crate::values::{bytes, integer, ip, listener, nanoseconds};
+use crate::values::{bytes, integer, ip, listener, nanoseconds, quoted};
 
 const SECOND: i64 = 1_000_000_000;
+
+#[test]
+fn a_token_in_the_wrong_place_is_not_shown() {
+    for (text, shown) in [
+        ("abcdef.0123456789abcdef", "abcdef.***"),
+        ("é,abcdef.0123456789abcdefgé", "é,abcdef.***é"),
+        ("https://abcdef.0123456789abcdef:6443", "https://abcdef.***:6443"),
+        ("master.example.com", "master.example.com"),
+        ("api.0123456789abcdef", "api.0123456789abcdef"),
+    ] {
+        assert_eq!(quoted(text), format!("{shown:?}"));
+    }
+}
 
 #[test]
 fn integers_are_gos() {

@@ -2,10 +2,25 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-/// `text` for an error message: on one line, and short.
+/// `text` for an error message: on one line, short, and without a bootstrap token's secret.
 pub fn quoted(text: &str) -> String {
+    let text = masked(text);
     let start: String = text.chars().take(80).collect();
     format!("{start:?}{}", if start.len() < text.len() { "..." } else { "" })
+}
+
+/// Hides what follows the dot in `ID.SECRET`, even if a character too many has slipped in.
+pub(crate) fn masked(text: &str) -> String {
+    let (mut shown, mut previous) = (String::new(), "");
+    let is_other = |c: char| !c.is_ascii_alphanumeric();
+    for piece in text.split_inclusive(is_other) {
+        let word = piece.trim_end_matches(is_other);
+        let follows_id = previous.strip_suffix('.').is_some_and(|id| id.len() >= 6);
+        let secret = follows_id && word.len() >= 16;
+        shown.extend(if secret { ["***", &piece[word.len()..]] } else { [piece, ""] });
+        previous = piece;
+    }
+    shown
 }
 
 /// A truth value in any of Go's spellings.

@@ -6,10 +6,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use bothy_daemon::BoxError;
 use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 
-use crate::{Error, Server};
+use crate::{Error, Server, unsaved};
 
 pub(crate) const MAX_BYTES: u64 = 4 << 20;
 
@@ -30,6 +31,7 @@ pub async fn load(
         ))
     };
     let mut file = parse(path).map_err(|e| bad(&e))?;
+    embed_unsaved(&mut file);
 
     let context =
         context.map(String::from).or(file.current_context.clone()).filter(|name| !name.is_empty());
@@ -72,7 +74,44 @@ pub fn files(path: &Path) -> Vec<PathBuf> {
     authorities.chain(proofs.flatten()).map(PathBuf::from).chain([path.into()]).collect()
 }
 
+/// kube reads the files that a kubeconfig names from the disk alone.
+fn embed_unsaved(file: &mut Kubeconfig) {
+    let take = |name: &mut Option<String>| {
+        let content = unsaved::get(name.as_ref()?.as_ref())?;
+        *name = None;
+        Some(BASE64_STANDARD.encode(content))
+    };
+    for cluster in file.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
+        if let Some(data) = take(&mut cluster.certificate_authority) {
+            cluster.certificate_authority_data.get_or_insert(data);
+        }
+    }
+    for user in file.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
+        if let Some(data) = take(&mut user.client_certificate) {
+            user.client_certificate_data.get_or_insert(data);
+        }
+        if let Some(data) = take(&mut user.client_key) {
+            user.client_key_data.get_or_insert(data.into());
+        }
+    }
+}
+
+/// `text` as if it were at `path`, beside the certificates and keys that it names.
+fn parse_unsaved(text: &str, path: &Path) -> Result<Kubeconfig, BoxError> {
+    let mut file = Kubeconfig::from_yaml(text)?;
+    let clusters = file.clusters.iter_mut().filter_map(|named| named.cluster.as_mut());
+    let users = file.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut());
+    let proofs = users.flat_map(|user| [&mut user.client_certificate, &mut user.client_key]);
+    for name in clusters.map(|cluster| &mut cluster.certificate_authority).chain(proofs).flatten() {
+        *name = path.with_file_name(&name).to_string_lossy().into();
+    }
+    Ok(file)
+}
+
 fn parse(path: &Path) -> Result<Kubeconfig, BoxError> {
+    if let Some(text) = unsaved::get(path) {
+        return parse_unsaved(&text, path);
+    }
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_BYTES {

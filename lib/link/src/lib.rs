@@ -19,6 +19,7 @@ mod server;
 mod start;
 mod succession;
 mod supervisor;
+pub mod unsaved;
 mod vitals;
 
 use std::{

@@ -2,11 +2,15 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use bothy_daemon::{Backoff, files::Watch};
+use bothy_daemon::{Backoff, files::Watch, lock};
 use tokio::{sync::Mutex, time::sleep};
 use tracing::{info, warn};
 
-use crate::{Error, Server, credentials::fingerprint, kubeconfig, succession};
+use crate::{
+    Error, Proof, Server,
+    credentials::{Credentials, fingerprint},
+    kubeconfig, succession, unsaved,
+};
 
 /// Files may become usable with no change to them, as when a credential plugin recovers.
 const FIRST_RETRY: Duration = Duration::from_secs(2);
@@ -23,21 +27,9 @@ pub struct Source {
     pub same_user: bool,
     /// A kubeconfig in which renewals of the certificate are kept, where `path` is not ours to
     /// write. It stands in for a missing `path`, and lends its certificate if that
-    /// [supersedes](crate::Proof::supersedes) the other.
+    /// [supersedes](crate::Proof::supersedes) the other. With `same_user` it only lends, under
+    /// an authority of `path`, and the link's identity stays that of `path`.
     pub renewed: Option<PathBuf>,
-}
-
-impl Source {
-    /// What the files say now. `server` takes the place of their own.
-    pub async fn read(&self, server: Option<&Server>) -> Result<kube::Config, Error> {
-        let given = kubeconfig::load(&self.path, self.context.as_deref(), server).await;
-        let Some(renewed) = &self.renewed else { return given };
-        match (given, kubeconfig::load(renewed, None, server).await) {
-            (Ok(given), Ok(renewed)) => Ok(succession::choose(given, renewed)),
-            (Err(_), Ok(renewed)) if !self.path.exists() => Ok(renewed),
-            (given, _) => given,
-        }
-    }
 }
 
 /// A kubeconfig and the files that it names.
@@ -46,11 +38,40 @@ pub(crate) struct Follower {
     server: Option<Server>,
     /// Of the files as they were last accepted.
     digest: Mutex<Option<String>>,
+    /// That of `source.path`, if it is to outlast a certificate from `source.renewed`.
+    identity: std::sync::Mutex<Option<String>>,
 }
 
 impl Follower {
     pub fn new(source: Source, server: Option<Server>) -> Self {
-        Self { source, server, digest: Mutex::default() }
+        Self { source, server, digest: Mutex::default(), identity: Default::default() }
+    }
+
+    /// The identity that goes with the last reading, unless that is its credentials' own.
+    pub fn identity(&self) -> Option<String> {
+        lock(&self.identity).clone()
+    }
+
+    /// What the files say now.
+    async fn read(&self) -> Result<kube::Config, Error> {
+        let (Source { path, context, same_user, renewed }, server) =
+            (&self.source, self.server.as_ref());
+        let given = kubeconfig::load(path, context.as_deref(), server).await;
+        let Some(renewed) = renewed else { return given };
+        *lock(&self.identity) = None;
+        match (given, kubeconfig::load(renewed, None, server).await) {
+            (Ok(given), Ok(renewed)) if *same_user => {
+                let proofs = Proof::of(&given).zip(Proof::of(&renewed));
+                if !proofs.is_some_and(|(old, new)| new.shares_authority(&old)) {
+                    return Ok(given);
+                }
+                *lock(&self.identity) = Some(Credentials::new(&given)?.identity);
+                Ok(succession::choose(given, renewed))
+            }
+            (Ok(given), Ok(renewed)) => Ok(succession::choose(given, renewed)),
+            (Err(_), Ok(renewed)) if !same_user && !path.exists() => Ok(renewed),
+            (given, _) => given,
+        }
     }
 
     /// A pipe reads only once.
@@ -71,6 +92,9 @@ impl Follower {
     fn digest_now(&self) -> String {
         let small = |file: std::fs::Metadata| file.is_file() && file.len() <= kubeconfig::MAX_BYTES;
         let read = |file: &PathBuf| {
+            if let Some(content) = unsaved::get(file) {
+                return content.into_bytes();
+            }
             let content = file.metadata().is_ok_and(small).then(|| std::fs::read(file).ok());
             content.flatten().unwrap_or_default()
         };
@@ -85,7 +109,7 @@ impl Follower {
         if accepted.as_ref() == Some(&digest) {
             return Ok(());
         }
-        accept(self.source.read(self.server.as_ref()).await?)?;
+        accept(self.read().await?)?;
         if accepted.is_some() {
             info!(kubeconfig = ?self.source.path, "loaded new credentials");
         }

@@ -123,8 +123,11 @@ impl Link {
 
     fn accept(&self, config: &kube::Config) -> Result<(), Error> {
         let pool = &self.pool;
-        let (new, old) = (Dialer::new(config, &pool.settings, &pool.metrics)?, pool.dialer());
+        let (mut new, old) = (Dialer::new(config, &pool.settings, &pool.metrics)?, pool.dialer());
         if let Some(origin) = &self.origin {
+            if let Some(identity) = origin.follower.identity() {
+                new.credentials.identity = identity;
+            }
             origin.check(&new, old.as_deref())?;
         }
         if let Some(old) = old.filter(|old| old.server(0) != new.server(0)) {

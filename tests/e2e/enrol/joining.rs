@@ -75,9 +75,14 @@ async fn a_wrong_pin_keeps_the_token_at_home_and_the_unsafe_flag_needs_none() {
     let (edge, token) = (Edge::new(cluster), cluster.bootstrap_token(NODE_TOKENS).await);
     let agent = || edge.agent().flag("join-token", token.to_string());
     let pin = format!("sha256:{}", "0".repeat(64));
-    let misled = agent().flag("discovery-token-ca-cert-hash", pin).start().await;
+    let misled = agent().flag("discovery-token-ca-cert-hash", &pin).start().await;
     tells_clients(&misled, &format!("is {}, which matches no CA", cluster.ca_pin())).await;
     assert!(edge.requests(cluster).await.is_empty() && !edge.pki("ca.crt").exists());
+    misled.terminate().await;
+    let file = cluster.token_kubeconfig(&token, &edge.link.url());
+    let misled = edge.agent().flag("bootstrap-file", file);
+    let misled = misled.flag("discovery-token-ca-cert-hash", &pin).start().await;
+    tells_clients(&misled, &format!("its CA is {}, which matches no CA", cluster.ca_pin())).await;
     misled.terminate().await;
 
     let agent = agent().arg("--discovery-token-unsafe-skip-ca-verification").start().await;
@@ -143,7 +148,7 @@ async fn kubelets_certificate_is_awaited_and_followed_through_its_symlink() {
         })
         .await;
     }
-    token_gets(&agent, json!({"jointoken": "abcdef.0123456789abcdef"}), 500, "not the agent's")
-        .await;
+    let token = cluster.bootstrap_token(NODE_TOKENS).await.to_string();
+    token_gets(&agent, json!({"jointoken": token}), 200, "").await;
     assert!(edge.requests(cluster).await.is_empty());
 }

@@ -5,7 +5,7 @@ use bothy_tests::{Manager, SigningCluster};
 use super::*;
 
 /// A third of it is left when a renewal starts.
-const LIFETIME: Duration = Duration::from_secs(42);
+const LIFETIME: Duration = Duration::from_mins(1);
 
 #[tokio::test]
 async fn nodes_join_through_the_manager_and_lose_no_event_to_renewals() {
@@ -99,4 +99,28 @@ async fn an_unapproved_renewal_warns_and_leaves_the_old_certificate_in_use() {
     let later = async || metric(&agent, "expiry_timestamp_seconds", "client").await > expiry;
     eventually("the new expiry", later).await;
     assert_eq!(edge.requests(cluster).await.len(), 2);
+}
+
+#[tokio::test]
+async fn neither_a_new_group_nor_a_failing_disk_holds_up_a_renewal() {
+    let cluster = SigningCluster::shared().await;
+    let edge = Edge::new(cluster);
+    let token = edge.enrol(cluster).await;
+    let old = edge.age(cluster, DAY);
+    // Root may write anywhere, but not over a directory.
+    fs::create_dir(edge.pki("client.pem.new")).unwrap();
+    let agent = edge.joining(cluster, &token).flag("hub-cert-organizations", "shop").start().await;
+    let has = async |group| edge.works(&agent).await.as_array().unwrap().contains(&json!(group));
+
+    cluster.approve_next(&edge.user()).await;
+    agent.logs("obtained a new client certificate").await;
+    assert!(!has("shop").await);
+    cluster.approve_next(&token.user()).await;
+    eventually("the new group", async || has("shop").await).await;
+
+    assert_eq!(fs::read_to_string(edge.pki("client.pem")).unwrap(), old);
+    fs::remove_dir(edge.pki("client.pem.new")).unwrap();
+    agent.logs("client.pem\" has now been written").await;
+    agent.restart().await;
+    assert!(has("shop").await);
 }

@@ -19,7 +19,10 @@ fn what_cannot_enrol_is_refused_without_showing_the_token() {
         ("--node-name=edge --bootstrap-mode=token".into(), "--server-addr is required"),
         ("--node-name=edge --bootstrap-mode=kubeletcertificate".into(), "--server-addr"),
         (format!("{EDGE} --bootstrap-mode=kubelet"), "token or kubeletcertificate"),
-        (format!("{NODE} --bootstrap-file=b"), "either --node-kubeconfig or --bootstrap-file"),
+        (format!("{NODE} --bootstrap-mode=token"), "either --node-kubeconfig or --bootstrap-mode"),
+        (format!("{EDGE} {TOKEN} abcdef.hunter2hunter2xx"), "unexpected argument"),
+        (format!("{NODE} --discovery-token-ca-cert-hash=abcdef.hunter2hunter2xx"), "sha256:"),
+        (format!("{NODE} --server-addr=abcdef.hunter2hunter2xx"), "--server-addr"),
         (format!("{EDGE} --bootstrap-file=b --hub-cert-organizations=system:masters"), "masters"),
     ] {
         assert!(!assert_refused(&line, &[cause]).contains("hunter2"));
@@ -33,11 +36,8 @@ fn what_a_mode_does_not_use_is_warned_of() {
         ("--node-name=edge --bootstrap-file=b --join-token=".into(), None),
         (format!("{EDGE} {TOKEN} {UNSAFE}"), Some("can pose as the cluster")),
         (format!("{EDGE} {TOKEN} {UNSAFE} {}", pin()), Some("verification has no effect")),
-        (format!("{NODE} {}", pin()), Some("hash has no effect")),
-        (
-            format!("{EDGE} --bootstrap-mode=kubeletcertificate {TOKEN}"),
-            Some("token has no effect"),
-        ),
+        (format!("{NODE} {TOKEN}"), None),
+        (format!("{EDGE} --bootstrap-mode=kubeletcertificate {TOKEN}"), None),
         (format!("{EDGE} --bootstrap-file=b --kubelet-ca-file=c"), Some("file has no effect")),
     ] {
         let settings = settings(&line);
@@ -57,7 +57,10 @@ fn kubelets_files_are_where_yurthub_looks() {
 
 #[test]
 fn each_flag_changes_the_credentials() {
-    let credentials = |flags: &str| settings(&format!("{EDGE} {flags}")).node.unwrap().credentials;
+    let credentials = |flags: &str| {
+        let node = settings(&format!("{EDGE} {flags}")).node.unwrap();
+        (node.credentials, node.enrolment)
+    };
     let (token, kubelet) =
         (format!("--bootstrap-mode=token {}", pin()), "--bootstrap-mode=kubeletcertificate");
     for (base, flag) in [
@@ -66,6 +69,7 @@ fn each_flag_changes_the_credentials() {
         (&token, UNSAFE),
         (&token, "--bootstrap-file=b"),
         (&token, "--hub-cert-organizations=shop"),
+        (kubelet, TOKEN),
         (kubelet, "--kubelet-ca-file=c"),
         (kubelet, "--kubelet-client-certificate=c"),
     ] {

@@ -52,7 +52,7 @@ fn every_flag_that_is_acted_on_changes_the_settings() {
             ("karmada-kubeconfig-namespace", _) => continue,
             (name, _) if name.starts_with("cert-rotation") => continue,
             (name, _) if name.starts_with("karmada-discovery") => continue,
-            // These do not go with --node-kubeconfig, and are tested in `credentials`.
+            // These are tested in `credentials`.
             ("join-token" | "hub-cert-organizations", _) => continue,
             (name, _)
                 if ["bootstrap", "discovery", "kubelet"].iter().any(|p| name.starts_with(p)) =>
