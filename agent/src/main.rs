@@ -14,11 +14,7 @@ mod root_dir;
 mod supervisor;
 mod works;
 
-use std::{
-    io::{Write, stderr, stdout},
-    process::ExitCode,
-    sync::Arc,
-};
+use std::{process::ExitCode, sync::Arc};
 
 use anyhow::{Context, Result};
 use bothy_daemon::{describe, logging, memory, shutdown};
@@ -26,29 +22,20 @@ use futures::future::OptionFuture;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
-use flags::{Command, Settings};
+use flags::Settings;
 use member::Member;
 use node::Node;
 use supervisor::Supervisor;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const BAD_FLAGS: u8 = 2;
 /// For name lookups and credential plugins. Each store has a thread of its own.
 const BLOCKING_THREADS: usize = 8;
 
 fn main() -> ExitCode {
     memory::tune();
-    // Not `println!`, which panics when the reader has gone.
-    let settings = match flags::parse(std::env::args_os().skip(1)) {
-        Ok(Command::Run(settings)) => *settings,
-        Ok(Command::Print(text)) => {
-            let _ = stdout().write_all(text.as_bytes());
-            return ExitCode::SUCCESS;
-        }
-        Err(error) => {
-            let _ = writeln!(stderr(), "bothy-agent: {error}");
-            return ExitCode::from(BAD_FLAGS);
-        }
+    let settings = match flags::read() {
+        Ok(settings) => settings,
+        Err(status) => return status,
     };
     logging::init(settings.verbosity, settings.log_format);
     settings.warnings.iter().for_each(|warning| warn!("{warning}"));

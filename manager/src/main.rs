@@ -10,15 +10,10 @@ mod metrics;
 mod ports;
 mod reconcile;
 
-use std::{
-    io::{Write, stderr, stdout},
-    process::ExitCode,
-    sync::Arc,
-};
+use std::{process::ExitCode, sync::Arc};
 
 use anyhow::{Context as _, Result};
 use bothy_daemon::{describe, logging, shutdown};
-use bothy_flags::Command;
 use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
@@ -30,20 +25,11 @@ use ports::{Ports, Readiness};
 
 const NAME: &str = "bothy-manager";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const BAD_FLAGS: u8 = 2;
 
 fn main() -> ExitCode {
-    // Not `println!`, which panics when the reader has gone.
-    let settings = match bothy_flags::parse(std::env::args_os().skip(1), Settings::new) {
-        Ok(Command::Run(settings)) => *settings,
-        Ok(Command::Print(text)) => {
-            let _ = stdout().write_all(text.as_bytes());
-            return ExitCode::SUCCESS;
-        }
-        Err(error) => {
-            let _ = writeln!(stderr(), "{NAME}: {error}");
-            return ExitCode::from(BAD_FLAGS);
-        }
+    let settings = match bothy_flags::of_process(Settings::new) {
+        Ok(settings) => settings,
+        Err(status) => return status,
     };
     logging::init(settings.verbosity, settings.log_format);
     settings.warnings.iter().for_each(|warning| warn!("{warning}"));

@@ -16,16 +16,12 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
-use std::ffi::OsString;
-
 pub use bothy_flags::Error;
 use bothy_flags::values;
 pub use credentials::{Credentials, Enrolment};
 pub use settings::{Common, Listener, Member, Node, Settings};
 
-pub type Command = bothy_flags::Command<Settings>;
-
-/// Reads `arguments`, which exclude the program's name, and the configuration file that they name.
-pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Command, Error> {
-    bothy_flags::parse(arguments, Settings::new)
+/// Reads the command line, and the configuration file that it names.
+pub fn read() -> Result<Settings, std::process::ExitCode> {
+    bothy_flags::of_process(Settings::new)
 }

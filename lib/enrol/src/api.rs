@@ -1,6 +1,6 @@
 //! The few requests that enrolment makes, as plain JSON.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use bothy_daemon::{describe, server::full};
 use bothy_link::{AGENT, Credential, Link, Pace, ResponseBody, Settings, State};
@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures::{FutureExt, future::BoxFuture};
 use http::{
     Method, Request, Response, StatusCode,
-    header::{CONTENT_TYPE, DATE, USER_AGENT},
+    header::{CONTENT_TYPE, USER_AGENT},
 };
 use http_body_util::{BodyExt, Limited};
 use serde_json::Value;
@@ -124,10 +124,7 @@ async fn in_time<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, E
 
 async fn read(response: Response<ResponseBody>) -> Result<Reply, Error> {
     let (head, body) = response.into_parts();
-    let date = head.headers.get(DATE).and_then(|date| {
-        let date = httpdate::parse_http_date(date.to_str().ok()?).ok()?;
-        date.duration_since(UNIX_EPOCH).ok()?.as_secs().try_into().ok()
-    });
+    let date = bothy_link::date(&head.headers).map(|date| date.as_second());
     let body = Limited::new(body, MAX_BYTES).collect().await;
     let body = body.map_err(|error| Error::Unreachable(describe(&*error)))?.to_bytes();
     Ok(Reply { status: head.status, date, body: serde_json::from_slice(&body).unwrap_or_default() })

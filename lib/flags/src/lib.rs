@@ -13,11 +13,17 @@ mod help;
 mod tests;
 pub mod values;
 
-use std::ffi::OsString;
+use std::{
+    ffi::OsString,
+    io::{Write, stderr, stdout},
+    process::ExitCode,
+};
 
 pub use flag::{Flag, Harmless, Kind, Own, Peers, Program, Treatment, flag};
 pub use given::{Entry, Given, invalid};
 pub use help::help;
+
+const BAD_FLAGS: u8 = 2;
 
 /// What the user asked for.
 #[derive(Debug)]
@@ -49,4 +55,23 @@ pub fn parse<P: Program, S>(
         config_file::read(&path, &mut given)?;
     }
     Ok(Command::Run(Box::new(settings(&given)?)))
+}
+
+/// The settings on this process's command line. Otherwise prints the help, the version or the
+/// error, and gives the status to exit with.
+pub fn of_process<P: Program, S>(
+    settings: impl FnOnce(&Given<P>) -> Result<S, Error>,
+) -> Result<S, ExitCode> {
+    // Not `println!`, which panics when the reader has gone.
+    match parse(std::env::args_os().skip(1), settings) {
+        Ok(Command::Run(settings)) => Ok(*settings),
+        Ok(Command::Print(text)) => {
+            let _ = stdout().write_all(text.as_bytes());
+            Err(ExitCode::SUCCESS)
+        }
+        Err(error) => {
+            let _ = writeln!(stderr(), "{}: {error}", P::NAME);
+            Err(ExitCode::from(BAD_FLAGS))
+        }
+    }
 }

@@ -6,12 +6,19 @@ mod manual;
 mod ports;
 mod settings;
 
-use super::{Command, Settings, parse};
+use std::ffi::OsString;
 
+use super::{Error, Settings};
+
+type Command = bothy_flags::Command<Settings>;
 type Flag = bothy_flags::Flag<super::flag::Role>;
 
 const NODE: &str = "--node-name=edge --node-kubeconfig=node.conf";
 const MEMBER: &str = "--cluster-name=site --karmada-kubeconfig=centre.conf";
+
+fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Command, Error> {
+    bothy_flags::parse(arguments, Settings::new)
+}
 
 fn run(line: &str) -> Result<Command, String> {
     parse(line.split(' ').map(Into::into)).map_err(|error| error.to_string())

@@ -5,9 +5,9 @@ use bothy_flags::{Kind, Treatment};
 use bothy_link::Balance;
 use proptest::{collection::vec, prelude::*, sample::select};
 
+use super::{Command, parse};
 use super::{Flag, MEMBER, NODE, assert_refused, run, settings};
 use crate::flags::Credentials;
-use crate::flags::{Command, parse};
 
 #[test]
 fn the_defaults_are_the_peers() {
