@@ -1,6 +1,12 @@
 //! Keeps the resident size close to what is in use.
 
-use std::time::{Duration, Instant};
+use std::{
+    ffi::{c_int, c_void},
+    ptr, slice,
+    time::{Duration, Instant},
+};
+
+use nix::libc::{MADV_DONTNEED, PF_W, PT_LOAD, dl_iterate_phdr, dl_phdr_info, madvise};
 
 const RELEASE_EVERY: Duration = Duration::from_secs(5);
 /// By then a node has made its connections and its first lists.
@@ -37,19 +43,41 @@ pub async fn release_regularly() {
     }
 }
 
-/// Unmaps the program's own code and tables. What is still in use comes back from the page cache,
-/// and the rest, which was mapped only for lying near it, is the first that the kernel reclaims.
+/// Unmaps the code and tables of the program and its libraries. What is still in use comes back
+/// from the page cache, and the rest, which was mapped only for lying near it, is the first that the
+/// kernel reclaims.
 #[allow(unsafe_code)]
 fn release_code() {
-    unsafe extern "C" {
-        static __executable_start: u8;
-        static etext: u8;
-    }
-    /// The largest size of a page, so that the last one cannot hold writable data.
+    /// The largest size of a page, so that none in a range can hold a neighbour's writable data.
     const PAGE: usize = 64 << 10;
-    let start = &raw const __executable_start;
-    let len = ((&raw const etext).addr() - start.addr()) / PAGE * PAGE;
-    // SAFETY: the linker puts only read-only segments between these two symbols. Their pages are
-    // never written, so the file gives back the same bytes.
-    unsafe { nix::libc::madvise(start.cast_mut().cast(), len, nix::libc::MADV_DONTNEED) };
+
+    unsafe extern "C" fn release(object: *mut dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid object, with `dlpi_phnum` headers at `dlpi_phdr`.
+        let (base, headers) = unsafe {
+            let object = &*object;
+            (object.dlpi_addr, slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()))
+        };
+        for segment in headers.iter().filter(|h| h.p_type == PT_LOAD && h.p_flags & PF_W == 0) {
+            let from = base.wrapping_add(segment.p_vaddr) as usize;
+            let (start, end) = (from.next_multiple_of(PAGE), from + segment.p_filesz as usize);
+            let len = end.saturating_sub(start) / PAGE * PAGE;
+            // SAFETY: the range lies within a read-only segment. Its pages are never written, so
+            // the file gives back the same bytes.
+            unsafe { madvise(start as *mut c_void, len, MADV_DONTNEED) };
+        }
+        0
+    }
+
+    // SAFETY: `release` has the signature that the loader expects, and ignores the null.
+    unsafe { dl_iterate_phdr(Some(release), ptr::null_mut()) };
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn code_and_constants_are_the_same_after_their_release() {
+        static TABLE: [u8; 256 << 10] = [7; 256 << 10];
+        super::release_code();
+        assert!(std::hint::black_box(&TABLE).iter().all(|byte| *byte == 7));
+    }
 }
