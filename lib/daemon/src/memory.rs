@@ -2,11 +2,13 @@
 
 use std::{
     ffi::{c_int, c_void},
+    mem::MaybeUninit,
+    ops::Range,
     ptr, slice,
     time::{Duration, Instant},
 };
 
-use nix::libc::{MADV_DONTNEED, PF_W, PT_LOAD, dl_iterate_phdr, dl_phdr_info, madvise};
+use nix::libc::{self, PF_W, PT_LOAD, dl_iterate_phdr, dl_phdr_info};
 
 const RELEASE_EVERY: Duration = Duration::from_secs(5);
 /// By then a node has made its connections and its first lists.
@@ -21,7 +23,7 @@ pub fn tune() {
     #[allow(unsafe_code)]
     // SAFETY: `mallopt` takes two integers, and no other thread is allocating yet.
     unsafe {
-        nix::libc::mallopt(nix::libc::M_MMAP_THRESHOLD, 128 << 10);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
     }
 }
 
@@ -32,13 +34,14 @@ pub async fn release_regularly() {
         tokio::time::sleep(RELEASE_EVERY).await;
         if Instant::now() >= code_due {
             release_code();
+            release_stack();
             code_due = Instant::now() + RELEASE_CODE_EVERY;
         }
         #[cfg(target_env = "gnu")]
         #[allow(unsafe_code)]
         // SAFETY: `malloc_trim` takes an integer, locks the heap itself and touches only free pages.
         unsafe {
-            nix::libc::malloc_trim(0);
+            libc::malloc_trim(0);
         }
     }
 }
@@ -48,9 +51,6 @@ pub async fn release_regularly() {
 /// kernel reclaims.
 #[allow(unsafe_code)]
 fn release_code() {
-    /// The largest size of a page, so that none in a range can hold a neighbour's writable data.
-    const PAGE: usize = 64 << 10;
-
     unsafe extern "C" fn release(object: *mut dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid object, with `dlpi_phnum` headers at `dlpi_phdr`.
         let (base, headers) = unsafe {
@@ -59,11 +59,9 @@ fn release_code() {
         };
         for segment in headers.iter().filter(|h| h.p_type == PT_LOAD && h.p_flags & PF_W == 0) {
             let from = base.wrapping_add(segment.p_vaddr) as usize;
-            let (start, end) = (from.next_multiple_of(PAGE), from + segment.p_filesz as usize);
-            let len = end.saturating_sub(start) / PAGE * PAGE;
-            // SAFETY: the range lies within a read-only segment. Its pages are never written, so
-            // the file gives back the same bytes.
-            unsafe { madvise(start as *mut c_void, len, MADV_DONTNEED) };
+            // SAFETY: the pages of a read-only segment are never written, so the file gives back
+            // the same bytes.
+            unsafe { discard(from..from + segment.p_filesz as usize) };
         }
         0
     }
@@ -72,12 +70,51 @@ fn release_code() {
     unsafe { dl_iterate_phdr(Some(release), ptr::null_mut()) };
 }
 
+/// Frees the part of this thread's stack that only deeper calls, such as those of the start, have used.
+#[allow(unsafe_code)]
+fn release_stack() {
+    /// More than this frame and those of the calls that it makes.
+    const IN_USE: usize = 32 << 10;
+    let (mut attributes, mut lowest, mut size) = (MaybeUninit::uninit(), ptr::null_mut(), 0);
+    // SAFETY: the attributes are read and destroyed only once they are filled in. Stacks grow down,
+    // so nothing lives between the stack's lowest address and the frames in use.
+    unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) != 0 {
+            return;
+        }
+        let known = libc::pthread_attr_getstack(attributes.as_ptr(), &mut lowest, &mut size) == 0;
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        let here = (&raw const attributes).addr();
+        if known && (lowest.addr()..lowest.addr() + size).contains(&here) {
+            discard(lowest.addr()..here.saturating_sub(IN_USE));
+        }
+    }
+}
+
+/// Drops the whole pages within `range`.
+///
+/// # Safety
+/// Nothing that was written to them may be read again.
+#[allow(unsafe_code)]
+unsafe fn discard(range: Range<usize>) {
+    // SAFETY: `sysconf` takes an integer.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) };
+    let Ok(page @ 1..) = usize::try_from(page) else { return };
+    let start = range.start.next_multiple_of(page);
+    let len = range.end.saturating_sub(start) / page * page;
+    // SAFETY: the caller vouches for the range, and these pages lie within it.
+    unsafe { libc::madvise(start as *mut c_void, len, libc::MADV_DONTNEED) };
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
-    fn code_and_constants_are_the_same_after_their_release() {
+    fn constants_and_live_frames_are_the_same_after_a_release() {
         static TABLE: [u8; 256 << 10] = [7; 256 << 10];
+        let frame = std::hint::black_box([9u8; 128 << 10]);
         super::release_code();
+        super::release_stack();
+        assert!(std::hint::black_box(&frame).iter().all(|byte| *byte == 9));
         assert!(std::hint::black_box(&TABLE).iter().all(|byte| *byte == 7));
     }
 }
