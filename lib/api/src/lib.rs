@@ -1,9 +1,11 @@
 //! Resource types, and the names of labels and annotations.
 
+pub mod autonomy;
 pub mod cluster;
 pub mod crds;
 pub mod interpreter;
 pub mod names;
+pub mod pools;
 pub mod quantity;
 pub mod work;
 pub mod workload;
