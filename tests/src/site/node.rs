@@ -22,6 +22,8 @@ pub struct NodeBuilder<'a> {
     site: &'a Site,
     settings: Settings,
     credentials: Vec<String>,
+    agent_flags: Vec<String>,
+    labels: Vec<String>,
 }
 
 impl<'a> NodeBuilder<'a> {
@@ -31,6 +33,8 @@ impl<'a> NodeBuilder<'a> {
             site,
             settings: Settings { name: name.into(), number, with_agent: true, kubelet_gates },
             credentials: vec!["--node-kubeconfig=/etc/kubernetes/upstream.conf".into()],
+            agent_flags: Vec::new(),
+            labels: Vec::new(),
         }
     }
 
@@ -47,6 +51,18 @@ impl<'a> NodeBuilder<'a> {
         self
     }
 
+    /// Passes a flag to the agent.
+    pub fn agent_flag(mut self, flag: &str) -> Self {
+        self.agent_flags.push(flag.into());
+        self
+    }
+
+    /// Has kubelet register the node with this label.
+    pub fn label(mut self, name: &str, value: &str) -> Self {
+        self.labels.push(format!("{name}={value}"));
+        self
+    }
+
     /// Switches on one of kubelet's feature gates.
     pub fn kubelet_gate(mut self, gate: &str) -> Self {
         self.settings.kubelet_gates.push(gate.into());
@@ -55,17 +71,17 @@ impl<'a> NodeBuilder<'a> {
 
     /// Boots it and waits until the control plane has it as Ready.
     pub async fn start(self) -> Node<'a> {
-        let Self { site, settings, credentials } = self;
+        let Self { site, settings, credentials, agent_flags, labels } = self;
         let home = temp_dir();
         files::install(site, &settings, home.path());
 
         let address = format!("10.200.0.{}", settings.number);
         let mut command = scratch::command(script("machine"));
         command.current_dir(&home).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-        command.args([&settings.name, &address, GATEWAY]);
+        command.env("NODE_LABELS", labels.join(",")).args([&settings.name, &address, GATEWAY]);
         if settings.with_agent {
             command.args(["--node-name", &settings.name, "--server-addr", &site.url()]);
-            command.args(credentials);
+            command.args(credentials).args(agent_flags);
         }
         let machine = Process::new("console", command, home.path());
         let node = Node { site, settings, address, machine, home };

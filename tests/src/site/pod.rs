@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::Node;
@@ -26,6 +26,18 @@ impl<'a> WebPod<'a> {
     /// Creates it on the pod network, with `port` of the node leading to it.
     pub async fn create(node: &'a Node<'a>, name: &str, port: u16) -> Self {
         Self::new(node, name, port, spec(node.name(), name, port, false)).await
+    }
+
+    /// Creates it on the pod network, after `edit` has changed the pod's `spec`.
+    pub async fn create_with(
+        node: &'a Node<'a>,
+        name: &str,
+        port: u16,
+        edit: impl FnOnce(&mut Value),
+    ) -> Self {
+        let mut spec = spec(node.name(), name, port, false);
+        edit(&mut spec);
+        Self::new(node, name, port, spec).await
     }
 
     /// Creates it on the node's network, where its address outlasts a reboot.
@@ -64,6 +76,29 @@ impl<'a> WebPod<'a> {
         format!("{DEFAULT}/pods/{}", self.name)
     }
 
+    /// The address of its Service, which leads to it from port 80.
+    pub fn cluster_ip(&self) -> &str {
+        &self.cluster_ip
+    }
+
+    /// All that a shell command prints in the pod, which must be [`serving`](Self::serving). The command has
+    /// the container's environment.
+    pub async fn run(&self, command: &str) -> Result<String> {
+        let pod = Api::plain(&format!("http://{}:{}", self.node.address(), self.port));
+        let request = pod.request("POST", "/cgi-bin/run").body(command.to_owned());
+        Ok(self.node.inside(request.try_send()).await?.success()?.text())
+    }
+
+    /// The body of a successful GET that the pod makes.
+    pub async fn fetch(&self, host: &str, port: u16, path: &str) -> Result<String> {
+        let command = format!("timeout 2 wget -qO- http://{host}:{port}{path} && echo -n :done");
+        let printed = self.run(&command).await?;
+        printed
+            .strip_suffix(":done")
+            .map(Into::into)
+            .with_context(|| format!("{command}: {printed}"))
+    }
+
     /// One of its files, asked for on the node.
     pub async fn read(&self, file: &str) -> Result<String> {
         self.node.fetch(self.node.address(), self.port, &format!("/{file}")).await
@@ -72,9 +107,8 @@ impl<'a> WebPod<'a> {
     /// All that kubectl prints in the pod, which must be [`serving`](Self::serving). It is set up as any
     /// client in a cluster is, with the hub's TLS port for the API server.
     pub async fn kubectl(&self, words: &str) -> Result<String> {
-        let pod = Api::plain(&format!("http://{}:{}", self.node.address(), self.port));
-        let request = pod.request("GET", &format!("/cgi-bin/kubectl?{}", words.replace(' ', "+")));
-        Ok(self.node.inside(request.try_send()).await?.success()?.text())
+        let hub = "KUBERNETES_SERVICE_HOST=169.254.2.1 KUBERNETES_SERVICE_PORT=10268";
+        self.run(&format!("{hub} HOME=/tmp /kubectl --namespace default {words}")).await
     }
 
     /// Waits until it answers, and returns its `life`.
@@ -110,11 +144,11 @@ impl<'a> WebPod<'a> {
     }
 }
 
-const KUBECTL_SCRIPT: &str = "#!/bin/sh
-export HOME=/tmp KUBERNETES_SERVICE_HOST=169.254.2.1 KUBERNETES_SERVICE_PORT=10268
-printf 'Content-Type: text/plain\\r\\n\\r\\n'
-exec /kubectl --namespace default $(echo $QUERY_STRING | tr + ' ') 2>&1
-";
+const RUN_SCRIPT: &str = r#"#!/bin/sh
+command=$(head -c "$CONTENT_LENGTH")
+printf 'Content-Type: text/plain\r\n\r\n'
+exec sh -c "$command" </dev/null 2>&1
+"#;
 
 fn with_kubectl(mut spec: Value) -> Value {
     let mut mounts = vec![
@@ -132,19 +166,15 @@ fn with_kubectl(mut spec: Value) -> Value {
         spec["volumes"].as_array_mut().unwrap().push(volume);
         mounts.push(json!({"name": name, "mountPath": format!("/{name}"), "readOnly": true}));
     }
-    let container = &mut spec["containers"][0];
-    container["volumeMounts"].as_array_mut().unwrap().extend(mounts);
-    // kubelet takes `$$` for `$`.
-    container["env"] = json!([{"name": "SCRIPT", "value": KUBECTL_SCRIPT.replace('$', "$$")}]);
-    let install = r#"mkdir /www/cgi-bin && cd /www/cgi-bin && printf %s "$SCRIPT" >kubectl && chmod +x kubectl"#;
-    let command = &mut container["command"][2];
-    *command = format!("{install} && {}", command.as_str().unwrap()).into();
+    spec["containers"][0]["volumeMounts"].as_array_mut().unwrap().extend(mounts);
     spec
 }
 
 fn spec(node: &str, name: &str, port: u16, host_network: bool) -> Value {
+    let install =
+        r#"mkdir /www/cgi-bin && cd /www/cgi-bin && printf %s "$SCRIPT" >run && chmod +x run"#;
     let serve = format!(
-        "cat /proc/sys/kernel/random/uuid >/www/life && exec httpd -f -vv -p {port} -h /www"
+        "{install} && cat /proc/sys/kernel/random/uuid >/www/life && exec httpd -f -vv -p {port} -h /www"
     );
     let mount = |name| json!({"name": name, "mountPath": format!("/www/{name}")});
     json!({
@@ -156,6 +186,8 @@ fn spec(node: &str, name: &str, port: u16, host_network: bool) -> Value {
             "name": "web",
             "image": "localhost/busybox:1",
             "command": ["sh", "-c", serve],
+            // kubelet takes `$$` for `$`.
+            "env": [{"name": "SCRIPT", "value": RUN_SCRIPT.replace('$', "$$")}],
             "ports": [{"containerPort": port, "hostPort": port}],
             "volumeMounts": [mount("config"), mount("secret"), mount("account")],
         }],
