@@ -21,10 +21,18 @@ rules:
   resources: [signers]
   resourceNames: [kubernetes.io/kube-apiserver-client, kubernetes.io/kubelet-serving]
   verbs: [approve]
-# Whose an address is.
+# Whether the CRDs are there, and which version they store.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [nodepools.apps.openyurt.io, nodebuckets.apps.openyurt.io, poolservices.network.openyurt.io]
+  verbs: [list, watch]
 - apiGroups: [""]
   resources: [nodes]
-  verbs: [get, list]
+  verbs: [get, list, watch]
+- apiGroups: [apps.openyurt.io]
+  resources: [nodepools]
+  verbs: [list, watch]
+# Whose an address is.
 - apiGroups: [networking.k8s.io]
   resources: [ipaddresses]
   verbs: [get]

@@ -7,7 +7,7 @@ use bothy_rest::{Limiter, Rest};
 use http::Uri;
 use prometheus_client::registry::Registry;
 
-use crate::{client, events::Events, metrics::Reconciles, reconcile::Faults};
+use crate::{cache::Caches, client, events::Events, metrics::Reconciles, reconcile::Faults};
 
 /// What all controllers have in common. It lasts as long as the process.
 pub struct Shared {
@@ -17,6 +17,8 @@ pub struct Shared {
     pub api: Rest,
     /// The API server, as the manager reaches it.
     pub server: Uri,
+    pub link: Link,
+    pub caches: Caches,
     pub events: Events,
     pub reconciles: Reconciles,
     pub faults: Faults,
@@ -29,6 +31,8 @@ impl Shared {
             api: Rest::new(client.clone()),
             client,
             server,
+            link: link.clone(),
+            caches: Caches::default(),
             events: Events::new(registry),
             reconciles: Reconciles::new(registry),
             faults: Faults::default(),
@@ -46,6 +50,11 @@ pub struct Context {
 impl Context {
     pub fn new(name: &'static str, shared: Arc<Shared>) -> Self {
         Self { name, shared }
+    }
+
+    /// For a controller's second queue, which has metrics of its own.
+    pub fn named(&self, name: &'static str) -> Self {
+        Self::new(name, self.shared.clone())
     }
 }
 

@@ -42,6 +42,17 @@ impl State {
     }
 }
 
+/// What an Event is about.
+pub struct Subject<'a> {
+    pub api_version: &'a str,
+    pub kind: &'a str,
+    pub namespace: Option<&'a str>,
+    pub name: &'a str,
+    pub uid: &'a str,
+    /// With each new one, the same is said again.
+    pub generation: Option<i64>,
+}
+
 /// Events wait here, so that they hold up no reconcile.
 #[derive(Default)]
 pub struct Events {
@@ -61,8 +72,25 @@ impl Events {
     /// Queues a warning about `object`. False if this process has said the same of this generation.
     pub fn warn(&self, object: &impl Resource<DynamicType = ()>, reason: &str, text: &str) -> bool {
         let (about, metadata) = (object.object_ref(&()), object.meta());
+        let subject = Subject {
+            api_version: about.api_version.as_deref().unwrap_or_default(),
+            kind: about.kind.as_deref().unwrap_or_default(),
+            namespace: metadata.namespace.as_deref(),
+            name: metadata.name.as_deref().unwrap_or_default(),
+            uid: metadata.uid.as_deref().unwrap_or_default(),
+            generation: metadata.generation,
+        };
+        self.warn_about(subject, reason, text)
+    }
+
+    /// The same, for an object of which only some fields are kept.
+    pub fn warn_about(&self, subject: Subject, reason: &str, text: &str) -> bool {
+        let Subject { api_version, kind, namespace, name, uid, generation } = subject;
+        let about = json!({
+            "apiVersion": api_version, "kind": kind, "namespace": namespace, "name": name, "uid": uid,
+        });
         let message = &text[..text.floor_char_boundary(MAX_MESSAGE)];
-        let said = json!([metadata.uid, metadata.generation, reason, message]).to_string();
+        let said = json!([uid, generation, reason, message]).to_string();
         let sum = digest(&SHA256, said.as_bytes());
         let mark = sum.as_ref().iter().take(8).fold(0, |mark, byte| mark << 8 | u64::from(*byte));
 
@@ -75,8 +103,8 @@ impl Events {
             return true;
         }
         // Not the object's name, which need not be a valid one for an Event.
-        let name = format!("{}.{mark:016x}", about.kind.as_deref().unwrap_or("x").to_lowercase());
-        let namespace = metadata.namespace.as_deref().unwrap_or("default");
+        let name = format!("{}.{mark:016x}", kind.to_lowercase());
+        let namespace = namespace.unwrap_or("default");
         let now = Time(Timestamp::now());
         state.backlog.push_back(json!({
             "metadata": {"name": name, "namespace": namespace},

@@ -1,5 +1,6 @@
 //! Runs the central controllers. `docs/manager.md` describes the behaviour.
 
+mod cache;
 mod client;
 mod context;
 mod controllers;
@@ -8,6 +9,7 @@ mod flags;
 mod leadership;
 mod metrics;
 mod ports;
+mod queue;
 mod reconcile;
 
 use std::{process::ExitCode, sync::Arc};

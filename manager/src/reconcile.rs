@@ -10,7 +10,7 @@ use std::{
 };
 
 use bothy_daemon::{Backoff, describe, lock};
-use futures::StreamExt;
+use futures::{StreamExt, future::join_all};
 use kube::{
     Resource, ResourceExt,
     api::ObjectMeta,
@@ -20,13 +20,14 @@ use kube::{
     },
 };
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use tokio::task::yield_now;
 use tracing::{debug, warn};
 
-use crate::context::Context;
+use crate::{context::Context, queue::Queue};
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LAST_RETRY: Duration = Duration::from_secs(60);
-const LAST_WATCH_RETRY: Duration = Duration::from_secs(5);
+pub const LAST_WATCH_RETRY: Duration = Duration::from_secs(5);
 
 /// What is to follow a reconcile that did not fail.
 pub enum Next {
@@ -61,7 +62,10 @@ pub async fn run<K, F>(
     let step = |object: Arc<K>, retries: Arc<Retries>| {
         let key = (object.namespace(), object.name_any());
         let (context, work) = (context.clone(), reconcile(object));
-        async move { Ok::<_, Infallible>(attempt(&context, &retries, key, work).await) }
+        async move {
+            let delay = attempt(&context, &retries, key, work).await;
+            Ok::<_, Infallible>(delay.map_or_else(Action::await_change, Action::requeue))
+        }
     };
     let outcomes = watched
         .with_config(Config::default().concurrency(workers))
@@ -71,18 +75,43 @@ pub async fn run<K, F>(
         Err(Error::ObjectNotFound(gone)) => {
             drop(lock(&retries).remove(&(gone.namespace, gone.name)))
         }
-        Err(Error::QueueError(error)) => context.faults.note(context.name, &error),
+        Err(Error::QueueError(error)) => context.faults.note_watcher(context.name, &error),
         _ => {}
     });
     follow.await;
 }
 
+/// Calls `reconcile` for each key of `queue`, until dropped. Dropping it stops those under way.
+pub async fn work(
+    context: &Context,
+    queue: &Queue,
+    workers: u16,
+    reconcile: impl AsyncFn(&str) -> anyhow::Result<Next>,
+) {
+    context.reconciles.introduce(context.name, workers);
+    let retries = Retries::default();
+    let worker = async |_| {
+        loop {
+            let key = queue.take().await;
+            let delay = attempt(context, &retries, (None, key.clone()), reconcile(&key)).await;
+            queue.done(&key);
+            if let Some(delay) = delay {
+                queue.push_after(&key, delay);
+            }
+            // Thousands of keys with nothing to write must not hold up the election.
+            yield_now().await;
+        }
+    };
+    join_all((0..workers).map(worker)).await;
+}
+
+/// Tells when to try again, if at all.
 async fn attempt(
     context: &Context,
     retries: &Retries,
     key: (Option<String>, String),
     work: impl Future<Output = anyhow::Result<Next>>,
-) -> Action {
+) -> Option<Duration> {
     let under_way = context.reconciles.begin(context.name);
     let outcome = work.await;
     under_way.end(match outcome {
@@ -93,7 +122,7 @@ async fn attempt(
     let mut retries = lock(retries);
     if let Ok(Next::Rest) = outcome {
         retries.remove(&key);
-        return Action::await_change();
+        return None;
     }
     let retry = retries.entry(key.clone()).or_insert_with(|| Retry {
         backoff: Backoff::new(FIRST_RETRY, LAST_RETRY),
@@ -105,7 +134,7 @@ async fn attempt(
         warn!(controller = context.name, namespace, name, error, "cannot reconcile; trying again");
     }
     retry.complaint = error;
-    Action::requeue(retry.backoff.next_delay())
+    Some(retry.backoff.next_delay())
 }
 
 struct Rewatch(Backoff);
@@ -124,7 +153,7 @@ impl kube::runtime::utils::Backoff for Rewatch {
     }
 }
 
-/// Why controllers cannot watch. kube tells of each failure but not of a recovery, so a fault
+/// Why controllers and caches cannot watch. kube tells of each failure but not of a recovery, so a fault
 /// counts as over once it has missed its next turn.
 #[derive(Default)]
 pub struct Faults(Mutex<BTreeMap<&'static str, (String, Instant)>>);
@@ -136,7 +165,7 @@ impl Faults {
         recent.map(|(controller, (why, _))| (*controller, why.clone())).collect()
     }
 
-    fn note(&self, controller: &'static str, error: &watcher::Error) {
+    fn note_watcher(&self, controller: &'static str, error: &watcher::Error) {
         use watcher::Error::{InitialListFailed, WatchStartFailed};
         let why = match error {
             InitialListFailed(kube::Error::Api(status))
@@ -145,6 +174,10 @@ impl Faults {
             // The link tells of outages, and a watch that ends or expires is routine.
             _ => return debug!(controller, %error, "watching again"),
         };
+        self.note(controller, why);
+    }
+
+    pub fn note(&self, controller: &'static str, why: String) {
         if self.present().get(controller) != Some(&why) {
             warn!(controller, error = why, "cannot watch");
         }

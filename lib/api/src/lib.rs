@@ -5,6 +5,7 @@ pub mod cluster;
 pub mod crds;
 pub mod interpreter;
 pub mod names;
+pub mod node_pool;
 pub mod pools;
 pub mod quantity;
 pub mod work;
