@@ -88,6 +88,8 @@ impl Node {
             gc_every: settings.gc_every,
             access_check_every: settings.access_check_every,
             min_request_timeout: settings.min_request_timeout,
+            filters: settings.filters,
+            shared: settings.shared,
         };
         let hub = Hub::new(hub, identity.link.clone(), store.clone(), registry).await;
         Ok(Bound { hub, identity, store, ports })

@@ -1,5 +1,5 @@
-# kube-proxy sends no credentials to the hub's plain port, so it acts with the node's.
-# These are the rights that it needs and a node lacks.
+# The rights that a node with a hub needs and lacks. kube-proxy sends no credentials to the plain
+# port, so it acts with the node's. The filters read pools, and one ConfigMap.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -14,6 +14,9 @@ rules:
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch, update]
+- apiGroups: [apps.openyurt.io]
+  resources: [nodepools, nodebuckets]
+  verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -22,6 +25,32 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
+  name: bothy:node
+subjects:
+- apiGroup: rbac.authorization.k8s.io
+  kind: Group
+  name: system:nodes
+---
+# In the namespace that --namespace names.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: bothy:node
+  namespace: kube-system
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [yurt-hub-cfg]
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: bothy:node
+  namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
   name: bothy:node
 subjects:
 - apiGroup: rbac.authorization.k8s.io

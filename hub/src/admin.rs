@@ -56,7 +56,7 @@ impl Admin {
         match path {
             PODS => hub.pods().await,
             "/metrics" => {
-                hub.proxy.cache.iter().for_each(|cache| hub.proxy.metrics.sample(cache));
+                hub.proxy.metrics.sample(&hub.proxy.cache);
                 server::metrics(&self.registry)
             }
             // Ready means able to answer, which a hub with no link is. The status is YurtHub's.
@@ -83,8 +83,8 @@ async fn follow(route: &Route, request: Request<Incoming>) -> Response {
 impl Hub {
     async fn pods(&self) -> Response {
         let key = ViewKey::node_pods(&self.proxy.identity, &self.node_name);
-        if let Some(cache) = &self.proxy.cache {
-            return list_from_view(cache, key).await;
+        if self.proxy.cache.catalog.keeps {
+            return list_from_view(&self.proxy.cache, key).await;
         }
         let (uri, accept) = (key.uri("resourceVersion=0"), key.representation.header(true));
         match upstream::get(&self.proxy.link, &Proof::Node, &uri, &accept, Pace::Prompt).await {

@@ -5,11 +5,14 @@
 mod access;
 mod admin;
 mod answer;
+mod autonomy;
 mod cache;
+mod filter;
 mod metrics;
 mod ports;
 mod proxy;
 mod request;
+mod share;
 mod upstream;
 mod view;
 
@@ -20,7 +23,9 @@ use bothy_store::Store;
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 
+pub use filter::{FilterSettings, Members, filter_names};
 pub use ports::{PodPort, Ports, Route};
+pub use share::SharedResource;
 
 use crate::{cache::Cache, metrics::Metrics, ports::Reports, proxy::Proxy};
 
@@ -37,6 +42,10 @@ pub struct Settings {
     pub access_check_every: Duration,
     /// A watch that names no timeout lasts between this long and twice as long.
     pub min_request_timeout: Duration,
+    /// Which filters run.
+    pub filters: FilterSettings,
+    /// The resources that cross the link once, however many callers and selectors read them.
+    pub shared: Vec<SharedResource>,
 }
 
 /// A hub that is ready to serve.
@@ -58,14 +67,11 @@ impl Hub {
         metrics.register(registry, &link);
         let identity: Arc<str> = format!("node:{}", link.identity()).into();
         let node_name = settings.node_name.clone();
-        let cache = match store {
-            Some(store) => Some(
-                Cache::start(settings, link.clone(), identity.clone(), store, metrics.clone())
-                    .await,
-            ),
-            None => None,
-        };
-        cache.iter().for_each(|cache| cache.spawn(proxy::refill::run(cache.clone())));
+        let cache = Cache::start(settings, link.clone(), identity.clone(), store, metrics.clone()).await;
+        if cache.catalog.keeps {
+            cache.spawn(proxy::refill::run(cache.clone()));
+        }
+        cache.spawn(autonomy::report(cache.clone()));
         Self {
             proxy: Proxy { link, identity, cache, metrics },
             node_name,
@@ -79,9 +85,7 @@ impl Hub {
         // Ending the views ends their watches, for which the drain would otherwise wait.
         let stop = async {
             shutdown.cancelled().await;
-            if let Some(cache) = &hub.proxy.cache {
-                cache.stop().await;
-            }
+            hub.proxy.cache.stop().await;
         };
         tokio::join!(ports.serve(&hub, registry, &shutdown), stop);
     }

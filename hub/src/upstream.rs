@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
 use http::{
     Request, StatusCode,
-    header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, USER_AGENT},
+    header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, USER_AGENT},
 };
 use http_body_util::{BodyExt, Limited};
 use tokio::time::{sleep, timeout};
@@ -142,6 +142,21 @@ pub(crate) async fn send(
         return Err(Failure::Refused(answer.failure(), bothy_link::retry_after(&head.headers)));
     }
     Incoming::new(content_type, inflated(chunks(body), gzip))
+}
+
+/// Posts JSON, and returns the answer.
+pub(crate) async fn post(link: &Link, proof: &Proof, path: &str, body: &serde_json::Value) -> Result<Vec<u8>, Failure> {
+    let json = Encoding::Json.media_type();
+    let request = Request::post(path).header(ACCEPT, json).header(CONTENT_TYPE, json);
+    send(link, proof, request, body.to_string().into(), Pace::Prompt).await?.object().await
+}
+
+/// Sends a strategic merge patch as the node.
+pub(crate) async fn patch(link: &Link, path: &str, body: &serde_json::Value) -> Result<(), Failure> {
+    let request = Request::patch(path)
+        .header(ACCEPT, Representation::METADATA.header(false))
+        .header(CONTENT_TYPE, "application/strategic-merge-patch+json");
+    send(link, &Proof::Node, request, body.to_string().into(), Pace::Prompt).await?.object().await.map(drop)
 }
 
 /// The UID of the object at `uri`.

@@ -6,6 +6,7 @@
 mod certificate;
 mod cluster;
 mod credentials;
+mod filters;
 mod flag;
 mod given;
 mod own;

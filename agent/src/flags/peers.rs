@@ -5,7 +5,7 @@
 use bothy_flags::common::{klog, off};
 
 use super::flag::{
-    Kind::{self, Bool, Duration, Int, List, Text},
+    Kind::{self, Bool, Duration, Int, Text},
     Peers,
     Role::{self, Either, Member, Node},
 };
@@ -20,23 +20,10 @@ pub const TABLE: &[Peers] = &[
     },
     Peers {
         role: Node,
-        reason: "this release does not filter responses",
-        inert: &[("disabled-resource-filters", List), ("nodepool-name", Text)],
-        refused: &[
-            ("enable-resource-filter", Bool, off),
-            ("enable-pool-service-topology", Bool, off),
-            ("enable-node-pool", Bool, off),
-            ("access-server-through-hub", Bool, off),
-        ],
-        instead: "leave it out, or keep YurtHub on nodes that need its filters",
-    },
-    Peers {
-        role: Node,
         reason: "hubs share nothing with the other nodes of their pool",
         inert: &[
             ("multiplexer-port", Int),
             ("node-ip", Text),
-            ("pool-scope-resources", List),
             ("coordinator-server-addr", Text),
             ("coordinator-storage-addr", Text),
             ("coordinator-storage-prefix", Text),
@@ -54,7 +41,6 @@ pub const TABLE: &[Peers] = &[
         instead: "keep YurtHub for its local mode",
     },
     inert(Node, "the cache is kept in --root-dir", &[("disk-cache-path", Text)]),
-    inert(Node, "this release reads no settings from the cluster", &[("namespace", Text)]),
     inert(
         Node,
         "kubelet alone renews the node's Lease",

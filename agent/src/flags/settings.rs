@@ -4,11 +4,13 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use bothy_daemon::logging::Format;
 use bothy_flags::common;
+use bothy_hub::{FilterSettings, SharedResource};
 use bothy_link::{Balance, Heartbeat, Server};
 
 use super::{
     Credentials, Enrolment, Error, certificate,
     cluster::{self, Controllers},
+    filters,
     flag::Role,
     given::{Entry, Given},
     pace,
@@ -55,6 +57,8 @@ pub struct Node {
     pub gc_every: Duration,
     pub access_check_every: Duration,
     pub min_request_timeout: Duration,
+    pub filters: FilterSettings,
+    pub shared: Vec<SharedResource>,
 }
 
 #[derive(Debug)]
@@ -109,17 +113,11 @@ impl Settings {
                 ));
             }
             (Some(node @ Node { keeps_store: false, .. }), member) => {
-                let cache = [
-                    "cache-size-limit",
-                    "gc-frequency",
-                    "access-check-interval",
-                    "min-request-timeout",
-                ];
                 let lent = matches!(node.credentials, Credentials::Kubeconfig(_))
                     && node.enrolment == Enrolment::default();
                 let root = (lent && node.pods.is_none()).then_some("root-dir");
                 let disk = root.into_iter().chain(["cache-key-file"]).filter(|_| member.is_none());
-                let unused = cache.into_iter().chain(disk).filter_map(|name| given.entry(name));
+                let unused = ["gc-frequency"].into_iter().chain(disk).filter_map(|name| given.entry(name));
                 settings.warnings.extend(unused.map(|entry| {
                     format!("{} has no effect: a cloud node keeps no cache", entry.label())
                 }));
@@ -129,6 +127,7 @@ impl Settings {
         if let Some(node) = &settings.node {
             settings.warnings.extend(node.credentials.warnings(given));
             settings.warnings.extend(node.enrolment.warning());
+            settings.warnings.extend(filters::warnings(given, &node.filters));
             settings.warnings.extend(ports::warnings(
                 given,
                 &node.allowed_uids,
@@ -252,8 +251,10 @@ impl Node {
             gc_every: Duration::from_mins(given.number("gc-frequency", 1..=YEAR_IN_MINUTES)?),
             access_check_every: period(given, "access-check-interval")?,
             min_request_timeout: period(given, "min-request-timeout")?,
+            filters: filters::settings(given)?,
+            shared: filters::shared(given)?,
             name: required(given, "node-name", switch)
-                .and_then(|_| given.get("node-name", node_name))?,
+                .and_then(|_| given.get("node-name", object_name))?,
             credentials: Credentials::new(given, !servers.is_empty())?,
             enrolment: Enrolment::new(given)?,
             servers,
@@ -316,7 +317,7 @@ fn loopback(text: &str) -> Result<std::net::IpAddr, String> {
     })
 }
 
-fn node_name(name: &str) -> Result<String, String> {
+pub(super) fn object_name(name: &str) -> Result<String, String> {
     if name.len() <= 253 && name.split('.').all(values::is_label) {
         return Ok(name.into());
     }

@@ -11,7 +11,7 @@ use std::{
 
 use bothy_daemon::lock;
 use bothy_wire::Status;
-use tokio::time::{Instant, sleep_until};
+use tokio::{sync::watch, time::{Instant, sleep_until}};
 
 pub(crate) use known::Known;
 
@@ -35,42 +35,60 @@ impl Departed {
         departed.insert(uid.into(), Instant::now());
     }
 
-    fn has_pod_of(&self, token: &Token) -> bool {
+    pub fn has_pod_of(&self, token: &Token) -> bool {
         let when = token.pod().and_then(|(_, pod)| lock(&self.0).get(&pod.uid).copied());
         when.is_some_and(|when| when.elapsed() < AFTERLIFE)
     }
 }
 
-/// The tokens that upstream has lately accepted, by their digests, and when it was asked.
+/// What upstream has lately accepted: tokens by their digests, and rights by their names.
 #[derive(Default)]
-pub(crate) struct Accepted(Mutex<HashMap<String, (Arc<str>, Instant)>>);
+pub(crate) struct Accepted {
+    /// With whose they are, and when upstream was asked.
+    recent: Mutex<HashMap<String, (Arc<str>, Instant)>>,
+    forgotten: watch::Sender<()>,
+}
 
 impl Accepted {
-    fn get(&self, token: &Token) -> Option<(Arc<str>, Instant)> {
-        lock(&self.0).get(&token.digest).cloned()
+    fn get(&self, name: &str) -> Option<(Arc<str>, Instant)> {
+        lock(&self.recent).get(name).cloned()
     }
 
-    fn add(&self, holder: &Holder, asked: Instant) {
-        let mut accepted = lock(&self.0);
-        if accepted.len() < MAX_ENTRIES {
-            accepted.insert(holder.token.digest.clone(), (holder.identity.clone(), asked));
+    pub fn when(&self, name: &str) -> Option<Instant> {
+        self.get(name).map(|(_, asked)| asked)
+    }
+
+    pub fn is_fresh(&self, name: &str, max_age: Duration) -> bool {
+        self.when(name).is_some_and(|asked| asked.elapsed() < max_age)
+    }
+
+    pub fn add(&self, name: &str, holder: &Holder, asked: Instant) {
+        let mut recent = lock(&self.recent);
+        if recent.len() < MAX_ENTRIES {
+            recent.insert(name.into(), (holder.identity.clone(), asked));
         }
     }
 
-    /// Forgets the tokens of the identities that begin with `prefix`.
+    /// Forgets what is of the identities that begin with `prefix`.
     pub fn forget(&self, prefix: &str) {
-        lock(&self.0).retain(|_, (identity, _)| !identity.starts_with(prefix));
+        lock(&self.recent).retain(|_, (identity, _)| !identity.starts_with(prefix));
+        self.forgotten.send_replace(());
+    }
+
+    /// Hears of every later [`forget`](Self::forget).
+    pub fn forgotten(&self) -> watch::Receiver<()> {
+        self.forgotten.subscribe()
     }
 
     pub fn trim(&self, max_age: Duration) {
-        lock(&self.0).retain(|_, (_, asked)| asked.elapsed() < max_age);
+        lock(&self.recent).retain(|_, (_, asked)| asked.elapsed() < max_age);
     }
 }
 
 impl Cache {
     /// Who holds `token`. `None` if upstream is there but will not say, and must judge the request.
     pub async fn identify(&self, token: &Token) -> Result<Option<Arc<Holder>>, Status> {
-        if let Some((identity, asked)) = self.accepted.get(token)
+        if let Some((identity, asked)) = self.accepted.get(&token.digest)
             && asked.elapsed() < self.settings.access_check_every
             && !token.has_expired()
             && self.may_record()
@@ -112,7 +130,7 @@ impl Cache {
                     return Err(Failure::Unauthorized(None));
                 }
                 if may_record {
-                    self.accepted.add(&holder, asked);
+                    self.accepted.add(&token.digest, &holder, asked);
                     self.note_accepted(&holder);
                 }
                 Ok(holder)
@@ -139,7 +157,7 @@ impl Cache {
     /// Resolves once upstream no longer takes the token for the same identity.
     pub async fn disowns(&self, holder: &Holder) {
         loop {
-            let asked = self.accepted.get(&holder.token).map_or_else(Instant::now, |(_, at)| at);
+            let asked = self.accepted.when(&holder.token.digest).unwrap_or_else(Instant::now);
             let due = asked + self.settings.access_check_every;
             sleep_until(due.max(Instant::now() + Duration::from_secs(1))).await;
             self.online().await;
@@ -166,7 +184,7 @@ impl Cache {
     /// Drops what was read under the identities that begin with `prefix`, and ends their watches.
     fn forget_identities(&self, prefix: &str) {
         self.accepted.forget(prefix);
-        for kind in ["view", "answer", "token"] {
+        for kind in ["view", "answer", "token", "right"] {
             self.catalog.remove_all(&format!("{kind} {prefix}"));
         }
     }

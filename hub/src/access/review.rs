@@ -1,11 +1,6 @@
 //! Asks upstream whose a token is.
 
-use bothy_link::{Link, Pace};
-use bothy_wire::Encoding;
-use http::{
-    Request,
-    header::{ACCEPT, CONTENT_TYPE},
-};
+use bothy_link::Link;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -50,12 +45,9 @@ pub(super) async fn user_of(link: &Link, token: &Token) -> Result<User, Failure>
 
 async fn ask(link: &Link, proof: &Proof, kind: &str, mut body: Value) -> Result<Verdict, Failure> {
     (body["apiVersion"], body["kind"]) = (API.into(), kind.into());
-    let json = Encoding::Json.media_type();
-    let request = Request::post(format!("/apis/{API}/{}s", kind.to_lowercase()));
-    let request = request.header(ACCEPT, json).header(CONTENT_TYPE, json);
-    let answer =
-        upstream::send(link, proof, request, body.to_string().into(), Pace::Prompt).await?;
+    let path = format!("/apis/{API}/{}s", kind.to_lowercase());
+    let answer = upstream::post(link, proof, &path, &body).await?;
     let review: Review =
-        serde_json::from_slice(&answer.object().await?).map_err(bothy_wire::Error::from)?;
+        serde_json::from_slice(&answer).map_err(bothy_wire::Error::from)?;
     Ok(review.status)
 }

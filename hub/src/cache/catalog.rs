@@ -19,6 +19,7 @@ use super::{
 use crate::{
     access::Known,
     metrics::Metrics,
+    share::Grant,
     view::{Changes, Saved},
 };
 
@@ -31,6 +32,7 @@ pub(crate) enum About {
     View(Box<Saved>),
     Answer(Recorded),
     Caller(Known),
+    Right(Box<Grant>),
 }
 
 /// A stored collection's header.
@@ -50,6 +52,8 @@ struct Entry {
 
 pub(crate) struct Catalog {
     pub store: Store,
+    /// False on a cloud node, where all that is put is dropped.
+    pub keeps: bool,
     pub limit: u64,
     metrics: Metrics,
     index: Mutex<Index>,
@@ -92,7 +96,7 @@ impl Index {
                 (false, 0)
             }
             // Without it, all else that its holder has read is out of reach.
-            About::Caller(_) => (entry.header.essential, u64::MAX),
+            About::Caller(_) | About::Right(_) => (entry.header.essential, u64::MAX),
             _ => (entry.header.essential, entry.used),
         };
         Claim { bytes: entry.bytes, essential, watched: self.watched.contains_key(name), used }
@@ -105,8 +109,9 @@ impl Index {
 }
 
 impl Catalog {
-    pub fn new(store: Store, limit: u64, metrics: Metrics) -> Self {
-        Self { store, limit, metrics, index: Mutex::default(), loaded: Default::default() }
+    pub fn new(store: Option<Store>, limit: u64, metrics: Metrics) -> Self {
+        let (keeps, store) = (store.is_some(), store.unwrap_or_else(Store::closed));
+        Self { store, keeps, limit, metrics, index: Mutex::default(), loaded: Default::default() }
     }
 
     /// Learns what the store holds, and forgets what it has lost.
@@ -195,6 +200,9 @@ impl Catalog {
         essential: bool,
         all: Vec<(String, Bytes)>,
     ) -> bool {
+        if !self.keeps {
+            return true;
+        }
         let bytes = all.iter().map(|(key, value)| (key.len() + value.len()) as u64).sum();
         let header = self.admit(name, about, essential, bytes);
         header.map(|header| self.store.replace(name, header, all)).is_some()

@@ -134,6 +134,7 @@ impl Cache {
         self.accepted.forget("");
         self.catalog.disown(true);
         self.events.clear();
+        self.filters.forget_cluster(&self.settings.filters);
         loop {
             match self.catalog.store.set_aside("it is of another cluster").await {
                 Ok(path) => break tracing::warn!(?path, "set aside the cache of another cluster"),

@@ -27,7 +27,10 @@ pub(crate) use events::Queued;
 use crate::{
     Settings,
     access::{Accepted, Departed},
+    filter::Filters,
     metrics::Metrics,
+    request::{Representation, Resource},
+    share::Refusals,
     view::{ViewKey, Views},
 };
 
@@ -40,6 +43,8 @@ pub(crate) struct Cache {
     pub views: Views,
     pub accepted: Accepted,
     pub departed: Departed,
+    pub filters: Filters,
+    pub unshared: Refusals,
     pub events: events::Queue,
     pub metrics: Metrics,
     pub started: Instant,
@@ -55,12 +60,15 @@ impl Cache {
         settings: Settings,
         link: Link,
         identity: Arc<str>,
-        store: Store,
+        store: Option<Store>,
         metrics: Metrics,
     ) -> Arc<Self> {
+        let catalog = Catalog::new(store, settings.cache_limit, metrics.clone());
         let cache = Arc::new(Self {
-            events: events::Queue::open(store.clone(), &identity).await,
-            catalog: Catalog::new(store, settings.cache_limit, metrics.clone()),
+            events: events::Queue::open(catalog.store.clone(), &identity).await,
+            filters: Filters::new(&settings.filters, &settings.node_name, catalog.keeps),
+            unshared: Refusals::default(),
+            catalog,
             views: Views::default(),
             accepted: Accepted::default(),
             departed: Departed::default(),
@@ -75,11 +83,12 @@ impl Cache {
             metrics,
         });
         cache.catalog.reread().await;
+        cache.load_statuses().await;
         let known = cache.known_cluster().await;
         let background = cache.clone();
         cache.spawn(async move {
             let cache = &*background;
-            tokio::join!(cache.follow_cluster(known), cache.upload_events(), cache.upkeep());
+            tokio::join!(cache.follow_cluster(known), cache.upload_events(), cache.upkeep(), cache.expire_statuses());
         });
         cache
     }
@@ -94,6 +103,12 @@ impl Cache {
         self.shutdown.cancel();
         self.tasks.close();
         self.tasks.wait().await;
+    }
+
+    /// The view of its own Node that kubelet asks for.
+    pub fn own_node(&self) -> ViewKey {
+        let nodes = self.shared_view(&Resource::core("nodes", "", ""), Representation::PROTOBUF);
+        nodes.narrowed("", &self.settings.node_name)
     }
 
     pub fn node_pods(&self) -> ViewKey {

@@ -102,9 +102,9 @@ impl Cache {
         }
         let overtaken =
             self.saved(&name).is_some_and(|s| (cursor_before..=s.cursor).contains(&version));
-        if overtaken && self.catalog.holds(&name)
-            || self.save(key, &Replica::new(listing, version), essential)
-        {
+        let mut replica = Replica::new(listing, version);
+        replica.marks = self.saved(&name).map(|saved| saved.marks).unwrap_or_default();
+        if overtaken && self.catalog.holds(&name) || self.save(key, &replica, essential) {
             return Ok(());
         }
         Err(Failure::TooLarge)

@@ -11,6 +11,7 @@ use tokio::time::sleep;
 use super::{About, Cache, Verdict, answers::Subject};
 use crate::{
     request::{Proof, Representation},
+    share::Grant,
     upstream::{self, Failure},
 };
 
@@ -21,6 +22,7 @@ struct Entry {
     name: String,
     tick: u64,
     subject: Option<Subject>,
+    grant: Option<Box<Grant>>,
 }
 
 /// Whether upstream can be asked on an identity's behalf.
@@ -41,17 +43,23 @@ impl Cache {
         for (identity, entries) in self.entries_by_identity() {
             let mut standing = self.standing(&identity, &overdue, awaited).await;
             // A view that is fed has a token behind it, and ends by itself when that fails.
-            let in_use = entries.iter().any(|entry| self.views.get(&entry.name).is_some());
+            let in_use = entries.iter().any(|entry| self.is_in_use(&entry.name));
             if in_use && matches!(standing, Standing::Lapsed) {
                 standing = Standing::Lapsing;
             }
-            for Entry { name, tick, subject } in entries {
+            for Entry { name, tick, subject, grant } in entries {
                 if !self.link.is_up() || !self.may_record() {
                     return;
                 }
                 let gone = match (&standing, subject) {
                     (Standing::Lapsed, _) => true,
-                    (Standing::Lapsing, Some(_)) => self.views.get(&name).is_none(),
+                    (Standing::Lapsing, subject) if subject.is_some() || grant.is_some() => {
+                        !self.is_in_use(&name)
+                    }
+                    (Standing::Provable(proof), _) if let Some(grant) = &grant => {
+                        sleep(GAP).await;
+                        matches!(self.allows(proof, grant).await, Ok(false))
+                    }
                     (Standing::Provable(proof), Some(subject))
                         if self.views.get(&name).is_none() =>
                     {
@@ -71,6 +79,11 @@ impl Cache {
         }
     }
 
+    /// A right that is watched under is checked again and again.
+    fn is_in_use(&self, name: &str) -> bool {
+        self.views.get(name).is_some() || self.accepted.when(name).is_some()
+    }
+
     fn entries_by_identity(&self) -> BTreeMap<String, Vec<Entry>> {
         let entries = self.catalog.find("", |name, header| {
             let subject = match &header.about {
@@ -80,9 +93,13 @@ impl Cache {
                 About::Answer(recorded) if recorded.verdict() == Verdict::Found => {
                     recorded.subject.clone()
                 }
-                About::Answer(_) | About::Caller(_) => None,
+                _ => None,
             };
-            Some(Entry { name: name.to_owned(), tick: header.tick, subject })
+            let grant = match &header.about {
+                About::Right(grant) => Some(grant.clone()),
+                _ => None,
+            };
+            Some(Entry { name: name.to_owned(), tick: header.tick, subject, grant })
         });
         let mut grouped = BTreeMap::<_, Vec<_>>::new();
         for entry in entries {

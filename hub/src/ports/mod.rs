@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use local::Peer;
 pub(crate) use refusals::{Port, Refusals};
 
-use crate::{Hub, admin::Admin};
+use crate::{Hub, admin::Admin, filter::Input};
 
 /// Where a hub listens, and for whom.
 pub struct Ports {
@@ -101,8 +101,9 @@ impl Ports {
         let guard = local::Guard::new(&plain, allowed_uids);
         let pages = Arc::new(Admin { hub: hub.clone(), registry, routes, ready });
         let pods = async {
-            if let Some(pods) = pods {
-                pods.serve(hub, shutdown).await;
+            match pods {
+                Some(pods) => pods.serve(hub, shutdown).await,
+                None => hub.proxy.cache.filters.settle(Input::Hub),
             }
         };
         tokio::join!(

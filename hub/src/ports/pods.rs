@@ -26,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use super::{PodPort, Port, interface::Interface, refusals::Refusal};
-use crate::{Hub, request::Door};
+use crate::{Hub, filter::Input, request::Door};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// One address may hold a quarter of the port's connections.
@@ -39,6 +39,7 @@ impl PodPort {
         let Self { address, interface, certificate } = self;
         let interface = interface.map(|name| Interface { name, address: address.ip() });
         let (has_interface, checked) = (interface.is_some(), Notify::new());
+        let filters = &hub.proxy.cache.filters;
         let keep = async {
             if let Some(interface) = interface {
                 shutdown.run_until_cancelled(interface.keep(&checked)).await;
@@ -48,13 +49,26 @@ impl PodPort {
             if has_interface {
                 checked.notified().await;
             }
-            bind(address, &checked).await
+            bind(address, &checked, || filters.settle(Input::Hub)).await
         };
         let listen = async {
             if let Some(listener) = shutdown.run_until_cancelled(bound).await {
                 hub.reports.listening.set(1);
                 info!(%address, "the TLS port is listening");
-                accept(listener, Current(certificate), hub, shutdown).await;
+                let mut issued = certificate.clone();
+                // For good: pods that were told this address keep it.
+                let announce = async {
+                    // Only pods on the node's own network could reach a loopback address.
+                    let reachable = !address.ip().is_loopback();
+                    if issued.borrow().is_none() || !reachable {
+                        filters.settle(Input::Hub);
+                    }
+                    if reachable && issued.wait_for(Option::is_some).await.is_ok() {
+                        filters.update(Input::Hub, |inputs| inputs.hub = Some(address));
+                    }
+                };
+                let announce = shutdown.run_until_cancelled(announce);
+                tokio::join!(announce, accept(listener, Current(certificate), hub, shutdown));
             }
         };
         tokio::join!(keep, listen);
@@ -62,7 +76,7 @@ impl PodPort {
 }
 
 /// Tries until it succeeds, and at once when the interface has been `checked`.
-async fn bind(address: SocketAddr, checked: &Notify) -> TcpListener {
+async fn bind(address: SocketAddr, checked: &Notify, failed: impl Fn()) -> TcpListener {
     let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
     let mut logged = None;
     loop {
@@ -73,6 +87,7 @@ async fn bind(address: SocketAddr, checked: &Notify) -> TcpListener {
             }
             Err(_) => {}
         }
+        failed();
         let _ = timeout(backoff.next_delay(), checked.notified()).await;
     }
 }

@@ -2,6 +2,8 @@
 
 mod body;
 mod events;
+mod filtered;
+mod opening;
 mod read;
 pub(crate) mod refill;
 mod relay;
@@ -29,8 +31,7 @@ pub(crate) struct Proxy {
     pub link: Link,
     /// The node's identity, as stored names have it.
     pub identity: Arc<str>,
-    /// Absent in cloud mode.
-    pub cache: Option<Arc<Cache>>,
+    pub cache: Arc<Cache>,
     pub metrics: Metrics,
 }
 
@@ -44,10 +45,10 @@ impl Proxy {
         };
         let meter = self.metrics.meter(&call);
         let response = self.route(&mut call, body).await;
-        if let (Some(cache), Caller::Token(holder)) = (&self.cache, &call.caller)
+        if let Caller::Token(holder) = &call.caller
             && response.status() == StatusCode::UNAUTHORIZED
         {
-            Box::pin(cache.doubt(holder)).await;
+            Box::pin(self.cache.doubt(holder)).await;
         }
         let (client, method, uri) = (&call.client.0, &call.head.method, &call.head.uri);
         tracing::debug!(client, %method, %uri, status = response.status().as_u16(), "answered");
@@ -55,7 +56,15 @@ impl Proxy {
     }
 
     async fn route(&self, call: &mut Call, body: Incoming) -> Response {
-        if let Some((cache, token)) = self.cache.as_ref().zip(call.token()) {
+        let (cache, reader) = (&self.cache, self.cache.filters.reader(call));
+        let has_filters = match &reader {
+            Some(reader) => Box::pin(cache.settled_lens(reader)).await.has_filters(),
+            None => false,
+        };
+        // A cloud node keeps nothing, and has views only to filter or to share them.
+        let cached = cache.catalog.keeps
+            || matches!(call.verb, Verb::List | Verb::Watch) && (has_filters || cache.may_share(call));
+        if let Some(token) = call.token().filter(|_| cached) {
             // Boxed, so that the node's own requests keep no room for it.
             match Box::pin(cache.identify(&token)).await {
                 Ok(Some(holder)) => call.caller = Caller::Token(holder),
@@ -67,18 +76,22 @@ impl Proxy {
             Ok(body) => body,
             Err(status) => return answer::failure(&status),
         };
-        match (&self.cache, call.caller.identity(), call.verb) {
-            (_, _, Verb::Upgrade) => relay::upgrade(&self.link, call, body).await,
-            (Some(cache), Some(_), Verb::Get) => read::answer(cache, call).await,
-            (Some(cache), Some(_), Verb::List) => viewed::list(cache, call).await,
-            (Some(cache), Some(_), Verb::Watch) => viewed::watch(cache, call).await,
-            (Some(cache), Some(_), Verb::Write) => write::answer(cache, call, body).await,
-            (cache, _, verb) => {
-                if cache.is_some() && matches!(verb, Verb::Get | Verb::List | Verb::Watch) {
+        let response = match (cached && call.caller.identity().is_some(), call.verb) {
+            (_, Verb::Upgrade) => relay::upgrade(&self.link, call, body).await,
+            (true, Verb::Get) => read::answer(cache, call).await,
+            (true, Verb::List) => viewed::list(cache, call).await,
+            (true, Verb::Watch) => viewed::watch(cache, call).await,
+            (true, Verb::Write) => write::answer(cache, call, body).await,
+            (_, verb) => {
+                if cached && matches!(verb, Verb::Get | Verb::List | Verb::Watch) {
                     self.metrics.uncached(call, Uncached::Caller);
                 }
                 relay::stream(&self.link, call, body).await
             }
+        };
+        match reader {
+            Some(reader) => Box::pin(filtered::apply(cache, call, reader, response)).await,
+            None => response,
         }
     }
 }

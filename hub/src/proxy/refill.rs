@@ -27,7 +27,7 @@ use crate::{
 const SETTLE: Duration = Duration::from_secs(10);
 
 /// A request that kubelet makes to start a pod: its URI, and the body of a TokenRequest.
-type Need = (String, Option<String>);
+pub(crate) type Need = (String, Option<String>);
 
 /// Refills once after the start, and again whenever the store loses something.
 pub(crate) async fn run(cache: Arc<Cache>) {
@@ -50,7 +50,7 @@ pub(crate) async fn run(cache: Arc<Cache>) {
 }
 
 /// `None` until the node's pods are being watched.
-fn needs_of_node(cache: &Cache) -> Option<BTreeSet<Need>> {
+pub(crate) fn needs_of_node(cache: &Cache) -> Option<BTreeSet<Need>> {
     let view = cache.views.get(&cache.node_pods().name())?;
     let state = view.state();
     let pods = state.replica.as_ref().filter(|_| state.phase == Phase::Live)?.items.values();
@@ -131,6 +131,14 @@ async fn fetch_missing(cache: &Cache, needs: &BTreeSet<Need>) -> bool {
         tracing::info!(uri, status, "fetched what a running pod needs and the cache lacked");
     }
     true
+}
+
+/// Whether the store has what a pod needs.
+pub(crate) fn is_met(cache: &Cache, (uri, token): &Need) -> bool {
+    as_kubelet(cache, uri, token.is_some()).is_none_or(|call| match token {
+        Some(body) => has_token(cache, &call, body.as_bytes()),
+        None => stored::exists(cache, &call),
+    })
 }
 
 fn has_token(cache: &Cache, call: &Call, body: &[u8]) -> bool {

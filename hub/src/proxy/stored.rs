@@ -4,13 +4,14 @@ use std::{cmp::Reverse, ops::Bound};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use bothy_daemon::server::full;
-use bothy_wire::{ListMeta, Status};
+use bothy_wire::{ListMeta, Message, Status};
 use http::StatusCode;
 
 use crate::{
     answer::{self, Answer, Response},
     cache::{About, Cache, Slot, Verdict},
     request::{Call, Query, Representation, Resource, Verb, Version},
+    share::Selection,
     view::{Replica, ViewKey, item_key},
 };
 
@@ -20,7 +21,10 @@ pub(super) const OWN_PAGE: &str = "bothy.";
 /// Something stored that may hold the answer.
 enum Source {
     Recorded,
+    /// A view, with the query that the caller was allowed.
     View(Box<ViewKey>),
+    /// A shared view, likewise.
+    Part(Box<ViewKey>),
 }
 
 pub(super) async fn answer(cache: &Cache, call: &Call) -> Option<Response> {
@@ -36,6 +40,15 @@ pub(super) async fn answer(cache: &Cache, call: &Call) -> Option<Response> {
                 };
                 cache.read(&name, read).await.flatten()
             }
+            (Source::Part(key), Some(object)) => {
+                let read = |replica: &Replica| {
+                    let item = replica.items.get(&item_key(&object.namespace, &object.name));
+                    let item = item.map(|item| Message::new(replica.shape.encoding, item.clone()));
+                    let selection = Selection::of(&key)?;
+                    item.is_none_or(|item| selection.has(&item)).then(|| get(replica, &key, object))?
+                };
+                cache.read(&name, read).await.flatten()
+            }
             _ => cache.catalog.recall(&name, call).await,
         };
         if response.is_some() {
@@ -46,6 +59,11 @@ pub(super) async fn answer(cache: &Cache, call: &Call) -> Option<Response> {
     // On this a client starts its list again, which the cache may be able to answer.
     let stranded = !call.query.page.is_empty();
     stranded.then(|| answer::failure(&answer::expired("the list cannot be continued; start again")))
+}
+
+/// Whether something is stored that may hold the answer.
+pub(super) fn exists(cache: &Cache, call: &Call) -> bool {
+    sources(cache, call).iter().any(|(name, _)| cache.catalog.holds(name))
 }
 
 /// Where the answer may be: in the form that the client likes best, and then the freshest first.
@@ -79,14 +97,16 @@ fn views(cache: &Cache, call: &Call, form: Representation) -> Vec<(String, Sourc
     match (call.verb, call.resource().zip(call.caller.identity())) {
         (Verb::List, _) => ViewKey::of(call, form).into_iter().map(source).collect(),
         (_, Some((object, identity))) if object.subresource != "scale" => {
-            cache.catalog.find(&ViewKey::family(identity, object), |_, header| {
+            let own = cache.catalog.find(&ViewKey::family(identity, object), |_, header| {
                 match &header.about {
                     About::View(v) if v.key.representation == form && v.key.may_hold(object) => {
                         Some(source(v.key.clone()))
                     }
                     _ => None,
                 }
-            })
+            });
+            let part = |key: ViewKey| (cache.shared_view(object, form).name(), Source::Part(key.into()));
+            own.into_iter().chain(cache.granted(identity, object).into_iter().map(part)).collect()
         }
         _ => Vec::new(),
     }

@@ -11,9 +11,11 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
+use super::opening::Opened;
 use crate::{
     answer::{self, Response},
     cache::Cache,
+    filter::{Event, Inputs, Lens, Mark},
     metrics::Counted,
     request::{Call, Caller, Version},
     view::{Expired, Lease, Phase, Position, latest_version},
@@ -24,8 +26,12 @@ const RECHECK_SECONDS: std::ops::Range<u64> = 2..6;
 
 struct Watcher {
     cache: Arc<Cache>,
-    view: Lease,
+    opened: Opened,
     changes: watch::Receiver<()>,
+    inputs: watch::Receiver<Arc<Inputs>>,
+    /// What the client's state was made with.
+    lens: Lens,
+    mark: Mark,
     shape: Shape,
     epoch: u64,
     /// Absent once the watch is over.
@@ -33,14 +39,15 @@ struct Watcher {
     bookmarks: bool,
     deadline: Instant,
     /// What is to be sent next: events, then a bookmark or an error.
-    events: vec::IntoIter<(EventType, Bytes)>,
+    events: vec::IntoIter<Event>,
     after_events: Option<Bytes>,
     _counted: Counted,
 }
 
-pub(super) fn respond(cache: &Arc<Cache>, view: Lease, call: &Call) -> Response {
-    let query = &call.query;
-    let (changes, mut state) = (view.changes(), view.state());
+pub(super) fn respond(cache: &Arc<Cache>, mut opened: Opened, call: &Call) -> Response {
+    let (query, inputs, lens) = (&call.query, cache.filters.inputs.subscribe(), opened.lens(cache).0);
+    let (changes, mut state) = (opened.view.changes(), opened.view.state());
+    let (mark, behind) = opened.mark(cache, &mut state, &lens, Some(call));
     let Some(replica) = &state.replica else { return answer::not_cached("the view has ended") };
     let (from, initial) = match query.version {
         Version::NotOlderThan(least) if least > replica.cursor => {
@@ -50,16 +57,16 @@ pub(super) fn respond(cache: &Arc<Cache>, view: Lease, call: &Call) -> Response 
         _ => (replica.cursor, query.initial_events != Some(false)),
     };
     let (shape, epoch, mut position) =
-        (replica.shape.clone(), state.epoch, replica.position(from).ok());
-    let items = replica.items.values().take(if initial { usize::MAX } else { 0 });
-    let events: Vec<_> = items.map(|item| (EventType::Added, item.clone())).collect();
+        (replica.shape.clone(), state.epoch, replica.position(from).ok().filter(|_| initial || !behind));
+    let items = if initial { lens.items(replica, behind.then_some(mark)) } else { Vec::new() };
+    let events: Vec<_> = items.into_iter().map(|item| (EventType::Added, item)).collect();
     let after_events = match &mut position {
         None => {
             state.expired = Some(from);
             Some(too_old(&shape))
         }
         Some(_) if query.initial_events == Some(true) && query.bookmarks => {
-            Some(shape.bookmark(&from.to_string(), true))
+            Some(shape.bookmark(&mark.text(from), true))
         }
         Some(position) => {
             // The last of the initial events may bear a version that cannot be resumed from.
@@ -71,14 +78,18 @@ pub(super) fn respond(cache: &Arc<Cache>, view: Lease, call: &Call) -> Response 
 
     let unbounded = cache.settings.min_request_timeout.mul_f64(1.0 + fastrand::f64());
     let stream_type = shape.encoding.stream_type();
+    let right = opened.right.take();
     let watcher = Watcher {
         cache: cache.clone(),
         bookmarks: query.bookmarks,
         deadline: Instant::now() + query.timeout.unwrap_or(unbounded),
         events: events.into_iter(),
         _counted: Counted::new(&cache.metrics.watchers),
-        view,
+        opened,
         changes,
+        inputs,
+        lens,
+        mark,
         shape,
         epoch,
         position,
@@ -88,6 +99,10 @@ pub(super) fn respond(cache: &Arc<Cache>, view: Lease, call: &Call) -> Response 
         watcher.next().await.map(|chunk| (Ok(chunk), watcher))
     });
     let body = match &call.caller {
+        _ if let Some(right) = right => {
+            let cache = cache.clone();
+            answer::streamed(chunks.take_until(async move { cache.withdraws(&right).await }))
+        }
         // Another token of the same user may be what feeds the view.
         Caller::Token(holder) if !holder.is_pod() => {
             let (cache, holder) = (cache.clone(), holder.clone());
@@ -116,7 +131,7 @@ impl Watcher {
             if self.events.len() > 0 || self.after_events.is_some() {
                 continue;
             }
-            let (cache, view) = (&self.cache, &self.view);
+            let (cache, view) = (&self.cache, &self.opened.view);
             let next = async {
                 match unproven {
                     true => Box::pin(prove(cache, view, position.began)).await,
@@ -125,6 +140,7 @@ impl Watcher {
             };
             let next = tokio::select! {
                 next = next => next,
+                Ok(()) = self.inputs.changed(), if self.opened.reader.is_some() => Ok(()),
                 () = sleep_until(self.deadline) => return None,
                 () = view.ended.cancelled() => return None,
             };
@@ -141,15 +157,35 @@ impl Watcher {
     /// Takes what the view has after `position`. True if the client claims a version that upstream
     /// is not known to have reached, and that can be checked now.
     fn catch_up(&mut self, mut position: Position) -> Result<bool, Expired> {
-        let state = self.view.state();
+        self.inputs.mark_unchanged();
+        let ((lens, settled), mut state) = (self.opened.lens(&self.cache), self.opened.view.state());
+        let refocus = settled && lens.digest != self.lens.digest;
+        if refocus {
+            self.mark = self.opened.mark(&self.cache, &mut state, &lens, None).0;
+        }
         let Some(replica) = &state.replica else { return Ok(false) };
         if state.epoch != self.epoch {
             return Err(Expired);
         }
-        self.events = replica.read(&mut position)?.into_iter();
+        let (changes, mut events) = (replica.read(&mut position)?, Vec::new());
+        if refocus {
+            events = self.lens.difference(&lens, replica, &changes, self.mark);
+            // A client that was ahead of the view now holds the view's state of these objects.
+            (position.began, position.told) = (position.began.min(replica.cursor), 0);
+            self.lens = lens;
+        }
+        for change in changes {
+            let event = self.lens.event(self.shape.encoding, change);
+            // The last version that the client has seen is then not one to resume from.
+            if event.is_none() || self.mark.covers(replica.cursor) {
+                position.told = 0;
+            }
+            events.extend(event);
+        }
+        self.events = events.into_iter();
         if self.bookmarks && replica.cursor > position.told {
             position.told = replica.cursor;
-            self.after_events = Some(self.shape.bookmark(&replica.cursor.to_string(), false));
+            self.after_events = Some(self.shape.bookmark(&self.mark.text(replica.cursor), false));
         }
         self.position = Some(position);
         Ok(state.phase == Phase::Live && position.began > replica.cursor.max(state.latest))

@@ -1,8 +1,11 @@
 //! Writes. All go upstream; only Events and TokenRequests have an answer when that fails.
 
-use bothy_wire::{Encoding, Meta, TokenRequest};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use bothy_wire::{Encoding, Message, Meta, TokenRequest};
 use bytes::Bytes;
-use http::{Method, StatusCode};
+use http::{Method, StatusCode, header::RETRY_AFTER};
+use httpdate::fmt_http_date;
 
 use super::{
     body::Received,
@@ -15,6 +18,9 @@ use crate::{
     request::{Call, Caller, Query, Resource},
     view::ViewKey,
 };
+
+/// How often kubelet repeats the statuses that it could not write.
+const STATUS_ROUND: Duration = Duration::from_secs(10);
 
 pub(super) async fn answer(cache: &Cache, call: &Call, body: Received) -> Response {
     let (Some(resource), Some(identity)) = (call.resource(), call.caller.identity()) else {
@@ -49,14 +55,44 @@ pub(super) async fn answer(cache: &Cache, call: &Call, body: Received) -> Respon
         return relay::stream(&cache.link, call, body).await;
     }
     let authority = cache.link.authority();
-    let outcome = relay::exchange(&cache.link, call, body, || async { None }).await;
+    let status = pod_status(call, resource, &body);
+    let unreached = || async {
+        status.iter().for_each(|status| cache.note_unwritten(resource, status));
+        None
+    };
+    let outcome = relay::exchange(&cache.link, call, body, unreached).await;
     if let Outcome::Answered(answer, _) = &outcome
         && answer.status.is_success()
         && cache.may_record_from(&authority).await
     {
         amend(cache, call, identity, resource, answer);
+        if let Some(encoding) = Encoding::of(&answer.content_type).filter(|_| status.is_some() && !answer.gzip) {
+            cache.note_written(resource, &Message::of_object(encoding, &answer.body));
+        }
     }
-    outcome.response(call)
+    let failed = matches!(outcome, Outcome::Failed(_));
+    let mut response = outcome.response(call);
+    // kubelet writes one pod's status at a time. Given seconds, it would spend ten on each, and be
+    // minutes behind on a full node. It does not wait for a date, and tries again in its next round.
+    if failed
+        && status.is_some()
+        && let Ok(date) = fmt_http_date(SystemTime::now().max(UNIX_EPOCH) + STATUS_ROUND).parse()
+    {
+        response.headers_mut().insert(RETRY_AFTER, date);
+    }
+    response
+}
+
+/// The body of the node's write of a pod's status: a patch, or the whole pod.
+fn pod_status(call: &Call, resource: &Resource, body: &Received) -> Option<Message> {
+    let (Received::Whole(body), Caller::Node(_)) = (body, &call.caller) else { return None };
+    let is_status = [&*resource.api, &resource.plural, &resource.subresource] == ["/api/v1", "pods", "status"];
+    let encoding = match call.head.method {
+        Method::PATCH if content_type(&call.head.headers).contains("merge-patch+json") => Encoding::Json,
+        Method::PUT => encoding(call)?,
+        _ => return None,
+    };
+    is_status.then(|| Message::of_object(encoding, body))
 }
 
 /// Corrects what is stored about an object that has just been written.

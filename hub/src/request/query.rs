@@ -25,6 +25,8 @@ pub(crate) struct Query {
     /// `sendInitialEvents`.
     pub initial_events: Option<bool>,
     pub version: Version,
+    /// How many zeros the version was written with at its front.
+    pub zeros: usize,
     pub labels: String,
     pub fields: String,
     pub limit: Option<usize>,
@@ -66,6 +68,7 @@ impl Query {
             .filter(|seconds| *seconds > 0)
             .map(|seconds| Duration::from_secs(seconds.min(MAX_TIMEOUT_SECONDS)));
         let (page, matching) = (text("continue"), text("resourceVersionMatch"));
+        let zeros = version.len() - version.trim_start_matches('0').len();
         let version = number("resourceVersion", version)?;
 
         let wrong = match (watch, initial_events.is_some(), matching.as_str()) {
@@ -97,6 +100,7 @@ impl Query {
             bookmarks: bookmarks == Some(true),
             initial_events,
             version,
+            zeros,
             labels: text("labelSelector"),
             fields: text("fieldSelector"),
             limit,

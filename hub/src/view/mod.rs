@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use fetch::{Gathered, latest_version};
 pub(crate) use key::ViewKey;
 pub(crate) use registry::{Lease, Views};
-pub(crate) use replica::{Changes, Expired, Listing, Position, Replica, item_key};
+pub(crate) use replica::{Change, Changes, Expired, Listing, Position, Replica, item_key};
 pub(crate) use saved::Saved;
 
 use crate::request::Proof;
@@ -92,7 +92,7 @@ impl View {
         result
     }
 
-    fn cursor(&self) -> Option<u64> {
+    pub fn cursor(&self) -> Option<u64> {
         self.state().replica.as_ref().map(|replica| replica.cursor)
     }
 

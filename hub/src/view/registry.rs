@@ -32,6 +32,7 @@ pub(crate) struct Views(Mutex<Registry>);
 struct Registry {
     open: HashMap<String, Arc<View>>,
     unfit: HashMap<String, Instant>,
+    opened: watch::Sender<()>,
 }
 
 /// Keeps a view in memory and fed.
@@ -44,6 +45,11 @@ impl Views {
 
     pub fn all(&self) -> Vec<Arc<View>> {
         lock(&self.0).open.values().cloned().collect()
+    }
+
+    /// Hears of every view that is opened from now on.
+    pub fn openings(&self) -> watch::Receiver<()> {
+        lock(&self.0).opened.subscribe()
     }
 
     /// Lets go of what has aged.
@@ -85,6 +91,7 @@ impl Cache {
                 });
                 self.catalog.set_watched(&name, Some(view.ended.clone()));
                 registry.open.insert(name, view.clone());
+                registry.opened.send_replace(());
                 self.tasks.spawn(vital(self.clone().keep(view.clone(), start)));
                 view
             }

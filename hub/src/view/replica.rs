@@ -9,6 +9,8 @@ use bothy_wire::{Encoding, Error, EventType, Meta, Shape};
 use bytes::Bytes;
 use tokio::time::Instant;
 
+use crate::filter::Mark;
+
 /// Events are kept this long for clients that are between a list and its watch, or reading slowly.
 const RECENT: Duration = Duration::from_secs(10);
 const MAX_RECENT_BYTES: usize = 8 << 20;
@@ -47,6 +49,8 @@ pub(crate) struct Replica {
     pub unchanged_since: u64,
     /// The size of the keys and items.
     pub bytes: u64,
+    /// When the output for each program last changed.
+    pub marks: BTreeMap<String, Mark>,
     log: VecDeque<Entry>,
     log_bytes: usize,
     /// How many entries have left the log.
@@ -55,9 +59,17 @@ pub(crate) struct Replica {
     floor: u64,
 }
 
+/// An event, with the item as it was before: a client's lens may show one and not the other.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Change {
+    pub kind: EventType,
+    pub item: Bytes,
+    pub before: Option<Bytes>,
+}
+
 struct Entry {
     /// `None` only marks a leap in which nothing seems to have changed.
-    event: Option<(EventType, Bytes)>,
+    event: Option<Change>,
     version: u64,
     /// For an event made up by comparing two states: the version of the earlier one.
     leap_from: Option<u64>,
@@ -66,7 +78,7 @@ struct Entry {
 
 impl Entry {
     fn bytes(&self) -> usize {
-        size_of::<Self>() + self.event.as_ref().map_or(0, |(_, item)| item.len())
+        size_of::<Self>() + self.event.as_ref().map_or(0, |event| event.item.len())
     }
 }
 
@@ -92,6 +104,7 @@ impl Replica {
             items,
             cursor: version,
             unchanged_since,
+            marks: BTreeMap::new(),
             log: VecDeque::new(),
             log_bytes: 0,
             dropped: 0,
@@ -109,8 +122,8 @@ impl Replica {
     ) -> Option<Bytes> {
         self.trim();
         let kept = (kind != EventType::Deleted).then(|| item.clone());
-        self.set(key, kept.clone());
-        self.push(Some((kind, item)), version, None);
+        let before = self.set(key, kept.clone());
+        self.push(Some(Change { kind, item, before }), version, None);
         kept
     }
 
@@ -143,15 +156,14 @@ impl Replica {
             self.push(None, listing.version, Some(from));
         }
         for (key, item) in deleted {
-            self.set(&key, None);
-            self.push(Some((EventType::Deleted, item)), listing.version, Some(from));
+            let before = self.set(&key, None);
+            self.push(Some(Change { kind: EventType::Deleted, item, before }), listing.version, Some(from));
             changes.push((key, None));
         }
         for (_, key, item) in changed {
-            let known = self.items.contains_key(&key);
-            let kind = if known { EventType::Modified } else { EventType::Added };
-            self.set(&key, Some(item.clone()));
-            self.push(Some((kind, item.clone())), listing.version, Some(from));
+            let before = self.set(&key, Some(item.clone()));
+            let kind = if before.is_some() { EventType::Modified } else { EventType::Added };
+            self.push(Some(Change { kind, item: item.clone(), before }), listing.version, Some(from));
             changes.push((key, Some(item)));
         }
         self.shape = listing.shape;
@@ -167,8 +179,14 @@ impl Replica {
         Ok(Position { next_entry: self.dropped + next as u64, began: version, told: version })
     }
 
+    /// The position of one who has the present state.
+    pub fn end(&self) -> Position {
+        let next_entry = self.dropped + self.log.len() as u64;
+        Position { next_entry, began: 0, told: self.cursor }
+    }
+
     /// The events after `position`, which moves past them.
-    pub fn read(&self, position: &mut Position) -> Result<Vec<(EventType, Bytes)>, Expired> {
+    pub fn read(&self, position: &mut Position) -> Result<Vec<Change>, Expired> {
         let start = position.next_entry.checked_sub(self.dropped).ok_or(Expired)?;
         let mut events = Vec::new();
         for entry in self.log.iter().skip(start as usize) {
@@ -199,16 +217,19 @@ impl Replica {
         self.log.shrink_to(self.log.len() * 4);
     }
 
-    fn set(&mut self, key: &str, item: Option<Bytes>) {
+    /// Returns the item that was there.
+    fn set(&mut self, key: &str, item: Option<Bytes>) -> Option<Bytes> {
         let size = |item: &Option<Bytes>| item.as_ref().map_or(0, |i| (key.len() + i.len()) as u64);
         self.bytes += size(&item);
-        self.bytes -= size(&match item {
+        let before = match item {
             Some(item) => self.items.insert(key.into(), item),
             None => self.items.remove(key),
-        });
+        };
+        self.bytes -= size(&before);
+        before
     }
 
-    fn push(&mut self, event: Option<(EventType, Bytes)>, version: u64, leap_from: Option<u64>) {
+    fn push(&mut self, event: Option<Change>, version: u64, leap_from: Option<u64>) {
         let entry = Entry { event, version, leap_from, at: Instant::now() };
         self.log_bytes += entry.bytes();
         self.log.push_back(entry);

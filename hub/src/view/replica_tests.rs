@@ -8,6 +8,10 @@ fn item(name: u8, uid: u64, version: u64) -> Bytes {
         .into()
 }
 
+fn plain(changes: Vec<Change>) -> Vec<(EventType, Bytes)> {
+    changes.into_iter().map(|change| (change.kind, change.item)).collect()
+}
+
 fn listing(version: u64, items: &Items) -> Listing {
     let mut splitter = ListSplitter::new(Encoding::Json);
     splitter.push(br#"{"kind":"PodList","apiVersion":"v1","metadata":{},"items":[]}"#).unwrap();
@@ -90,6 +94,7 @@ proptest! {
                 Step::ClientReads(count) => {
                     match replica.position(client_at).and_then(|mut at| replica.read(&mut at)) {
                         Ok(events) => {
+                            let events = plain(events);
                             let read = &events[..count.min(events.len())];
                             client_at = fold(&mut client, read).unwrap_or(client_at);
                         }
@@ -119,7 +124,7 @@ fn a_leap_tells_an_open_watch_only_the_difference() {
         (EventType::Added, item(3, 7, 7)),
         (EventType::Modified, item(2, 3, 8)),
     ];
-    assert_eq!(replica.read(&mut open).unwrap(), difference);
+    assert_eq!(plain(replica.read(&mut open).unwrap()), difference);
     assert_eq!(replica.read(&mut ahead), Err(Expired));
 }
 

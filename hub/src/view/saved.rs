@@ -1,10 +1,15 @@
 //! Views in the store.
 
+use std::collections::BTreeMap;
+
 use bothy_wire::Shape;
 use serde::{Deserialize, Serialize};
 
 use super::{Changes, Listing, Replica, State, View, ViewKey};
-use crate::cache::{About, Cache};
+use crate::{cache::{About, Cache}, filter::Mark};
+
+/// Clients choose their names. Further ones on a view displace those that have no filter.
+const MAX_MARKS: usize = 32;
 
 /// All of a stored view but its items.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,6 +20,8 @@ pub(crate) struct Saved {
     unchanged_since: u64,
     /// A digest of the CA that vouched for the server. Under another, the cursor may mean nothing.
     pub authority: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub marks: BTreeMap<String, Mark>,
 }
 
 impl Cache {
@@ -25,6 +32,7 @@ impl Cache {
             cursor: replica.cursor,
             unchanged_since: replica.unchanged_since,
             authority: self.link.authority().to_string(),
+            marks: replica.marks.clone(),
         }))
     }
 
@@ -32,7 +40,7 @@ impl Cache {
     pub fn saved(&self, name: &str) -> Option<Box<Saved>> {
         match self.catalog.header(name)?.about {
             About::View(saved) => Some(saved),
-            About::Answer(_) | About::Caller(_) => None,
+            _ => None,
         }
     }
 
@@ -43,7 +51,9 @@ impl Cache {
             version: saved.cursor,
             items: items.into_iter().collect(),
         };
-        Some(Replica::new(listing, saved.unchanged_since))
+        let mut replica = Replica::new(listing, saved.unchanged_since);
+        replica.marks = saved.marks;
+        Some(replica)
     }
 
     /// Stores all of a replica. False if it does not fit.
@@ -54,9 +64,8 @@ impl Cache {
 
     /// Stores `changes` with the cursor that they led to; or, with `None`, the whole view.
     pub(super) fn save_changes(&self, view: &View, state: &mut State, changes: Option<Changes>) {
-        let Some(replica) = state.replica.as_ref().filter(|_| !view.ended.is_cancelled()) else {
-            return;
-        };
+        let kept = self.catalog.keeps && !view.ended.is_cancelled();
+        let Some(replica) = state.replica.as_ref().filter(|_| kept) else { return };
         state.saved = replica.cursor;
         state.unfit = !match changes.filter(|_| self.catalog.holds(&view.name)) {
             Some(changes) => {
@@ -65,6 +74,25 @@ impl Cache {
             }
             None => self.save(&view.key, replica, state.essential),
         };
+    }
+
+    /// The mark of a program whose lens has `digest`, and whether it has only now moved there.
+    /// A program that has none, and does not start `afresh`, may hold anything.
+    pub fn mark(&self, view: &View, state: &mut State, program: &str, digest: u64, afresh: bool) -> (Mark, bool) {
+        let Some(replica) = &mut state.replica else { return Default::default() };
+        let unknown = (!afresh && digest != 0).then(Mark::default);
+        let old = replica.marks.get(program).copied().or(unknown);
+        let mark = match old {
+            Some(old) if old.digest == digest => return (old, false),
+            Some(old) => old.next(digest, replica.cursor, state.latest),
+            None => Mark::first(digest),
+        };
+        if replica.marks.len() >= MAX_MARKS {
+            replica.marks.retain(|_, mark| mark.digest != 0);
+        }
+        replica.marks.insert(program.into(), mark);
+        self.save_changes(view, state, Some(Changes::new()));
+        (mark, old.is_some())
     }
 
     /// Stores a cursor that only bookmarks have moved, and a view that the store has lost.

@@ -99,6 +99,13 @@ impl Store {
         Ok(store)
     }
 
+    /// A handle with no directory behind it, which holds nothing and drops all that it is given.
+    pub fn closed() -> Self {
+        let handle = Handle { shared: Arc::default(), running: watch::channel(()).1 };
+        handle.stop();
+        Self(Arc::new(handle))
+    }
+
     /// Every collection held, by name, uncommitted changes included.
     pub async fn list(&self) -> Vec<Summary> {
         let listed = self.ask(Request::List).await;
@@ -192,6 +199,9 @@ impl Store {
     fn record(&self, name: &str, change: Change) {
         let shared = &self.0.shared;
         let mut ledger = shared.ledger();
+        if ledger.closed {
+            return;
+        }
         let was_idle = ledger.commit_at.is_none();
         let kept = ledger.record(name, change);
         if ledger.commit_at.is_some() {

@@ -7,9 +7,11 @@
 mod frames;
 mod json;
 mod list;
+mod message;
 mod meta;
 mod protobuf;
 mod shape;
+mod spans;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -19,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub use frames::{Event, EventType, FrameSplitter};
 pub use list::{ListMeta, ListSplitter};
+pub use message::{Field, Message, Value};
 pub use meta::Meta;
 pub use shape::{ListBody, Shape};
 pub use status::Status;

@@ -92,6 +92,23 @@ pub fn replace(message: &[u8], number: u64, payload: &[u8]) -> Result<Vec<u8>> {
     })
 }
 
+/// The payloads of a repeated field, as far as the message is well formed.
+pub fn payloads(message: &[u8], number: u64) -> impl Iterator<Item = &[u8]> {
+    let fields = fields(message).map_while(Result::ok);
+    fields.filter(move |field| field.number == number).map(|field| field.payload)
+}
+
+/// `message` with `new` fields in place of all that have `number`, or else in the order of numbers.
+pub fn splice(message: &[u8], number: u64, new: &[u8]) -> Result<Vec<u8>> {
+    let all: Vec<_> = fields(message).collect::<Result<_>>()?;
+    let first = all.iter().position(|field| field.number == number);
+    let at = first.or_else(|| all.iter().position(|field| field.number > number));
+    let (before, after) = all.split_at(at.unwrap_or(all.len()));
+    let after = after.iter().filter(|field| field.number != number);
+    let parts = before.iter().map(|field| field.whole).chain([new]).chain(after.map(|f| f.whole));
+    Ok(parts.collect::<Vec<_>>().concat())
+}
+
 fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);

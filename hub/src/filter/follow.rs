@@ -1,0 +1,111 @@
+//! Reads a view of the node's own for as long as the hub runs, whatever upstream makes of that.
+
+use std::{sync::Arc, time::Duration};
+
+use bothy_daemon::Backoff;
+use bothy_link::State::{Doubtful, Down};
+use bothy_wire::{EventType, Message};
+use tokio::time::sleep;
+
+use crate::{
+    cache::Cache,
+    request::{Proof, Version},
+    view::{Change, Lease, Phase, Position, Replica, ViewKey},
+};
+
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+/// What is forbidden, or has no CRD, is asked for again at most this far apart.
+const MAX_RETRY: Duration = Duration::from_secs(60);
+
+type Take<'a> = &'a (dyn Fn(Option<&Replica>) + Sync);
+
+pub(super) struct Source<'a> {
+    /// The first of these that can be had is read.
+    views: Vec<ViewKey>,
+    /// What holds if none can, for the log.
+    otherwise: &'static str,
+    /// Is shown each state, or `None` while there is none.
+    take: Take<'a>,
+    /// Whether a change of one object leaves nothing new to take.
+    pub alike: fn(Option<&Message>, Option<&Message>) -> bool,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(views: Vec<ViewKey>, otherwise: &'static str, take: Take<'a>) -> Self {
+        Self { views, otherwise, take, alike: |_, _| false }
+    }
+
+    pub async fn follow(self, cache: &Arc<Cache>) {
+        let (mut backoff, mut warned) = (Backoff::new(FIRST_RETRY, MAX_RETRY), false);
+        loop {
+            // What is stored comes first, since it may be all there is.
+            let (stored, new): (Vec<_>, Vec<_>) =
+                self.views.iter().partition(|key| cache.saved(&key.name()).is_some());
+            let mut had = false;
+            for key in stored.into_iter().chain(new) {
+                if let Some(view) = cache.lease(key.clone(), Proof::Node, Version::Any, true) {
+                    had = self.read(cache, &view).await;
+                }
+                if had {
+                    backoff.reset();
+                    break;
+                }
+            }
+            if !had {
+                (self.take)(None);
+            }
+            if let Some(key) = self.views.first().filter(|_| !had && !warned) {
+                let (path, otherwise) = (key.uri(""), self.otherwise);
+                let path = path.trim_end_matches(['?', '&']);
+                tracing::warn!(path, "the node may not read this, or it is not served, so {otherwise}");
+            }
+            warned = !had;
+            sleep(backoff.next_delay()).await;
+        }
+    }
+
+    /// Reads a view until it ends. False if it never had a state.
+    async fn read(&self, cache: &Cache, view: &Lease) -> bool {
+        let (mut changes, mut link) = (view.changes(), cache.link.state());
+        let mut shown: Option<(u64, Position)> = None;
+        loop {
+            let cut_off = matches!(*link.borrow_and_update(), Doubtful | Down(_));
+            let may_serve = cache.may_serve();
+            {
+                let state = view.state();
+                match state.replica.as_ref().filter(|_| may_serve) {
+                    Some(replica) => {
+                        let before = shown.filter(|(epoch, _)| *epoch == state.epoch);
+                        if before.is_none_or(|(_, position)| self.has_news(replica, position)) {
+                            (self.take)(Some(replica));
+                        }
+                        shown = Some((state.epoch, replica.end()));
+                    }
+                    None if state.phase == Phase::Loading || shown.is_some() => {}
+                    // A version of a CRD fails like this when its conversion webhook is gone.
+                    None if matches!(state.phase, Phase::Failing(_)) && self.views.len() > 1 => {
+                        return false;
+                    }
+                    None if cut_off || state.phase != Phase::Syncing => (self.take)(None),
+                    None => {}
+                }
+            }
+            tokio::select! {
+                biased;
+                () = view.ended.cancelled() => return shown.is_some(),
+                _ = changes.changed() => {}
+                _ = link.changed() => {}
+                () = cache.online(), if !may_serve => {}
+            }
+        }
+    }
+
+    fn has_news(&self, replica: &Replica, mut since: Position) -> bool {
+        let message = |item| Message::new(replica.shape.encoding, item);
+        let is_news = |Change { kind, item, before }| {
+            let after = (kind != EventType::Deleted).then(|| message(item));
+            !(self.alike)(before.map(message).as_ref(), after.as_ref())
+        };
+        replica.read(&mut since).map_or(true, |changes| changes.into_iter().any(is_news))
+    }
+}

@@ -1,0 +1,173 @@
+//! Keeps the filters' inputs current, from views of the node's own. So they are there offline too.
+
+use std::{
+    collections::BTreeSet,
+    future::pending,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use bothy_api::pools::{self, Scope};
+use bothy_link::GRACE;
+use bothy_wire::{Field, Message};
+use tokio::time::sleep;
+
+use super::{
+    Input, Members,
+    chain::CHAIN,
+    fields::{ANNOTATIONS, CONFIG_MAP_DATA, LABELS, SPEC, key},
+    follow::Source,
+    inputs::Service,
+};
+use crate::{
+    cache::Cache,
+    request::{Client, Representation, Resource},
+    view::{Replica, ViewKey},
+};
+
+const CONFIG_MAP: &str = "yurt-hub-cfg";
+/// A node that has moved keeps its old neighbours at most this long, while the new are read.
+const MOVE: Duration = Duration::from_secs(1);
+
+pub(super) fn start(cache: &Arc<Cache>, part: Input) {
+    let owned = cache.clone();
+    cache.spawn(async move {
+        let follow = async {
+            match part {
+                Input::Components => components(&owned).await,
+                Input::Pool => pool(&owned).await,
+                Input::Neighbours => neighbours(&owned).await,
+                Input::Services => services(&owned).await,
+                // The TLS port and the proxy report these.
+                Input::Hub | Input::Pods => {}
+            }
+        };
+        let give_up = async {
+            sleep(GRACE).await;
+            owned.filters.settle(part);
+        };
+        tokio::join!(follow, give_up);
+    });
+}
+
+/// In protobuf, as kubelet and kube-proxy ask, so that their views serve.
+fn view_of(cache: &Cache, plural: &str) -> ViewKey {
+    cache.shared_view(&Resource::core(plural, "", ""), Representation::PROTOBUF)
+}
+
+fn messages(replica: &Replica) -> impl Iterator<Item = Message> {
+    replica.items.values().map(|item| Message::new(replica.shape.encoding, item.clone()))
+}
+
+async fn components(cache: &Arc<Cache>) {
+    let view = view_of(cache, "configmaps").narrowed(&cache.settings.filters.namespace, CONFIG_MAP);
+    // It is optional, so only the store is waited for.
+    if cache.saved(&view.name()).is_none() {
+        cache.filters.settle(Input::Components);
+    }
+    let take = |replica: Option<&Replica>| {
+        let map = replica.and_then(|replica| messages(replica).next());
+        let named = CHAIN.iter().filter_map(|filter| {
+            let list = map.as_ref()?.entry(CONFIG_MAP_DATA, filter.name)?;
+            let names = list.split(',').map(str::trim).filter(|name| !name.is_empty());
+            Some((filter.name, names.map(|name| Client::named(name.as_bytes()).0).collect()))
+        });
+        cache.filters.update(Input::Components, |inputs| inputs.components = named.collect());
+    };
+    Source::new(vec![view], "filters apply to their default programs", &take).follow(cache).await;
+}
+
+async fn pool(cache: &Arc<Cache>) {
+    let take = |replica: Option<&Replica>| {
+        cache.filters.update(Input::Pool, |inputs| {
+            inputs.placed |= replica.is_some();
+            if let Some(node) = replica.and_then(|replica| messages(replica).next()) {
+                let label = |name| node.entry(LABELS, name).filter(|pool| !pool.is_empty());
+                let labelled = label(pools::NODE_POOL).or_else(|| label(pools::DESIRED_NODE_POOL));
+                inputs.pool = labelled.map(String::from).or(cache.settings.filters.pool.clone());
+            }
+        });
+    };
+    Source::new(vec![cache.own_node()], "the node's pool stays as it was", &take).follow(cache).await;
+}
+
+async fn neighbours(cache: &Arc<Cache>) {
+    cache.follow(Input::Pool);
+    let mut inputs = cache.filters.inputs.subscribe();
+    loop {
+        let settled = inputs.wait_for(|inputs| inputs.settled.contains(&Input::Pool)).await;
+        let Ok(pool) = settled.map(|inputs| inputs.pool.clone()) else { return };
+        tokio::select! {
+            () = members(cache, pool.as_deref()) => {}
+            _ = async { inputs.wait_for(|inputs| inputs.pool != pool).await.map(drop) } => {}
+        }
+    }
+}
+
+/// Follows the nodes of one pool, for ever.
+async fn members(cache: &Arc<Cache>, pool: Option<&str>) {
+    let set = |nodes| cache.filters.update(Input::Neighbours, |inputs| inputs.neighbours = nodes);
+    let custom = |version: &str, plural: &str| {
+        let (api, plural) = (format!("/apis/apps.openyurt.io/{version}"), plural.into());
+        ViewKey::all(&cache.identity, Resource { api, plural, ..Resource::default() })
+    };
+    let views = match (pool, cache.settings.filters.members) {
+        (Some(pool), Members::NodeBuckets) => {
+            let labels = format!("{}={pool}", pools::POOL_NAME);
+            vec![ViewKey { labels, ..custom("v1alpha1", "nodebuckets") }]
+        }
+        (Some(pool), Members::NodePool) => {
+            let versions = ["v1beta2", "v1beta1", "v1alpha1"];
+            versions.map(|version| custom(version, "nodepools").narrowed("", pool)).into()
+        }
+        (None, _) | (_, Members::Unread) => {
+            set(BTreeSet::new());
+            return pending().await;
+        }
+    };
+    let known = AtomicBool::new(false);
+    let take = |replica: Option<&Replica>| {
+        if !known.swap(true, Relaxed) || replica.is_some() {
+            set(replica.into_iter().flat_map(messages).flat_map(|pool| nodes_of(&pool)).collect());
+        }
+    };
+    let meanwhile = async {
+        sleep(MOVE).await;
+        take(None);
+    };
+    let otherwise = "traffic that is kept in the pool goes only to the nodes last known";
+    tokio::join!(Source::new(views, otherwise, &take).follow(cache), meanwhile);
+}
+
+/// The nodes of a NodePool or a NodeBucket. Both come only as JSON.
+fn nodes_of(holder: &Message) -> Vec<String> {
+    let nodes = Field("nodes", 0);
+    let listed = holder.texts(&[Field("status", 0), nodes]).into_iter().map(String::from);
+    let bucketed = holder.each(&[nodes]).into_iter().map(|n| n.text(&[Field("name", 0)]).into());
+    listed.chain(bucketed).collect()
+}
+
+async fn services(cache: &Arc<Cache>) {
+    let take = |replica: Option<&Replica>| {
+        cache.filters.update(Input::Services, |inputs| {
+            if let Some(replica) = replica {
+                let special = messages(replica).filter_map(|it| says(&it).map(|says| (key(&it), says)));
+                inputs.services = special.collect();
+            }
+        });
+    };
+    let views = vec![view_of(cache, "services")];
+    let mut source = Source::new(views, "Services keep the topology that they had", &take);
+    source.alike = |before, after| before.and_then(says) == after.and_then(says);
+    source.follow(cache).await;
+}
+
+/// `None` for a plain Service.
+fn says(service: &Message) -> Option<Service> {
+    let scope = service.entry(ANNOTATIONS, pools::TOPOLOGY_KEYS).and_then(|keys| Scope::of(&keys));
+    let publishes_unready = service.flag(&[SPEC, Field("publishNotReadyAddresses", 13)]) == Some(true);
+    Some(Service { scope, publishes_unready }).filter(|says| *says != Service::default())
+}

@@ -1,0 +1,238 @@
+//! Reads and edits an item by the paths of its fields, alike in protobuf and JSON.
+//!
+//! An edit changes no byte outside the field that it names, but for protobuf's lengths. What is
+//! absent, malformed or of another type reads as empty.
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+
+use crate::{Encoding, json::quoted, protobuf, spans};
+
+/// A field's name in JSON, and its number in protobuf.
+#[derive(Clone, Copy, Debug)]
+pub struct Field<'a>(pub &'a str, pub u64);
+
+type Path<'a> = &'a [Field<'a>];
+
+/// An item, or a struct inside one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Message {
+    encoding: Encoding,
+    bytes: Bytes,
+}
+
+/// What a field can be set to.
+#[derive(Clone, Debug)]
+pub enum Value<'a> {
+    /// A string.
+    Text(&'a str),
+    /// An integer that is not negative.
+    Number(u64),
+    /// A boolean.
+    Flag(bool),
+    /// A struct.
+    Message(Message),
+}
+
+impl Message {
+    /// The message that an item is.
+    pub fn new(encoding: Encoding, bytes: Bytes) -> Self {
+        Self { encoding, bytes }
+    }
+
+    /// The message in an object that stands alone.
+    pub fn of_object(encoding: Encoding, object: &Bytes) -> Self {
+        match encoding {
+            Encoding::Json => Self::new(encoding, object.clone()),
+            Encoding::Protobuf => {
+                Self::new(encoding, object.slice_ref(protobuf::unwrap(object).unwrap_or_default()))
+            }
+        }
+    }
+
+    /// `object` with this message in place of its own.
+    pub fn into_object(self, object: &Bytes) -> Bytes {
+        match object.strip_prefix(protobuf::MAGIC).filter(|_| self.encoding == Encoding::Protobuf) {
+            Some(envelope) => {
+                let mut envelope = Self::new(self.encoding, object.slice_ref(envelope));
+                envelope.set(&[Field("raw", 2)], Value::Message(self));
+                [protobuf::MAGIC, &envelope.bytes].concat().into()
+            }
+            None => self.bytes,
+        }
+    }
+
+    /// The item.
+    pub fn into_bytes(self) -> Bytes {
+        self.bytes
+    }
+
+    /// A struct with no fields, in the same encoding.
+    pub fn blank(&self) -> Self {
+        let bytes = if self.encoding == Encoding::Json { &b"{}"[..] } else { b"" };
+        Self::new(self.encoding, Bytes::from_static(bytes))
+    }
+
+    /// The struct at `path`.
+    pub fn get(&self, path: Path) -> Self {
+        self.last(path).and_then(|bytes| self.inner(bytes)).unwrap_or_else(|| self.blank())
+    }
+
+    /// The structs of a repeated field.
+    pub fn each(&self, path: Path) -> Vec<Self> {
+        self.all(path).into_iter().filter_map(|bytes| self.inner(bytes)).collect()
+    }
+
+    /// A string.
+    pub fn text(&self, path: Path) -> Cow<'_, str> {
+        self.last(path).and_then(|bytes| self.decode(bytes)).unwrap_or_default()
+    }
+
+    /// The strings of a repeated field.
+    pub fn texts(&self, path: Path) -> Vec<Cow<'_, str>> {
+        self.all(path).into_iter().filter_map(|bytes| self.decode(bytes)).collect()
+    }
+
+    /// A boolean, if it is set.
+    pub fn flag(&self, path: Path) -> Option<bool> {
+        let (field, parents) = path.split_last()?;
+        match self.encoding {
+            Encoding::Json => serde_json::from_slice(self.last(path)?).ok(),
+            Encoding::Protobuf => Some(protobuf::number(self.last(parents)?, field.1).ok()?? != 0),
+        }
+    }
+
+    /// An entry of a map of strings, such as a label.
+    pub fn entry(&self, path: Path, key: &str) -> Option<Cow<'_, str>> {
+        self.decode(match self.encoding {
+            Encoding::Json => self.child(self.last(path)?, Field(key, 0))?,
+            Encoding::Protobuf => {
+                let has_key = |entry: &&[u8]| protobuf::string(entry, 1) == Ok(key);
+                protobuf::bytes(self.all(path).into_iter().rfind(has_key)?, 2).ok()?
+            }
+        })
+    }
+
+    /// Sets a field, and makes the structs on the way to it.
+    pub fn set(&mut self, path: Path, value: Value) {
+        self.put(path, &[value], false);
+    }
+
+    /// Sets a repeated field.
+    pub fn set_all(&mut self, path: Path, values: &[Value]) {
+        if !values.is_empty() || !self.all(path).is_empty() {
+            self.put(path, values, true);
+        }
+    }
+
+    /// Changes an entry that a map of strings has.
+    pub fn replace_entry(&mut self, path: Path, key: &str, text: &str) {
+        if self.entry(path, key).is_none_or(|old| old == text) {
+            return;
+        }
+        match self.encoding {
+            Encoding::Json => self.set(&[path, &[Field(key, 0)]].concat(), Value::Text(text)),
+            Encoding::Protobuf => self.edit_each(path, |entry| {
+                if entry.text(&[Field("key", 1)]) == key {
+                    entry.set(&[Field("value", 2)], Value::Text(text));
+                }
+            }),
+        }
+    }
+
+    /// Edits the structs of a repeated field.
+    pub fn edit_each(&mut self, path: Path, mut edit: impl FnMut(&mut Self)) {
+        self.retain(path, |element| {
+            edit(element);
+            true
+        });
+    }
+
+    /// Edits the structs of a repeated field, and keeps those for which `keep` is true.
+    pub fn retain(&mut self, path: Path, keep: impl FnMut(&mut Self) -> bool) {
+        let before = self.each(path);
+        let mut after = before.clone();
+        after.retain_mut(keep);
+        if after != before {
+            self.put(path, &after.into_iter().map(Value::Message).collect::<Vec<_>>(), true);
+        }
+    }
+
+    fn inner(&self, bytes: &[u8]) -> Option<Self> {
+        let is_struct = self.encoding == Encoding::Protobuf || bytes.starts_with(b"{");
+        is_struct.then(|| Self::new(self.encoding, self.bytes.slice_ref(bytes)))
+    }
+
+    fn decode<'a>(&self, bytes: &'a [u8]) -> Option<Cow<'a, str>> {
+        match self.encoding {
+            Encoding::Json => spans::text(bytes),
+            Encoding::Protobuf => str::from_utf8(bytes).ok().map(Cow::Borrowed),
+        }
+    }
+
+    fn child<'a>(&self, parent: &'a [u8], Field(name, number): Field) -> Option<&'a [u8]> {
+        match self.encoding {
+            Encoding::Json => spans::member(parent, name).map(|span| &parent[span]),
+            Encoding::Protobuf => protobuf::payloads(parent, number).last(),
+        }
+    }
+
+    fn last(&self, path: Path) -> Option<&[u8]> {
+        path.iter().try_fold(&self.bytes[..], |parent, field| self.child(parent, *field))
+    }
+
+    fn all(&self, path: Path) -> Vec<&[u8]> {
+        let found = path.split_last().and_then(|(field, parents)| {
+            Some(match self.encoding {
+                Encoding::Json => spans::elements(self.last(path)?).collect(),
+                Encoding::Protobuf => protobuf::payloads(self.last(parents)?, field.1).collect(),
+            })
+        });
+        found.unwrap_or_default()
+    }
+
+    fn put(&mut self, path: Path, values: &[Value], repeated: bool) {
+        let edited = match (path, self.encoding) {
+            ([], _) => None,
+            ([Field(name, _)], Encoding::Json) => {
+                let joined = values.iter().map(Value::json).collect::<Vec<_>>().join(&b',');
+                let value = if repeated { [b"[", &joined[..], b"]"].concat() } else { joined };
+                spans::with_member(&self.bytes, name, &value)
+            }
+            ([Field(_, number)], Encoding::Protobuf) => {
+                let mut fields = Vec::new();
+                values.iter().for_each(|value| value.put(&mut fields, *number));
+                protobuf::splice(&self.bytes, *number, &fields).ok()
+            }
+            ([first, rest @ ..], _) => {
+                let mut inner = self.get(&[*first]);
+                inner.put(rest, values, repeated);
+                return self.set(&[*first], Value::Message(inner));
+            }
+        };
+        if let Some(edited) = edited {
+            self.bytes = edited.into();
+        }
+    }
+}
+
+impl Value<'_> {
+    fn json(&self) -> Vec<u8> {
+        match self {
+            Self::Text(text) => quoted(text).into(),
+            Self::Number(number) => number.to_string().into(),
+            Self::Flag(flag) => flag.to_string().into(),
+            Self::Message(message) => message.bytes.to_vec(),
+        }
+    }
+
+    fn put(&self, out: &mut Vec<u8>, field: u64) {
+        match self {
+            Self::Text(text) => protobuf::put(out, field, text.as_bytes()),
+            Self::Number(number) => protobuf::put_number(out, field, *number),
+            Self::Flag(flag) => protobuf::put_number(out, field, (*flag).into()),
+            Self::Message(message) => protobuf::put(out, field, &message.bytes),
+        }
+    }
+}
