@@ -175,7 +175,11 @@ mod tests {
             (json!({"annotations": {BINDING: "true"}}), None, "True"),
             (json!({"annotations": {DURATION: "1h"}}), Some("it lacks x"), "Unknown"),
             (json!({"annotations": {DURATION: "soon"}}), None, "False"),
-            (json!({"annotations": {BINDING: "true"}, "labels": {EDGE_WORKER: "false"}}), None, "False"),
+            (
+                json!({"annotations": {BINDING: "true"}, "labels": {EDGE_WORKER: "false"}}),
+                None,
+                "False",
+            ),
         ] {
             let node = json!({"metadata": metadata}).to_string();
             let node = Message::new(Encoding::Json, node.into());

@@ -67,7 +67,8 @@ impl Hub {
         metrics.register(registry, &link);
         let identity: Arc<str> = format!("node:{}", link.identity()).into();
         let node_name = settings.node_name.clone();
-        let cache = Cache::start(settings, link.clone(), identity.clone(), store, metrics.clone()).await;
+        let cache =
+            Cache::start(settings, link.clone(), identity.clone(), store, metrics.clone()).await;
         if cache.catalog.keeps {
             cache.spawn(proxy::refill::run(cache.clone()));
         }

@@ -145,18 +145,31 @@ pub(crate) async fn send(
 }
 
 /// Posts JSON, and returns the answer.
-pub(crate) async fn post(link: &Link, proof: &Proof, path: &str, body: &serde_json::Value) -> Result<Vec<u8>, Failure> {
+pub(crate) async fn post(
+    link: &Link,
+    proof: &Proof,
+    path: &str,
+    body: &serde_json::Value,
+) -> Result<Vec<u8>, Failure> {
     let json = Encoding::Json.media_type();
     let request = Request::post(path).header(ACCEPT, json).header(CONTENT_TYPE, json);
     send(link, proof, request, body.to_string().into(), Pace::Prompt).await?.object().await
 }
 
 /// Sends a strategic merge patch as the node.
-pub(crate) async fn patch(link: &Link, path: &str, body: &serde_json::Value) -> Result<(), Failure> {
+pub(crate) async fn patch(
+    link: &Link,
+    path: &str,
+    body: &serde_json::Value,
+) -> Result<(), Failure> {
     let request = Request::patch(path)
         .header(ACCEPT, Representation::METADATA.header(false))
         .header(CONTENT_TYPE, "application/strategic-merge-patch+json");
-    send(link, &Proof::Node, request, body.to_string().into(), Pace::Prompt).await?.object().await.map(drop)
+    send(link, &Proof::Node, request, body.to_string().into(), Pace::Prompt)
+        .await?
+        .object()
+        .await
+        .map(drop)
 }
 
 /// The UID of the object at `uri`.

@@ -117,7 +117,8 @@ impl Settings {
                     && node.enrolment == Enrolment::default();
                 let root = (lent && node.pods.is_none()).then_some("root-dir");
                 let disk = root.into_iter().chain(["cache-key-file"]).filter(|_| member.is_none());
-                let unused = ["gc-frequency"].into_iter().chain(disk).filter_map(|name| given.entry(name));
+                let unused =
+                    ["gc-frequency"].into_iter().chain(disk).filter_map(|name| given.entry(name));
                 settings.warnings.extend(unused.map(|entry| {
                     format!("{} has no effect: a cloud node keeps no cache", entry.label())
                 }));

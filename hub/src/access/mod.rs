@@ -11,7 +11,10 @@ use std::{
 
 use bothy_daemon::lock;
 use bothy_wire::Status;
-use tokio::{sync::watch, time::{Instant, sleep_until}};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until},
+};
 
 pub(crate) use known::Known;
 

@@ -47,7 +47,6 @@ async fn ask(link: &Link, proof: &Proof, kind: &str, mut body: Value) -> Result<
     (body["apiVersion"], body["kind"]) = (API.into(), kind.into());
     let path = format!("/apis/{API}/{}s", kind.to_lowercase());
     let answer = upstream::post(link, proof, &path, &body).await?;
-    let review: Review =
-        serde_json::from_slice(&answer).map_err(bothy_wire::Error::from)?;
+    let review: Review = serde_json::from_slice(&answer).map_err(bothy_wire::Error::from)?;
     Ok(review.status)
 }

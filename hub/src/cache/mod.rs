@@ -88,7 +88,12 @@ impl Cache {
         let background = cache.clone();
         cache.spawn(async move {
             let cache = &*background;
-            tokio::join!(cache.follow_cluster(known), cache.upload_events(), cache.upkeep(), cache.expire_statuses());
+            tokio::join!(
+                cache.follow_cluster(known),
+                cache.upload_events(),
+                cache.upkeep(),
+                cache.expire_statuses()
+            );
         });
         cache
     }

@@ -57,7 +57,10 @@ impl<'a> Source<'a> {
             if let Some(key) = self.views.first().filter(|_| !had && !warned) {
                 let (path, otherwise) = (key.uri(""), self.otherwise);
                 let path = path.trim_end_matches(['?', '&']);
-                tracing::warn!(path, "the node may not read this, or it is not served, so {otherwise}");
+                tracing::warn!(
+                    path,
+                    "the node may not read this, or it is not served, so {otherwise}"
+                );
             }
             warned = !had;
             sleep(backoff.next_delay()).await;

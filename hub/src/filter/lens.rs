@@ -83,7 +83,9 @@ impl Lens {
         let before = change.before.and_then(|before| self.show(encoding, &before));
         let after = self.show(encoding, &change.item);
         match (before, after) {
-            (Some(_), Some(after)) if change.kind == EventType::Deleted => Some((change.kind, after)),
+            (Some(_), Some(after)) if change.kind == EventType::Deleted => {
+                Some((change.kind, after))
+            }
             (None, _) if change.kind == EventType::Deleted => None,
             (Some(_), Some(after)) => Some((EventType::Modified, after)),
             (None, after) => Some((EventType::Added, after?)),
@@ -109,14 +111,13 @@ impl Lens {
         let undone: BTreeMap<_, _> = pending.iter().rev().map(|c| (key(c), &c.before)).collect();
         let untouched = replica.items.iter().filter(|(key, _)| !undone.contains_key(*key));
         let held = untouched.map(|(_, item)| item).chain(undone.values().copied().flatten());
-        let events = held.filter_map(|item| {
-            match (self.show(encoding, item), next.show(encoding, item)) {
+        let events =
+            held.filter_map(|item| match (self.show(encoding, item), next.show(encoding, item)) {
                 (old, new) if old == new => None,
                 (Some(_), Some(new)) => Some((EventType::Modified, new)),
                 (None, new) => Some((EventType::Added, new?)),
                 (old, None) => Some((EventType::Deleted, old?)),
-            }
-        });
+            });
         events.map(|(kind, item)| (kind, mark.stamp(encoding, item))).collect()
     }
 }

@@ -91,7 +91,9 @@ async fn pool(cache: &Arc<Cache>) {
             }
         });
     };
-    Source::new(vec![cache.own_node()], "the node's pool stays as it was", &take).follow(cache).await;
+    Source::new(vec![cache.own_node()], "the node's pool stays as it was", &take)
+        .follow(cache)
+        .await;
 }
 
 async fn neighbours(cache: &Arc<Cache>) {
@@ -154,7 +156,8 @@ async fn services(cache: &Arc<Cache>) {
     let take = |replica: Option<&Replica>| {
         cache.filters.update(Input::Services, |inputs| {
             if let Some(replica) = replica {
-                let special = messages(replica).filter_map(|it| says(&it).map(|says| (key(&it), says)));
+                let special =
+                    messages(replica).filter_map(|it| says(&it).map(|says| (key(&it), says)));
                 inputs.services = special.collect();
             }
         });
@@ -168,6 +171,7 @@ async fn services(cache: &Arc<Cache>) {
 /// `None` for a plain Service.
 fn says(service: &Message) -> Option<Service> {
     let scope = service.entry(ANNOTATIONS, pools::TOPOLOGY_KEYS).and_then(|keys| Scope::of(&keys));
-    let publishes_unready = service.flag(&[SPEC, Field("publishNotReadyAddresses", 13)]) == Some(true);
+    let publishes_unready =
+        service.flag(&[SPEC, Field("publishNotReadyAddresses", 13)]) == Some(true);
     Some(Service { scope, publishes_unready }).filter(|says| *says != Service::default())
 }

@@ -1,11 +1,6 @@
 //! Learns local pods' addresses and readiness from the statuses that kubelet tries to write.
 
-use std::{
-    collections::BTreeMap,
-    net::IpAddr,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, net::IpAddr, sync::Arc, time::Duration};
 
 use bothy_wire::{Field, Message};
 use serde::{Deserialize, Serialize};
@@ -15,7 +10,11 @@ use super::{
     Input,
     fields::{UID, VERSION},
 };
-use crate::{cache::Cache, request::Resource, view::{Replica, item_key}};
+use crate::{
+    cache::Cache,
+    request::Resource,
+    view::{Replica, item_key},
+};
 
 const NAME: &str = "statuses";
 const MAX_PODS: usize = 1024;
@@ -135,10 +134,15 @@ mod tests {
     #[test]
     fn a_patch_says_only_what_it_sets() {
         let ready = |status| json!([{"type": "Initialized", "status": "True"}, {"type": "Ready", "status": status}]);
-        let moved = json!([{"ip": "10.0.0.9"}, {"$patch": "delete", "ip": "fd00::1"}, {"ip": "fd00::9"}]);
+        let moved =
+            json!([{"ip": "10.0.0.9"}, {"$patch": "delete", "ip": "fd00::1"}, {"ip": "fd00::9"}]);
         for (status, addresses, expected) in [
             (json!({"podIP": "10.0.0.9", "podIPs": moved}), &["10.0.0.9", "fd00::9"][..], None),
-            (json!({"podIP": null, "podIPs": null, "conditions": ready("False")}), &[], Some(false)),
+            (
+                json!({"podIP": null, "podIPs": null, "conditions": ready("False")}),
+                &[],
+                Some(false),
+            ),
             (json!({"podIP": "nonsense", "conditions": ready("True")}), &[], Some(true)),
             (json!({"conditions": [{"type": "Ready", "lastTransitionTime": "2026"}]}), &[], None),
             (json!(7), &[], None),

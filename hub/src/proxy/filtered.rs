@@ -37,7 +37,12 @@ impl Done {
     }
 }
 
-pub(super) async fn apply(cache: &Arc<Cache>, call: &Call, reader: Reader, response: Response) -> Response {
+pub(super) async fn apply(
+    cache: &Arc<Cache>,
+    call: &Call,
+    reader: Reader,
+    response: Response,
+) -> Response {
     let lens = cache.lens(&reader).0;
     let due = lens.has_filters()
         && response.status().is_success()
@@ -52,7 +57,9 @@ pub(super) async fn apply(cache: &Arc<Cache>, call: &Call, reader: Reader, respo
     }
     let body = match call.verb {
         Verb::Watch => Ok(streamed(watch(cache.clone(), reader, lens, encoding, chunks))),
-        Verb::List => list(&lens, encoding, chunks).await.map(|list| streamed(stream::iter(list.map(Ok)))),
+        Verb::List => {
+            list(&lens, encoding, chunks).await.map(|list| streamed(stream::iter(list.map(Ok))))
+        }
         _ => match (object(chunks).await, call.resource()) {
             (Ok(object), resource) => match lens.filter(Message::of_object(encoding, &object)) {
                 Some(shown) => Ok(full(shown.into_object(&object))),
@@ -67,7 +74,9 @@ pub(super) async fn apply(cache: &Arc<Cache>, call: &Call, reader: Reader, respo
     };
     match body {
         Ok(body) => Response::from_parts(head, body),
-        Err(error) => answer::failure(&answer::unavailable(format_args!("cannot filter the answer: {error}"))),
+        Err(error) => {
+            answer::failure(&answer::unavailable(format_args!("cannot filter the answer: {error}")))
+        }
     }
 }
 
@@ -82,7 +91,11 @@ async fn object(mut chunks: Chunks) -> io::Result<Bytes> {
     Ok(bytes.into())
 }
 
-async fn list(lens: &Lens, encoding: Encoding, mut chunks: Chunks) -> io::Result<bothy_wire::ListBody> {
+async fn list(
+    lens: &Lens,
+    encoding: Encoding,
+    mut chunks: Chunks,
+) -> io::Result<bothy_wire::ListBody> {
     let (mut splitter, mut shown, mut bytes) = (ListSplitter::new(encoding), Vec::new(), 0);
     while let Some(chunk) = chunks.try_next().await? {
         bytes += chunk.len();
@@ -98,7 +111,13 @@ async fn list(lens: &Lens, encoding: Encoding, mut chunks: Chunks) -> io::Result
 }
 
 /// With no view to take a difference from, a change of the lens ends the watch with 410.
-fn watch(cache: Arc<Cache>, reader: Reader, lens: Lens, encoding: Encoding, chunks: Chunks) -> Chunks {
+fn watch(
+    cache: Arc<Cache>,
+    reader: Reader,
+    lens: Lens,
+    encoding: Encoding,
+    chunks: Chunks,
+) -> Chunks {
     let (digest, mut frames) = (lens.digest, FrameSplitter::new(encoding));
     let events = chunks.map(move |chunk| {
         let events = frames.push(&chunk?).map_err(io::Error::other)?;
@@ -116,7 +135,10 @@ fn watch(cache: Arc<Cache>, reader: Reader, lens: Lens, encoding: Encoding, chun
             Some(frames) => Some((frames, Some(events))),
             None => {
                 events.take_result()?;
-                Some((Ok(answer::expired("a filter has changed: list again").frame(encoding)), None))
+                Some((
+                    Ok(answer::expired("a filter has changed: list again").frame(encoding)),
+                    None,
+                ))
             }
         }
     });

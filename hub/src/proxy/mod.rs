@@ -63,7 +63,8 @@ impl Proxy {
         };
         // A cloud node keeps nothing, and has views only to filter or to share them.
         let cached = cache.catalog.keeps
-            || matches!(call.verb, Verb::List | Verb::Watch) && (has_filters || cache.may_share(call));
+            || matches!(call.verb, Verb::List | Verb::Watch)
+                && (has_filters || cache.may_share(call));
         if let Some(token) = call.token().filter(|_| cached) {
             // Boxed, so that the node's own requests keep no room for it.
             match Box::pin(cache.identify(&token)).await {

@@ -64,10 +64,18 @@ impl Opened {
     }
 
     /// The mark for `lens`, and whether the version that `call` names is from before it.
-    pub fn mark(&self, cache: &Cache, state: &mut State, lens: &Lens, call: Option<&Call>) -> (Mark, bool) {
+    pub fn mark(
+        &self,
+        cache: &Cache,
+        state: &mut State,
+        lens: &Lens,
+        call: Option<&Call>,
+    ) -> (Mark, bool) {
         let Some(reader) = &self.reader else { return (Mark::default(), false) };
         let held = call.and_then(|call| match call.query.version {
-            Version::Exact(version) | Version::NotOlderThan(version) => Some((version, call.query.zeros)),
+            Version::Exact(version) | Version::NotOlderThan(version) => {
+                Some((version, call.query.zeros))
+            }
             Version::Latest | Version::Any => None,
         });
         let afresh = call.is_some() && held.is_none();
@@ -96,10 +104,20 @@ pub(super) async fn open_shared(cache: &Arc<Cache>, call: &Call) -> Result<Opene
     if matches!(view, Err(Unready::NoView)) && cache.may_record() {
         cache.unshared.note(&key);
     }
-    Ok(Opened { view: view?, reader: cache.filters.reader(call), selection: Some(selection), right })
+    Ok(Opened {
+        view: view?,
+        reader: cache.filters.reader(call),
+        selection: Some(selection),
+        right,
+    })
 }
 
-async fn lease(cache: &Arc<Cache>, call: &Call, key: ViewKey, proof: Proof) -> Result<Lease, Unready> {
+async fn lease(
+    cache: &Arc<Cache>,
+    call: &Call,
+    key: ViewKey,
+    proof: Proof,
+) -> Result<Lease, Unready> {
     let view = cache.lease(key, proof, call.query.version, call.is_essential());
     let view = view.ok_or(Unready::NoView)?;
     if call.query.version == Version::Latest && view.state().phase == Phase::Live {

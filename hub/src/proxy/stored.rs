@@ -45,7 +45,8 @@ pub(super) async fn answer(cache: &Cache, call: &Call) -> Option<Response> {
                     let item = replica.items.get(&item_key(&object.namespace, &object.name));
                     let item = item.map(|item| Message::new(replica.shape.encoding, item.clone()));
                     let selection = Selection::of(&key)?;
-                    item.is_none_or(|item| selection.has(&item)).then(|| get(replica, &key, object))?
+                    item.is_none_or(|item| selection.has(&item))
+                        .then(|| get(replica, &key, object))?
                 };
                 cache.read(&name, read).await.flatten()
             }
@@ -105,7 +106,8 @@ fn views(cache: &Cache, call: &Call, form: Representation) -> Vec<(String, Sourc
                     _ => None,
                 }
             });
-            let part = |key: ViewKey| (cache.shared_view(object, form).name(), Source::Part(key.into()));
+            let part =
+                |key: ViewKey| (cache.shared_view(object, form).name(), Source::Part(key.into()));
             own.into_iter().chain(cache.granted(identity, object).into_iter().map(part)).collect()
         }
         _ => Vec::new(),

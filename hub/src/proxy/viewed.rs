@@ -69,7 +69,9 @@ async fn list_opened(cache: &Arc<Cache>, call: &Call, opened: &Opened) -> Option
         return stored::list(replica, &call.query);
     }
     let version = match call.query.version {
-        Version::Exact(version) => Some(version).filter(|v| (replica.unchanged_since..=replica.cursor).contains(v))?,
+        Version::Exact(version) => {
+            Some(version).filter(|v| (replica.unchanged_since..=replica.cursor).contains(v))?
+        }
         _ => replica.cursor,
     };
     let meta = ListMeta { resource_version: mark.text(version), ..ListMeta::default() };
@@ -101,7 +103,9 @@ pub(super) async fn watch(cache: &Arc<Cache>, call: &Call) -> Response {
         }
     };
     match call.query.version {
-        Version::NotOlderThan(least) if !reaches(&opened.view, least).await && cache.link.is_up() => {
+        Version::NotOlderThan(least)
+            if !reaches(&opened.view, least).await && cache.link.is_up() =>
+        {
             // The view stays fed meanwhile, for this client's next watch.
             let hold = move |frame| {
                 let _fed = &opened.view;

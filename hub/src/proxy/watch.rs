@@ -45,7 +45,8 @@ struct Watcher {
 }
 
 pub(super) fn respond(cache: &Arc<Cache>, mut opened: Opened, call: &Call) -> Response {
-    let (query, inputs, lens) = (&call.query, cache.filters.inputs.subscribe(), opened.lens(cache).0);
+    let (query, inputs, lens) =
+        (&call.query, cache.filters.inputs.subscribe(), opened.lens(cache).0);
     let (changes, mut state) = (opened.view.changes(), opened.view.state());
     let (mark, behind) = opened.mark(cache, &mut state, &lens, Some(call));
     let Some(replica) = &state.replica else { return answer::not_cached("the view has ended") };
@@ -56,8 +57,11 @@ pub(super) fn respond(cache: &Arc<Cache>, mut opened: Opened, call: &Call) -> Re
         Version::Exact(version) => (version, false),
         _ => (replica.cursor, query.initial_events != Some(false)),
     };
-    let (shape, epoch, mut position) =
-        (replica.shape.clone(), state.epoch, replica.position(from).ok().filter(|_| initial || !behind));
+    let (shape, epoch, mut position) = (
+        replica.shape.clone(),
+        state.epoch,
+        replica.position(from).ok().filter(|_| initial || !behind),
+    );
     let items = if initial { lens.items(replica, behind.then_some(mark)) } else { Vec::new() };
     let events: Vec<_> = items.into_iter().map(|item| (EventType::Added, item)).collect();
     let after_events = match &mut position {
@@ -158,7 +162,8 @@ impl Watcher {
     /// is not known to have reached, and that can be checked now.
     fn catch_up(&mut self, mut position: Position) -> Result<bool, Expired> {
         self.inputs.mark_unchanged();
-        let ((lens, settled), mut state) = (self.opened.lens(&self.cache), self.opened.view.state());
+        let ((lens, settled), mut state) =
+            (self.opened.lens(&self.cache), self.opened.view.state());
         let refocus = settled && lens.digest != self.lens.digest;
         if refocus {
             self.mark = self.opened.mark(&self.cache, &mut state, &lens, None).0;

@@ -66,7 +66,9 @@ pub(super) async fn answer(cache: &Cache, call: &Call, body: Received) -> Respon
         && cache.may_record_from(&authority).await
     {
         amend(cache, call, identity, resource, answer);
-        if let Some(encoding) = Encoding::of(&answer.content_type).filter(|_| status.is_some() && !answer.gzip) {
+        if let Some(encoding) =
+            Encoding::of(&answer.content_type).filter(|_| status.is_some() && !answer.gzip)
+        {
             cache.note_written(resource, &Message::of_object(encoding, &answer.body));
         }
     }
@@ -86,9 +88,12 @@ pub(super) async fn answer(cache: &Cache, call: &Call, body: Received) -> Respon
 /// The body of the node's write of a pod's status: a patch, or the whole pod.
 fn pod_status(call: &Call, resource: &Resource, body: &Received) -> Option<Message> {
     let (Received::Whole(body), Caller::Node(_)) = (body, &call.caller) else { return None };
-    let is_status = [&*resource.api, &resource.plural, &resource.subresource] == ["/api/v1", "pods", "status"];
+    let is_status =
+        [&*resource.api, &resource.plural, &resource.subresource] == ["/api/v1", "pods", "status"];
     let encoding = match call.head.method {
-        Method::PATCH if content_type(&call.head.headers).contains("merge-patch+json") => Encoding::Json,
+        Method::PATCH if content_type(&call.head.headers).contains("merge-patch+json") => {
+            Encoding::Json
+        }
         Method::PUT => encoding(call)?,
         _ => return None,
     };

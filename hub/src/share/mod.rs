@@ -68,7 +68,8 @@ impl Refusals {
 impl Cache {
     /// Whether a list or watch is of a shared resource.
     pub fn may_share(&self, call: &Call) -> bool {
-        call.resource().is_some_and(|read| self.settings.shared.iter().any(|shared| shared.is(read)))
+        call.resource()
+            .is_some_and(|read| self.settings.shared.iter().any(|shared| shared.is(read)))
     }
 
     /// The caller's part of a shared view. `None` if it needs a view of its own.

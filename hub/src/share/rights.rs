@@ -69,7 +69,9 @@ impl Grant {
 
 impl Cache {
     pub(super) async fn grants(&self, right: &Right) -> bool {
-        if self.accepted.is_fresh(&right.name, self.settings.access_check_every) && self.may_record() {
+        if self.accepted.is_fresh(&right.name, self.settings.access_check_every)
+            && self.may_record()
+        {
             return true;
         }
         // Whoever may watch a query gets all of it, as does whoever may list it.
@@ -107,7 +109,12 @@ impl Cache {
             let essential = holder.is_kube_proxy();
             match self.catalog.holds(name) {
                 true => self.catalog.touch(name, essential),
-                false => drop(self.catalog.put(name, About::Right(grant.clone().into()), essential, Vec::new())),
+                false => drop(self.catalog.put(
+                    name,
+                    About::Right(grant.clone().into()),
+                    essential,
+                    Vec::new(),
+                )),
             }
         }
         Ok(allowed)
@@ -135,9 +142,12 @@ impl Cache {
                 }
             }
         };
-        let (mut forgotten, recorded) = (self.accepted.forgotten(), self.catalog.holds(&right.name));
+        let (mut forgotten, recorded) =
+            (self.accepted.forgotten(), self.catalog.holds(&right.name));
         let dropped = async {
-            while forgotten.changed().await.is_ok() && (!recorded || self.catalog.holds(&right.name)) {}
+            while forgotten.changed().await.is_ok()
+                && (!recorded || self.catalog.holds(&right.name))
+            {}
         };
         tokio::select! {
             () = checks => {}

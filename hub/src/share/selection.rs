@@ -47,11 +47,15 @@ impl Selection {
             let (name, value, wanted) = comparison(term).filter(|_| !term.contains('\\'))?;
             let path = match name {
                 // Metadata lacks all other fields.
-                _ if query.representation.metadata && !name.starts_with("metadata.") => return None,
+                _ if query.representation.metadata && !name.starts_with("metadata.") => {
+                    return None;
+                }
                 _ if value.contains('=') => return None,
                 "metadata.name" => NAME,
                 // Some kinds outside of namespaces refuse it.
-                "metadata.namespace" if services || collection.plural == "endpointslices" => NAMESPACE,
+                "metadata.namespace" if services || collection.plural == "endpointslices" => {
+                    NAMESPACE
+                }
                 "spec.clusterIP" if services => SERVICE_CLUSTER_IP,
                 "spec.type" if services => SERVICE_TYPE,
                 _ => return None,
@@ -73,7 +77,8 @@ impl Selection {
                 Subject::Label(name) => object.entry(LABELS, name),
                 Subject::Field(path) => Some(object.text(path)),
             };
-            let is_among = |value: &str| among.as_ref().is_none_or(|all| all.iter().any(|v| v == value));
+            let is_among =
+                |value: &str| among.as_ref().is_none_or(|all| all.iter().any(|v| v == value));
             value.is_some_and(|value| is_among(&value)) == *wanted
         })
     }
@@ -120,7 +125,8 @@ fn label_term(term: &str) -> Option<Term> {
 
 fn is_label_name(name: &str) -> bool {
     let is_domain = |domain: &str| {
-        let plain = |part: &str| is_word(part) && !part.contains(|c: char| c == '_' || c.is_uppercase());
+        let plain =
+            |part: &str| is_word(part) && !part.contains(|c: char| c == '_' || c.is_uppercase());
         domain.len() <= 253 && domain.split('.').all(plain)
     };
     name.split_once('/').map_or(is_word(name), |(domain, name)| is_domain(domain) && is_word(name))
@@ -174,7 +180,8 @@ mod tests {
             ("", "", "metadata.name=a,metadata.name=b", None),
         ] {
             let all = ViewKey::all("", Resource::core("services", namespace, ""));
-            let selection = Selection::of(&ViewKey { labels: labels.into(), fields: fields.into(), ..all });
+            let selection =
+                Selection::of(&ViewKey { labels: labels.into(), fields: fields.into(), ..all });
             assert_eq!(selection.map(|s| s.has(&service)), selected, "{labels:?} {fields:?}");
         }
     }

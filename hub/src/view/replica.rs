@@ -157,13 +157,21 @@ impl Replica {
         }
         for (key, item) in deleted {
             let before = self.set(&key, None);
-            self.push(Some(Change { kind: EventType::Deleted, item, before }), listing.version, Some(from));
+            self.push(
+                Some(Change { kind: EventType::Deleted, item, before }),
+                listing.version,
+                Some(from),
+            );
             changes.push((key, None));
         }
         for (_, key, item) in changed {
             let before = self.set(&key, Some(item.clone()));
             let kind = if before.is_some() { EventType::Modified } else { EventType::Added };
-            self.push(Some(Change { kind, item: item.clone(), before }), listing.version, Some(from));
+            self.push(
+                Some(Change { kind, item: item.clone(), before }),
+                listing.version,
+                Some(from),
+            );
             changes.push((key, Some(item)));
         }
         self.shape = listing.shape;

@@ -6,7 +6,10 @@ use bothy_wire::Shape;
 use serde::{Deserialize, Serialize};
 
 use super::{Changes, Listing, Replica, State, View, ViewKey};
-use crate::{cache::{About, Cache}, filter::Mark};
+use crate::{
+    cache::{About, Cache},
+    filter::Mark,
+};
 
 /// Clients choose their names. Further ones on a view displace those that have no filter.
 const MAX_MARKS: usize = 32;
@@ -78,7 +81,14 @@ impl Cache {
 
     /// The mark of a program whose lens has `digest`, and whether it has only now moved there.
     /// A program that has none, and does not start `afresh`, may hold anything.
-    pub fn mark(&self, view: &View, state: &mut State, program: &str, digest: u64, afresh: bool) -> (Mark, bool) {
+    pub fn mark(
+        &self,
+        view: &View,
+        state: &mut State,
+        program: &str,
+        digest: u64,
+        afresh: bool,
+    ) -> (Mark, bool) {
         let Some(replica) = &mut state.replica else { return Default::default() };
         let unknown = (!afresh && digest != 0).then(Mark::default);
         let old = replica.marks.get(program).copied().or(unknown);

@@ -2,6 +2,7 @@ mod certificate;
 mod cluster;
 mod config_file;
 mod credentials;
+mod filters;
 mod manual;
 mod ports;
 mod settings;

@@ -35,7 +35,11 @@ fn every_flag_that_is_acted_on_changes_the_settings() {
             ("config" | "help" | "version", _) => continue,
             ("server-addr", _) => "https://api.example",
             ("dummy-if-ip", _) => "169.254.7.7",
-            ("enable-dummy-if", _) => "false",
+            ("enable-dummy-if" | "access-server-through-hub", _) => "false",
+            ("enable-resource-filter" | "enable-node-pool", _) => "false",
+            ("enable-pool-service-topology", _) => "true",
+            ("disabled-resource-filters", _) => "masterservice",
+            ("pool-scope-resources", _) => "/v1/endpoints",
             ("lb-mode", _) => "priority",
             ("working-mode", _) => "cloud",
             ("logging-format", _) => "json",
@@ -177,7 +181,7 @@ fn a_bad_flag_is_named_with_the_cause() {
 fn a_peers_flag_is_refused_only_if_it_asks_for_what_is_missing() {
     for (name, refused, harmless) in [
         ("enable-iptables", "true", "false"),
-        ("enable-resource-filter", "1", "0"),
+        ("enable-coordinator", "1", "0"),
         ("logtostderr", "false", "true"),
     ] {
         let line = format!("{NODE} {MEMBER} --{name}=");

@@ -37,7 +37,8 @@ fn update_slice(slice: &mut Message, inputs: &Inputs) -> Verdict {
     slice.edit_each(slice::ENDPOINTS, |endpoint| {
         let target = endpoint.get(&[Field("targetRef", 4)]);
         let Some(pod) = status(inputs, &target, version) else { return };
-        if let Some(address) = pod.addresses.iter().find(|address| slice::takes(&whole, **address)) {
+        if let Some(address) = pod.addresses.iter().find(|address| slice::takes(&whole, **address))
+        {
             endpoint.set_all(slice::ADDRESSES, &[Value::Text(&address.to_string())]);
         }
         if let Some(serving) = pod.ready {
@@ -66,7 +67,8 @@ fn update_endpoints(endpoints: &mut Message, inputs: &Inputs) -> Verdict {
                 if let Some(address) = addresses.find(|new| Some(new.is_ipv4()) == family) {
                     at.set(IP, Value::Text(&address.to_string()));
                 }
-                let is_ready = pod.and_then(|pod| pod.ready).map_or(was_ready, |r| r || always_ready);
+                let is_ready =
+                    pod.and_then(|pod| pod.ready).map_or(was_ready, |r| r || always_ready);
                 if is_ready { &mut ready } else { &mut unready }.push(Value::Message(at));
             }
         }

@@ -20,6 +20,7 @@ pub(super) const FILTER: Filter = Filter {
 fn isolate(service: &mut Message, inputs: &Inputs) -> Verdict {
     let Some(listen) = service.entry(ANNOTATIONS, pools::LISTEN) else { return Verdict::Show };
     let has_ports = matches!(&*service.text(SERVICE_TYPE), "NodePort" | "LoadBalancer");
-    let listens = inputs.placed && inputs.pool.as_ref().is_none_or(|pool| pools::listens(&listen, pool));
+    let listens =
+        inputs.placed && inputs.pool.as_ref().is_none_or(|pool| pools::listens(&listen, pool));
     if has_ports && !listens { Verdict::Hide } else { Verdict::Show }
 }

@@ -26,7 +26,8 @@ fn confine_slice(slice: &mut Message, inputs: &Inputs) -> Verdict {
         slice.retain(slice::ENDPOINTS, |endpoint| {
             // Only v1beta1 may name the node among its topology labels.
             let labelled = || endpoint.entry(&[Field("topology", 5)], "kubernetes.io/hostname");
-            let named = Some(endpoint.text(&[Field("nodeName", 6)])).filter(|name| !name.is_empty());
+            let named =
+                Some(endpoint.text(&[Field("nodeName", 6)])).filter(|name| !name.is_empty());
             named.or_else(labelled).is_some_and(|node| reaches(inputs, scope, &node))
         });
     }
