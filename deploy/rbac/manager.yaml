@@ -32,6 +32,29 @@ rules:
 - apiGroups: [apps.openyurt.io]
   resources: [nodepools]
   verbs: [list, watch]
+# Reports on Services, and refreshes for YurtHub.
+- apiGroups: [""]
+  resources: [services, endpoints]
+  verbs: [list, watch, patch]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list, watch, patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+# Load balancers for each pool. The finalizers let a PoolService block its owners' deletion.
+- apiGroups: [network.openyurt.io]
+  resources: [poolservices]
+  verbs: [list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [services/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [services/finalizers]
+  verbs: [update]
+- apiGroups: [apps.openyurt.io]
+  resources: [nodepools/finalizers]
+  verbs: [update]
 # Whose an address is.
 - apiGroups: [networking.k8s.io]
   resources: [ipaddresses]
@@ -83,7 +106,7 @@ subjects:
   name: bothy-manager
   namespace: kube-system
 ---
-# The API server's addresses, and the Events of objects that have no namespace.
+# The API server's cluster IPs.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -94,12 +117,6 @@ rules:
   resources: [services]
   resourceNames: [kubernetes]
   verbs: [get]
-- apiGroups: [discovery.k8s.io]
-  resources: [endpointslices]
-  verbs: [list]
-- apiGroups: [""]
-  resources: [events]
-  verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,4 +1,4 @@
-//! Events, each told once.
+//! Events, each told once unless its teller asks for more.
 //!
 //! An Event is named after what it says, so a repeat by another replica, or after a restart, is
 //! turned away by the API server for as long as it keeps the first.
@@ -26,9 +26,17 @@ const BACKLOG: usize = 4096;
 const REMEMBERED: usize = 50_000;
 const MAX_MESSAGE: usize = 1024;
 
+/// When an Event is sent although the same has been said before.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Repeat {
+    /// If the API server no longer has the earlier one.
+    IfGone,
+    Always,
+}
+
 #[derive(Default)]
 struct State {
-    backlog: VecDeque<Value>,
+    backlog: VecDeque<(Value, Repeat)>,
     recent: HashSet<u64>,
     older: HashSet<u64>,
 }
@@ -85,28 +93,30 @@ impl Events {
 
     /// The same, for an object of which only some fields are kept.
     pub fn warn_about(&self, subject: Subject, reason: &str, text: &str) -> bool {
-        let Subject { api_version, kind, namespace, name, uid, generation } = subject;
+        let is_new = lock(&self.state).is_new(mark(&subject, reason, text));
+        if is_new {
+            self.tell(subject, reason, text, Repeat::IfGone);
+        }
+        is_new
+    }
+
+    /// Queues a warning for a caller that keeps its own record of what it has said.
+    pub fn tell(&self, subject: Subject, reason: &str, text: &str, repeat: Repeat) {
+        let (mark, message) = (mark(&subject, reason, text), clipped(text));
+        let Subject { api_version, kind, namespace, name, uid, .. } = subject;
         let about = json!({
             "apiVersion": api_version, "kind": kind, "namespace": namespace, "name": name, "uid": uid,
         });
-        let message = &text[..text.floor_char_boundary(MAX_MESSAGE)];
-        let said = json!([uid, generation, reason, message]).to_string();
-        let sum = digest(&SHA256, said.as_bytes());
-        let mark = sum.as_ref().iter().take(8).fold(0, |mark, byte| mark << 8 | u64::from(*byte));
-
         let mut state = lock(&self.state);
-        if !state.is_new(mark) {
-            return false;
-        }
         if state.backlog.len() == BACKLOG {
             self.dropped.inc();
-            return true;
+            return;
         }
         // Not the object's name, which need not be a valid one for an Event.
         let name = format!("{}.{mark:016x}", kind.to_lowercase());
         let namespace = namespace.unwrap_or("default");
         let now = Time(Timestamp::now());
-        state.backlog.push_back(json!({
+        let event = json!({
             "metadata": {"name": name, "namespace": namespace},
             "involvedObject": about,
             "reason": reason,
@@ -116,9 +126,9 @@ impl Events {
             "count": 1,
             "firstTimestamp": now,
             "lastTimestamp": now,
-        }));
+        });
+        state.backlog.push_back((event, repeat));
         self.filled.notify_one();
-        true
     }
 
     /// Sends them until dropped. One that was under way stays for the next call.
@@ -127,13 +137,21 @@ impl Events {
         let mut complaint = None;
         loop {
             let next = lock(&self.state).backlog.front().cloned();
-            let Some(event) = next else {
+            let Some((mut event, repeat)) = next else {
                 self.filled.notified().await;
                 continue;
             };
             let namespace = event["metadata"]["namespace"].as_str().unwrap_or_default();
             let path = format!("/api/v1/namespaces/{namespace}/events");
             match api.write::<IgnoredAny>(Verb::Create, &path, &event, Detail::Metadata).await {
+                Err(Error { code: 409, .. }) if repeat == Repeat::Always => {
+                    let taken = event["metadata"]["name"].as_str().unwrap_or_default();
+                    event["metadata"]["name"] = format!("{taken}.{:x}", fastrand::u64(..)).into();
+                    if let Some(first) = lock(&self.state).backlog.front_mut() {
+                        *first = (event, Repeat::IfGone);
+                    }
+                    continue;
+                }
                 Ok(_) | Err(Error { code: 409, .. }) => complaint = None,
                 Err(Error { code: 0 | 429 | 500.., retry_after, .. }) => {
                     sleep(backoff.next_delay_after(retry_after)).await;
@@ -150,6 +168,20 @@ impl Events {
             lock(&self.state).backlog.pop_front();
         }
     }
+}
+
+fn clipped(text: &str) -> &str {
+    &text[..text.floor_char_boundary(MAX_MESSAGE)]
+}
+
+fn mark(subject: &Subject, reason: &str, text: &str) -> u64 {
+    fingerprint(&json!([subject.uid, subject.generation, reason, clipped(text)]))
+}
+
+/// A digest that is the same in every process.
+pub fn fingerprint(value: &Value) -> u64 {
+    let sum = digest(&SHA256, value.to_string().as_bytes());
+    sum.as_ref().iter().take(8).fold(0, |mark, byte| mark << 8 | u64::from(*byte))
 }
 
 #[cfg(test)]

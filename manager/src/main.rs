@@ -11,6 +11,7 @@ mod metrics;
 mod ports;
 mod queue;
 mod reconcile;
+mod services;
 
 use std::{process::ExitCode, sync::Arc};
 

@@ -5,7 +5,7 @@
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
-use crate::{cluster, interpreter, work};
+use crate::{cluster, interpreter, pool_service, work};
 
 /// Every definition, as it is installed. Each becomes one file, named after it.
 pub fn all() -> Vec<CustomResourceDefinition> {
@@ -14,6 +14,7 @@ pub fn all() -> Vec<CustomResourceDefinition> {
         work::Work::crd(),
         interpreter::ResourceInterpreterCustomization::crd(),
         interpreter::ResourceInterpreterWebhookConfiguration::crd(),
+        pool_service::definition(),
     ]
 }
 

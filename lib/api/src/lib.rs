@@ -6,6 +6,7 @@ pub mod crds;
 pub mod interpreter;
 pub mod names;
 pub mod node_pool;
+pub mod pool_service;
 pub mod pools;
 pub mod quantity;
 pub mod work;

@@ -10,6 +10,10 @@ pub const POOL_NAME: &str = "openyurt.io/pool-name";
 pub const LISTEN: &str = "nodeport.openyurt.io/listen";
 /// On a Service: how far its traffic may go.
 pub const TOPOLOGY_KEYS: &str = "openyurt.io/topologyKeys";
+/// On an EndpointSlice or Endpoints: changes so that YurtHub filters it again.
+pub const UPDATE_TRIGGER: &str = "openyurt.io/update-trigger";
+/// Beside it: what that change was for, so that it is made once.
+pub const TOPOLOGY_DIGEST: &str = "bothy.dev/topology-digest";
 
 /// Where the endpoints that a node uses may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

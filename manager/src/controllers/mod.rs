@@ -1,6 +1,9 @@
 //! The controllers. To add one, write its module and put it in [`ALL`].
 
 mod csr_approver;
+mod load_balancer_set;
+mod service_isolation;
+mod service_topology;
 
 use std::fmt::Debug;
 
@@ -10,7 +13,12 @@ use prometheus_client::registry::Registry;
 
 use crate::{context::Context, flags::Given};
 
-pub const ALL: &[Entry] = &[csr_approver::ENTRY];
+pub const ALL: &[Entry] = &[
+    csr_approver::ENTRY,
+    service_isolation::ENTRY,
+    service_topology::ENTRY,
+    load_balancer_set::ENTRY,
+];
 
 /// What the manager knows of a controller before it runs.
 pub struct Entry {
