@@ -55,6 +55,18 @@ rules:
 - apiGroups: [apps.openyurt.io]
   resources: [nodepools/finalizers]
   verbs: [update]
+# The tolerations and readiness of autonomous nodes' pods.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch, patch]
+- apiGroups: [""]
+  resources: [pods/status]
+  verbs: [patch]
+# Its own webhooks. Without them (--disable-independent-webhooks=*), leave this out.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [bothy-manager]
+  verbs: [get, create, patch, delete]
 # Whose an address is.
 - apiGroups: [networking.k8s.io]
   resources: [ipaddresses]

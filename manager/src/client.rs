@@ -13,10 +13,14 @@ use crate::metrics::REQUESTS;
 
 const AGENT: &str = concat!("bothy-manager/", env!("CARGO_PKG_VERSION"));
 
+/// `KUBECONFIG`, unless it is empty.
+pub fn variable() -> Option<PathBuf> {
+    env::var_os("KUBECONFIG").filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
 /// A link by `--kubeconfig`, `KUBECONFIG` or the pod's ServiceAccount, and its server's URL.
 pub async fn connect(flag: Option<PathBuf>, hang_up: CancellationToken) -> Result<(Link, Uri)> {
-    let variable = env::var_os("KUBECONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let (path, origin) = match (flag, variable) {
+    let (path, origin) = match (flag, variable()) {
         (Some(path), _) => (path, "--kubeconfig"),
         (None, Some(path)) => {
             let single = env::split_paths(&path).count() == 1;

@@ -12,6 +12,7 @@ mod ports;
 mod queue;
 mod reconcile;
 mod services;
+mod webhooks;
 
 use std::{process::ExitCode, sync::Arc};
 
@@ -59,6 +60,7 @@ async fn run(settings: Settings) -> Result<()> {
     // The link outlasts the signal, so that the Lease can be released.
     let hang_up = CancellationToken::new();
     let _last = hang_up.drop_guard_ref();
+    let in_pod = settings.kubeconfig.is_none() && client::variable().is_none();
     let (link, server) = client::connect(settings.kubeconfig, hang_up.clone()).await?;
     let shutdown = shutdown::on_signal().context("cannot catch signals")?;
     let ports = Ports::bind(settings.metrics, settings.probes).await?;
@@ -68,7 +70,10 @@ async fn run(settings: Settings) -> Result<()> {
     let shared = Arc::new(Shared::new(&link, settings.limit, server, &mut registry));
     let controllers = settings.controllers;
     controllers.iter().for_each(|(_, controller)| controller.register(&mut registry));
-    let readiness = Readiness { link, standing: leadership.standing(), shared: shared.clone() };
+    let (hooks, standing) = (settings.webhooks, leadership.standing());
+    let webhooks =
+        webhooks::start(hooks, in_pod, &link, standing.clone(), &mut registry, &hang_up).await?;
+    let readiness = Readiness { link, standing, webhooks, shared: shared.clone() };
     ports.serve(registry, readiness, &hang_up);
 
     let names: Vec<_> = controllers.iter().map(|(name, _)| *name).collect();

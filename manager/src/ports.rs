@@ -61,6 +61,7 @@ async fn listen(address: Option<SocketAddr>, flag: &str) -> Result<Option<TcpLis
 pub struct Readiness {
     pub link: Link,
     pub standing: watch::Receiver<Standing>,
+    pub webhooks: Option<watch::Receiver<Check>>,
     pub shared: Arc<Shared>,
 }
 
@@ -72,6 +73,7 @@ impl Readiness {
             State::Connecting | State::Doubtful => Err("the API server has yet to answer".into()),
         };
         let mut checks = vec![("link", link), ("election", self.standing.borrow().check())];
+        checks.extend(self.webhooks.as_ref().map(|check| ("webhooks", check.borrow().clone())));
         let faults = self.shared.faults.present().into_iter();
         checks.extend(faults.map(|(controller, why)| (controller, Err(why))));
         checks

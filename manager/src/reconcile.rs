@@ -165,7 +165,7 @@ impl Faults {
         recent.map(|(controller, (why, _))| (*controller, why.clone())).collect()
     }
 
-    fn note_watcher(&self, controller: &'static str, error: &watcher::Error) {
+    pub fn note_watcher(&self, controller: &'static str, error: &watcher::Error) {
         use watcher::Error::{InitialListFailed, WatchStartFailed};
         let why = match error {
             InitialListFailed(kube::Error::Api(status))

@@ -1,6 +1,7 @@
-//! A wall clock for one agent. The machine's own is never changed.
+//! A wall clock for one program. The machine's own is never changed.
 
 use std::fs;
+use std::path::PathBuf;
 
 use tempfile::TempDir;
 
@@ -27,12 +28,16 @@ impl Clock {
         fs::write(&draft, seconds.to_string()).unwrap();
         fs::rename(draft, self.0.path().join("shift")).unwrap();
     }
+
+    pub(crate) fn variables(&self) -> [(&'static str, PathBuf); 2] {
+        let dir = self.0.path();
+        [("LD_PRELOAD", dir.join("clock.so")), ("BOTHY_CLOCK_SHIFT", dir.join("shift"))]
+    }
 }
 
 impl AgentBuilder {
     /// Makes the agent read the time of day from `clock`.
     pub fn clock(self, clock: &Clock) -> Self {
-        let dir = clock.0.path();
-        self.env("LD_PRELOAD", dir.join("clock.so")).env("BOTHY_CLOCK_SHIFT", dir.join("shift"))
+        clock.variables().into_iter().fold(self, |agent, (name, value)| agent.env(name, value))
     }
 }

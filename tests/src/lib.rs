@@ -51,7 +51,7 @@ pub use gate::{long, needs_root, skip};
 pub use joining::{BootstrapToken, CSRS, MEMBER_TOKENS, NODE_TOKENS};
 pub use kubectl::Kubectl;
 pub use link::{Link, Traffic};
-pub use manager::{Manager, ManagerBuilder};
+pub use manager::{Manager, ManagerBuilder, webhooks_work};
 pub use pki::User;
 pub use port::Port;
 pub use proxy::{ConnectProxy, Tunnel};

@@ -6,18 +6,23 @@ use std::process::ExitStatus;
 
 use anyhow::Result;
 use nix::sys::signal::Signal;
+use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::agent::{client, sum};
+use crate::pki::trusting;
 use crate::process::{Process, read_log, tail};
-use crate::{Api, Cluster, Port, eventually, programs, scratch, temp_dir};
+use crate::{Api, Clock, Cluster, Port, eventually, programs, scratch, temp_dir};
 
 /// The settings of a [`Manager`].
+#[derive(Default)]
 #[must_use]
 pub struct ManagerBuilder {
     args: Vec<OsString>,
     account: Option<(PathBuf, u16)>,
+    env: Vec<(&'static str, PathBuf)>,
+    by_url: bool,
 }
 
 impl ManagerBuilder {
@@ -27,10 +32,21 @@ impl ManagerBuilder {
         self
     }
 
+    /// Has it serve its webhooks on a free port, and register that URL. See [`webhooks_work`](crate::webhooks_work).
+    pub fn webhooks(self) -> Self {
+        Self { by_url: true, ..self }
+    }
+
+    /// Makes it read the time of day from `clock`.
+    pub fn clock(self, clock: &Clock) -> Self {
+        Self { env: clock.variables().into(), ..self }
+    }
+
     /// Starts it and waits until it listens.
     pub async fn start(self) -> Manager {
         let (dir, metrics, probes) = (temp_dir(), Port::free(), Port::free());
         let mut command = scratch::command(programs::manager());
+        let webhooks = Port::free();
         if let Some((files, port)) = self.account {
             let script = r#"to=/var/run/secrets/kubernetes.io; mount -t tmpfs none /var/run &&
                 mkdir -p $to && ln -s "$0" $to/serviceaccount && exec "$@""#;
@@ -38,14 +54,19 @@ impl ManagerBuilder {
             command.args(["--mount", "sh", "-c", script]).arg(files).arg(programs::manager());
             command.env("KUBERNETES_SERVICE_HOST", "127.0.0.1");
             command.env("KUBERNETES_SERVICE_PORT", port.to_string());
+            command.arg(format!("--webhook-port={webhooks}"));
         }
+        if self.by_url {
+            command.arg(format!("--webhook-url=https://{}", webhooks.address()));
+        }
+        command.envs(self.env);
         command.arg(format!("--metrics-addr={}", metrics.address()));
         command.arg(format!("--health-probe-addr={}", probes.address())).args(self.args);
         let process = Process::new("bothy-manager", command, dir.path());
         process.spawn();
         let api = client(&probes);
         process.until(async || api.request("GET", "/healthz").try_send().await?.success()).await;
-        Manager { process, metrics, probes, _dir: dir }
+        Manager { process, metrics, probes, webhooks, _dir: dir }
     }
 }
 
@@ -54,15 +75,21 @@ pub struct Manager {
     process: Process,
     metrics: Port,
     probes: Port,
+    webhooks: Port,
     _dir: TempDir,
 }
 
 impl Manager {
     /// Applies `deploy/rbac/manager.yaml`, and starts one with just those rights and no election.
     pub async fn start(cluster: &Cluster) -> Self {
+        Self::on(cluster).await.start().await
+    }
+
+    /// Begins the one that [`start`](Self::start) starts.
+    pub async fn on(cluster: &Cluster) -> ManagerBuilder {
         cluster.deploy("rbac/manager.yaml").await;
         let kubeconfig = cluster.token_kubeconfig(Self::token(cluster).await, &cluster.url());
-        Self::builder(&kubeconfig).arg("--leader-elect=false").start().await
+        Self::builder(&kubeconfig).arg("--leader-elect=false")
     }
 
     /// A token of the ServiceAccount in `deploy/rbac/manager.yaml`.
@@ -75,7 +102,10 @@ impl Manager {
 
     /// Begins one with this kubeconfig, on free ports.
     pub fn builder(kubeconfig: &Path) -> ManagerBuilder {
-        ManagerBuilder { args: vec!["--kubeconfig".into(), kubeconfig.into()], account: None }
+        ManagerBuilder {
+            args: vec!["--kubeconfig".into(), kubeconfig.into()],
+            ..Default::default()
+        }
     }
 
     /// Begins one that finds its ServiceAccount where a pod does. It needs root.
@@ -88,12 +118,21 @@ impl Manager {
         {
             std::fs::write(files.join(name), text).unwrap();
         }
-        ManagerBuilder { args: Vec::new(), account: Some((files, cluster.address().port())) }
+        ManagerBuilder { account: Some((files, cluster.address().port())), ..Default::default() }
     }
 
     /// A client of the probe port.
     pub fn probes(&self) -> Api {
         client(&self.probes)
+    }
+
+    /// A client of the webhook port that trusts this certificate, in PEM.
+    pub fn webhooks(&self, certificate: &str) -> Api {
+        let tls = trusting(CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap());
+        Api::new(
+            &format!("https://{}", self.webhooks.address()),
+            Some(tls.with_no_client_auth().into()),
+        )
     }
 
     /// Waits until the answer of `/readyz` has this status and contains `text`.
@@ -122,6 +161,19 @@ impl Manager {
         self.process.signal(Signal::SIGTERM);
         self.process.exit().await
     }
+}
+
+/// Waits until the API server has a manager's webhooks change a pod, which is not stored.
+pub async fn webhooks_work(cluster: &Cluster) {
+    let pod = json!({
+        "metadata": {"name": "probe", "annotations": {"apps.openyurt.io/exclude-host-network-pool": "true"}},
+        "spec": {"containers": [{"name": "a", "image": "a"}]},
+    });
+    eventually("the webhooks to be called", async || {
+        let pods = "/api/v1/namespaces/default/pods?dryRun=All";
+        cluster.admin().create(pods, pod.clone()).await["spec"]["affinity"].is_object()
+    })
+    .await;
 }
 
 impl Drop for Manager {

@@ -9,9 +9,10 @@ use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType,
     ExtendedKeyUsagePurpose, IsCa, KeyPair, PublicKeyData,
 };
+use rustls::client::WantsClientCert;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ClientConfig, RootCertStore};
+use rustls::{ClientConfig, ConfigBuilder, RootCertStore};
 
 /// Whom a client certificate names.
 #[derive(Clone, Debug)]
@@ -111,16 +112,7 @@ impl Authority {
     }
 
     pub fn tls(&self, user: Option<&User>) -> Arc<ClientConfig> {
-        let mut roots = RootCertStore::empty();
-        roots.add(self.0.der().clone()).unwrap();
-        #[expect(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, which loopback does not need"
-        )]
-        let provider = rustls::crypto::ring::default_provider();
-        let builder = ClientConfig::builder_with_provider(provider.into())
-            .with_safe_default_protocol_versions();
-        let builder = builder.unwrap().with_root_certificates(roots);
+        let builder = trusting(self.0.der().clone());
         let Some(user) = user else { return builder.with_no_client_auth().into() };
         let Credential { certificate, key } = self.client(user);
         let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()];
@@ -156,4 +148,18 @@ current-context: test
 "
         )
     }
+}
+
+/// Begins the settings of a client that trusts only `root`.
+pub fn trusting(root: CertificateDer) -> ConfigBuilder<ClientConfig, WantsClientCert> {
+    let mut roots = RootCertStore::empty();
+    roots.add(root).unwrap();
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, which loopback does not need"
+    )]
+    let provider = rustls::crypto::ring::default_provider();
+    let builder =
+        ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
+    builder.unwrap().with_root_certificates(roots)
 }

@@ -4,8 +4,12 @@
 pub const NODE_POOL: &str = "apps.openyurt.io/nodepool";
 /// On a Node: the pool that it is to be in, as OpenYurt 1.3 had users say it.
 pub const DESIRED_NODE_POOL: &str = "apps.openyurt.io/desired-nodepool";
+/// On a Node: `true` in a pool whose pods can use only the host's network.
+pub const HOST_NETWORK: &str = "nodepool.openyurt.io/hostnetwork";
 /// On a NodeBucket or a PoolService: its pool.
 pub const POOL_NAME: &str = "openyurt.io/pool-name";
+/// On a Pod: `true` keeps it off the nodes of hostNetwork pools.
+pub const EXCLUDE_HOST_NETWORK: &str = "apps.openyurt.io/exclude-host-network-pool";
 /// On a Service: the pools in which its node ports open.
 pub const LISTEN: &str = "nodeport.openyurt.io/listen";
 /// On a Service: how far its traffic may go.

@@ -30,6 +30,8 @@ pub struct Condition {
     kind: String,
     pub status: String,
     pub message: String,
+    #[serde(rename = "lastTransitionTime")]
+    pub since: Option<String>,
 }
 
 impl Node {

@@ -2,6 +2,7 @@
 
 mod csr_approver;
 mod load_balancer_set;
+pub mod pod_binding;
 mod service_isolation;
 mod service_topology;
 
@@ -18,6 +19,7 @@ pub const ALL: &[Entry] = &[
     service_isolation::ENTRY,
     service_topology::ENTRY,
     load_balancer_set::ENTRY,
+    pod_binding::ENTRY,
 ];
 
 /// What the manager knows of a controller before it runs.

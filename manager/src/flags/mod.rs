@@ -19,6 +19,7 @@ use bothy_rest::Limiter;
 use crate::{
     controllers::{ALL, Controller},
     leadership::Election,
+    webhooks,
 };
 use selection::Selection;
 use table::Part;
@@ -34,6 +35,7 @@ pub struct Settings {
     pub limit: Limiter,
     pub metrics: Option<SocketAddr>,
     pub probes: Option<SocketAddr>,
+    pub webhooks: webhooks::Settings,
     pub verbosity: u8,
     pub log_format: Format,
     /// What has no effect, to be logged once logging has started.
@@ -47,6 +49,7 @@ impl Settings {
         let controllers = chosen.map(|entry| Ok((entry.name, (entry.configure)(given)?)));
         let rate = given.get(spelling(given, "rest-config-qps")?, per_second)?;
         let burst = given.number(spelling(given, "rest-config-burst")?, 1..=1_000_000)?;
+        let webhooks = webhooks::Settings::new(given, |name| selection.runs(name))?;
         let mut settings = Self {
             kubeconfig: given.path("kubeconfig"),
             controllers: controllers.collect::<Result<_, Error>>()?,
@@ -56,11 +59,13 @@ impl Settings {
             probes: given.get(spelling(given, "health-probe-addr")?, values::listener)?,
             verbosity: given.number("v", 0..=u8::MAX)?,
             log_format: common::log_format(given)?,
-            warnings: Vec::new(),
+            warnings: webhooks.warnings(given),
+            webhooks,
         };
         for entry in given.entries() {
             let (name, part) = (entry.flag.name, entry.flag.role);
-            let for_election = name.starts_with("leader-elect-") || name == "working-namespace";
+            let for_election = name.starts_with("leader-elect-")
+                || name == "working-namespace" && !settings.webhooks.use_a_service();
             let idle = match part {
                 Part::Controller(name) if !selection.runs(name) => Some(format!("{name} is off")),
                 _ if for_election && settings.election.is_none() => {

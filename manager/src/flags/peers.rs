@@ -24,18 +24,11 @@ pub const TABLE: &[Peers<Part>] = &[
             ("concurrent-node-bucket-workers", Int),
             ("concurrent-nodepool-workers", Int),
             ("concurrent-platform-administrator-workers", Int),
-            ("concurrent-podbinding-workers", Int),
             ("concurrent-yurtappset-workers", Int),
             ("concurrent-yurtnodeconversion-workers", Int),
             ("concurrent-yurtstaticset-workers", Int),
-            ("large-cluster-size-threshold", Int),
             ("max-nodes-per-bucket", Int),
-            ("node-eviction-rate", Float),
-            ("node-monitor-grace-period", Duration),
             ("node-servant-image", Text),
-            ("node-startup-grace-period", Duration),
-            ("secondary-node-eviction-rate", Float),
-            ("unhealthy-zone-threshold", Float),
         ],
         refused: &[
             ("create-default-pool", Bool, off),
@@ -45,8 +38,15 @@ pub const TABLE: &[Peers<Part>] = &[
     },
     Peers::inert(
         General,
-        "the manager serves no webhooks",
-        &[("webhook-port", Int), ("disable-independent-webhooks", List)],
+        "the node lifecycle controller is kube-controller-manager's: keep that one on, and give it this flag",
+        &[
+            ("large-cluster-size-threshold", Int),
+            ("node-eviction-rate", Float),
+            ("node-monitor-grace-period", Duration),
+            ("node-startup-grace-period", Duration),
+            ("secondary-node-eviction-rate", Float),
+            ("unhealthy-zone-threshold", Float),
+        ],
     ),
     Peers::inert(General, "the manager has no feature gates", &[("feature-gates", List)]),
     Peers {
@@ -58,6 +58,9 @@ pub const TABLE: &[Peers<Part>] = &[
     },
     klog(General),
 ];
+
+/// yurt-manager's replacement for Kubernetes' controller, which its users have switched off.
+pub const NODE_LIFECYCLE: [&str; 2] = ["nodelifecycle", "node-life-cycle-controller"];
 
 /// They can be switched off, but not on.
 #[rustfmt::skip]
@@ -73,10 +76,9 @@ pub const CONTROLLERS: &[&str] = &[
     "hubleaderrbac", "hubleaderrbac-controller",
     "imagepreheat", "image-preheat-controller",
     "nodebucket", "node-bucket-controller",
-    "nodelifecycle", "node-life-cycle-controller",
+    NODE_LIFECYCLE[0], NODE_LIFECYCLE[1],
     "nodepool", "nodepool-controller",
     "platformadmin", "platform-admin-controller",
-    "podbinding", "pod-binding-controller",
     "yurtappset", "yurt-app-set-controller",
     "yurtnodeconversion", "yurt-node-conversion-controller",
     "yurtstaticset", "yurt-static-set-controller",

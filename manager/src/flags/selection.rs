@@ -22,6 +22,12 @@ impl Selection {
                 Some(entry) => selection.named.push((entry.name, on)),
                 None if item == "*" => selection.others = true,
                 None if peers::CONTROLLERS.contains(&name) && !on => {}
+                None if peers::NODE_LIFECYCLE.contains(&name) => {
+                    return Err(format!(
+                        "leave {name} out, and switch kube-controller-manager's own back on, or no \
+                         failed node is noticed; podbinding keeps autonomous nodes' endpoints ready"
+                    ));
+                }
                 None if peers::CONTROLLERS.contains(&name) => {
                     return Err(format!(
                         "this release does not have {name}; leave it to yurt-manager"

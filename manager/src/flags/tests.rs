@@ -23,6 +23,8 @@ fn every_flag_that_is_acted_on_changes_the_settings() {
         let value = match (flag.name, flag.kind) {
             ("config" | "help" | "version", _) => continue,
             ("controllers", _) => "-csrapprover",
+            ("disable-independent-webhooks", _) => "pod",
+            ("webhook-url", _) => "https://a",
             ("logging-format", _) => "json",
             ("csr-hub-addresses", _) => "169.254.9.9",
             ("leader-elect-lease-duration", _) => "70s",
@@ -65,7 +67,9 @@ fn what_has_no_effect_earns_one_warning() {
     let chart = "--enable-leader-election=true --metrics-addr=:10271 --health-probe-addr=:10272 \
                  --v 4 --working-namespace=kube-system --controllers=-nodelifecycle,*";
     for (line, warning) in [
-        ("--webhook-port=1 --webhook-port=2", "serves no webhooks"),
+        ("--node-eviction-rate=1 --node-eviction-rate=2", "keep that one on"),
+        ("--disable-independent-webhooks=node", "=node has no effect"),
+        ("--disable-independent-webhooks=* --webhook-port=1", "no webhook is on"),
         ("--node-servant-image=servant:v1", "does not have its controller"),
         ("--create-default-pool=false", "does not have its controller"),
         ("--logtostderr=true", "standard error"),
@@ -75,7 +79,8 @@ fn what_has_no_effect_earns_one_warning() {
         let warnings = parse(&format!("{chart} {line}")).unwrap().warnings;
         assert!(warnings.len() == 1 && warnings[0].contains(warning), "{line}: {warnings:?}");
     }
-    let off = "--leader-elect=false --working-namespace=a --controllers=-csrapprover --csr-node-addresses";
+    let off = "--leader-elect=false --working-namespace=a --controllers=-csrapprover --csr-node-addresses \
+               --disable-independent-webhooks=pod";
     let warnings = parse(off).unwrap().warnings.join("\n");
     for warning in ["no leader is elected", "csrapprover is off", "leaves no controller on"] {
         assert!(warnings.contains(warning), "{warnings}");
@@ -87,6 +92,7 @@ fn bad_flags_are_refused_by_name() {
     for (line, cause) in [
         ("--controllers=nodepool", "does not have nodepool"),
         ("--controllers=*,-csraprover", "\"-csraprover\" is not"),
+        ("--controllers=nodelifecycle,*", "switch kube-controller-manager's own back on"),
         ("--controllers=-*", "is not"),
         ("--create-default-pool", "--create-default-pool is refused"),
         ("--leader-elect-resource-lock=endpoints", "is refused"),

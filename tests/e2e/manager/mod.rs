@@ -1,7 +1,9 @@
 //! bothy-manager, with the rights of `deploy/rbac` and no others.
 
 mod approver;
+mod autonomy;
 mod frame;
+mod webhooks;
 
 use std::time::Duration;
 

@@ -1,5 +1,6 @@
 //! A real kubelet and kube-proxy behind the agent.
 
+pub mod autonomy;
 mod pod_port;
 mod streams;
 
