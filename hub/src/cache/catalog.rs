@@ -48,6 +48,8 @@ struct Entry {
     header: Header,
     bytes: u64,
     used: u64,
+    /// Changes whenever what is stored does.
+    written: u64,
 }
 
 pub(crate) struct Catalog {
@@ -127,7 +129,8 @@ impl Catalog {
                 && let Ok(header) = serde_json::from_slice::<Header>(&summary.header)
             {
                 index.tick = index.tick.max(header.tick);
-                let entry = Entry { bytes: summary.bytes, used: header.tick, header };
+                let entry =
+                    Entry { bytes: summary.bytes, used: header.tick, written: header.tick, header };
                 index.set(&summary.name, Some(entry));
             }
         }
@@ -170,7 +173,7 @@ impl Catalog {
     pub async fn load(&self, name: &str) -> Option<(About, Vec<(String, Bytes)>)> {
         self.header(name)?;
         let mut loaded = self.loaded.lock().await;
-        let tick = self.header(name)?.tick;
+        let tick = lock(&self.index).entries.get(name)?.written;
         let collection = match loaded.get(name) {
             Some((same, collection)) if *same == tick => collection.clone(),
             _ => self.store.load(name).await?,
@@ -214,6 +217,16 @@ impl Catalog {
         header.map(|header| self.store.update(name, header, changes)).is_some()
     }
 
+    /// Changes a header, but not its place among the fresh and the stale.
+    pub fn amend(&self, name: &str, about: About) {
+        let mut index = lock(&self.index);
+        let tick = index.next_tick();
+        if let Some(entry) = index.entries.get_mut(name).filter(|_| self.store.holds(name)) {
+            (entry.header.about, entry.written) = (about, tick);
+            self.store.update(name, encode(&entry.header), Vec::new());
+        }
+    }
+
     pub fn holds(&self, name: &str) -> bool {
         lock(&self.index).entries.contains_key(name) && self.store.holds(name)
     }
@@ -250,7 +263,8 @@ impl Catalog {
         let mut index = lock(&self.index);
         let tick = index.next_tick();
         let essential = essential || index.entries.get(name).is_some_and(|e| e.header.essential);
-        let entry = Entry { header: Header { tick, essential, about }, bytes, used: tick };
+        let entry =
+            Entry { header: Header { tick, essential, about }, bytes, used: tick, written: tick };
         let (header, claim) = (encode(&entry.header), index.claim(name, &entry));
         index.set(name, Some(entry));
         if index.bytes <= self.limit && index.entries.len() <= MAX_ENTRIES {

@@ -71,8 +71,14 @@ async fn components(cache: &Arc<Cache>) {
     let take = |replica: Option<&Replica>| {
         let map = replica.and_then(|replica| messages(replica).next());
         let named = CHAIN.iter().filter_map(|filter| {
-            let list = map.as_ref()?.entry(CONFIG_MAP_DATA, filter.name)?;
-            let names = list.split(',').map(str::trim).filter(|name| !name.is_empty());
+            // OpenYurt 1.3 also took the prefix, and a resource after each program's name.
+            let keys = [filter.name.into(), format!("filter_{}", filter.name)];
+            let map = map.as_ref()?;
+            let lists =
+                keys.map(|key: String| map.entry(CONFIG_MAP_DATA, &key).unwrap_or_default());
+            let names = lists.iter().flat_map(|list| list.split(','));
+            let names = names.filter_map(|name| name.trim().split('/').next());
+            let names = names.filter(|name| !name.is_empty());
             Some((filter.name, names.map(|name| Client::named(name.as_bytes()).0).collect()))
         });
         cache.filters.update(Input::Components, |inputs| inputs.components = named.collect());

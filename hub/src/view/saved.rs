@@ -101,7 +101,9 @@ impl Cache {
             replica.marks.retain(|_, mark| mark.digest != 0);
         }
         replica.marks.insert(program.into(), mark);
-        self.save_changes(view, state, Some(Changes::new()));
+        if !view.ended.is_cancelled() {
+            self.catalog.amend(&view.name, self.about(&view.key, replica));
+        }
         (mark, old.is_some())
     }
 

@@ -29,7 +29,7 @@ async fn new_pod(site: &Site<'_>, name: &str) -> Value {
 
 #[tokio::test]
 async fn what_a_silent_pod_may_no_longer_read_is_swept_and_the_rest_is_kept() {
-    let site = Site::with(|agent| agent.flag("gc-frequency", "1")).await;
+    let site = Site::with(|agent| Site::unfiltered(agent).flag("gc-frequency", "1")).await;
     site.maps.fill("item", 1, 10).await;
     let pod = holder(&site, &token(&site, &site.hub, new_pod(&site, "a").await).await);
     let listing = allow(&site, &["list"]).await;
@@ -77,7 +77,8 @@ async fn a_pod_that_left_during_an_outage_loses_its_cache_even_after_a_compactio
 
 #[tokio::test]
 async fn a_revoked_token_loses_its_watch_though_another_feeds_the_view() {
-    let site = Site::with(|agent| agent.flag("access-check-interval", "1s")).await;
+    let site =
+        Site::with(|agent| Site::unfiltered(agent).flag("access-check-interval", "1s")).await;
     allow(&site, &["list", "watch"]).await;
     let secret = json!({"metadata": {"name": "anchor"}});
     let uid = site.upstream.create(&site.path("secrets"), secret).await["metadata"]["uid"].take();

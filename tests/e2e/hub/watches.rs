@@ -193,7 +193,7 @@ async fn more_watches_than_one_connection_carries_all_get_their_events() {
 
 #[tokio::test]
 async fn abandoned_watches_leave_nothing_running_and_their_views_do_not_answer_stale() {
-    let site = Site::start().await;
+    let site = Site::with(Site::unfiltered).await;
     site.maps.fill("item", 1, 10).await;
     let live = site.metric("bothy_hub_live_views").await;
     let descriptors = site.agent.descriptors();

@@ -76,6 +76,11 @@ impl<'a> Site<'a> {
             .flag("heartbeat-failed-retry", "4")
     }
 
+    /// Leaves out the view of `yurt-hub-cfg`, for a test that counts views or commits.
+    pub fn unfiltered(agent: AgentBuilder) -> AgentBuilder {
+        agent.flag("enable-resource-filter", "false")
+    }
+
     /// Doubts a silent link as soon as an agent without flags does.
     pub fn usual_timeout(agent: AgentBuilder) -> AgentBuilder {
         agent.flag("heartbeat-timeout-seconds", "2")
