@@ -133,7 +133,7 @@ impl Filters {
 }
 
 impl Cache {
-    /// The reader's lens, once its inputs are settled, which takes a short grace at most.
+    /// The reader's lens, once its inputs are settled: read, out of reach, or waited for enough.
     pub async fn settled_lens(self: &Arc<Self>, reader: &Reader) -> Lens {
         let mut inputs = self.filters.inputs.subscribe();
         loop {

@@ -31,6 +31,8 @@ use crate::{
 const CONFIG_MAP: &str = "yurt-hub-cfg";
 /// A node that has moved keeps its old neighbours at most this long, while the new are read.
 const MOVE: Duration = Duration::from_secs(1);
+/// Until the first list of Services, no endpoint is confined. Their readers need that list too.
+const FIRST_LIST: Duration = Duration::from_secs(30);
 
 pub(super) fn start(cache: &Arc<Cache>, part: Input) {
     let owned = cache.clone();
@@ -46,7 +48,7 @@ pub(super) fn start(cache: &Arc<Cache>, part: Input) {
             }
         };
         let give_up = async {
-            sleep(GRACE).await;
+            sleep(if part == Input::Services { FIRST_LIST } else { GRACE }).await;
             owned.filters.settle(part);
         };
         tokio::join!(follow, give_up);
