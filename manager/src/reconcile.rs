@@ -37,6 +37,14 @@ pub enum Next {
     LookAgain,
 }
 
+/// What follows a write that rested on a cache: another look, if the cache was behind.
+pub fn unless_stale<T>(written: bothy_rest::Result<T>) -> bothy_rest::Result<Next> {
+    match written {
+        Err(bothy_rest::Error { code: 404 | 409, .. }) => Ok(Next::LookAgain),
+        other => other.map(|_| Next::Rest),
+    }
+}
+
 /// An object that is being retried.
 struct Retry {
     backoff: Backoff,

@@ -5,7 +5,7 @@
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
-use crate::{cluster, interpreter, pool_service, work};
+use crate::{cluster, interpreter, node_bucket, node_pool, pool_service, work};
 
 /// Every definition, as it is installed. Each becomes one file, named after it.
 pub fn all() -> Vec<CustomResourceDefinition> {
@@ -14,8 +14,19 @@ pub fn all() -> Vec<CustomResourceDefinition> {
         work::Work::crd(),
         interpreter::ResourceInterpreterCustomization::crd(),
         interpreter::ResourceInterpreterWebhookConfiguration::crd(),
+        node_pool::definition(),
+        node_bucket::definition(),
         pool_service::definition(),
     ]
+}
+
+/// For a kind that has no `spec`: the definition of a stand-in, with that field's schema as its root.
+pub(crate) fn spec_at_root(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    for schema in crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()) {
+        let root = schema.open_api_v3_schema.take();
+        schema.open_api_v3_schema = root.and_then(|root| root.properties?.remove("spec"));
+    }
+    crd
 }
 
 #[cfg(test)]

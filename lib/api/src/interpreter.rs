@@ -216,12 +216,7 @@ impl Resource for ResourceInterpreterWebhookConfiguration {
 impl ResourceInterpreterWebhookConfiguration {
     /// The definition of this kind.
     pub fn crd() -> CustomResourceDefinition {
-        let mut crd = stand_in::Webhooks::crd();
-        for schema in crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()) {
-            let root = schema.open_api_v3_schema.take();
-            schema.open_api_v3_schema = root.and_then(|root| root.properties?.remove("spec"));
-        }
-        crd
+        crate::crds::spec_at_root(stand_in::Webhooks::crd())
     }
 }
 

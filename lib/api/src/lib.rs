@@ -5,6 +5,7 @@ pub mod cluster;
 pub mod crds;
 pub mod interpreter;
 pub mod names;
+pub mod node_bucket;
 pub mod node_pool;
 pub mod pool_service;
 pub mod pools;

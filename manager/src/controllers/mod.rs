@@ -2,6 +2,8 @@
 
 mod csr_approver;
 mod load_balancer_set;
+mod node_bucket;
+mod node_pool;
 pub mod pod_binding;
 mod service_isolation;
 mod service_topology;
@@ -16,6 +18,8 @@ use crate::{context::Context, flags::Given};
 
 pub const ALL: &[Entry] = &[
     csr_approver::ENTRY,
+    node_pool::ENTRY,
+    node_bucket::ENTRY,
     service_isolation::ENTRY,
     service_topology::ENTRY,
     load_balancer_set::ENTRY,

@@ -1,18 +1,18 @@
 //! The flags and controllers of yurt-manager (1.3 to 1.7) that the manager does not have.
 
 use bothy_flags::{
-    Kind::{Bool, Duration, Float, Int, List, Text},
+    Kind::{Duration, Float, Int, List, Text},
     Peers,
-    common::{klog, off},
+    common::klog,
 };
 
 use super::table::Part::{self, General};
 
 pub const TABLE: &[Peers<Part>] = &[
-    Peers {
-        role: General,
-        reason: "this release does not have its controller",
-        inert: &[
+    Peers::inert(
+        General,
+        "this release does not have its controller",
+        &[
             ("concurrent-daemonpod-updater-workers", Int),
             ("concurrent-gateway-dns-workers", Int),
             ("concurrent-gateway-internal-svc-workers", Int),
@@ -21,21 +21,13 @@ pub const TABLE: &[Peers<Part>] = &[
             ("concurrent-hubleader-workers", Int),
             ("concurrent-hubleaderconfig-workers", Int),
             ("concurrent-hubleaderrbac-workers", Int),
-            ("concurrent-node-bucket-workers", Int),
-            ("concurrent-nodepool-workers", Int),
             ("concurrent-platform-administrator-workers", Int),
             ("concurrent-yurtappset-workers", Int),
             ("concurrent-yurtnodeconversion-workers", Int),
             ("concurrent-yurtstaticset-workers", Int),
-            ("max-nodes-per-bucket", Int),
             ("node-servant-image", Text),
         ],
-        refused: &[
-            ("create-default-pool", Bool, off),
-            ("enable-sync-nodepool-configurations", Bool, off),
-        ],
-        instead: "leave it out, and keep yurt-manager for node pools",
-    },
+    ),
     Peers::inert(
         General,
         "the node lifecycle controller is kube-controller-manager's: keep that one on, and give it this flag",
@@ -75,9 +67,7 @@ pub const CONTROLLERS: &[&str] = &[
     "hubleaderconfig", "hubleaderconfig-controller",
     "hubleaderrbac", "hubleaderrbac-controller",
     "imagepreheat", "image-preheat-controller",
-    "nodebucket", "node-bucket-controller",
     NODE_LIFECYCLE[0], NODE_LIFECYCLE[1],
-    "nodepool", "nodepool-controller",
     "platformadmin", "platform-admin-controller",
     "yurtappset", "yurt-app-set-controller",
     "yurtnodeconversion", "yurt-node-conversion-controller",

@@ -23,6 +23,7 @@ fn every_flag_that_is_acted_on_changes_the_settings() {
         let value = match (flag.name, flag.kind) {
             ("config" | "help" | "version", _) => continue,
             ("controllers", _) => "-csrapprover",
+            ("create-default-pool", _) => "true",
             ("disable-independent-webhooks", _) => "pod",
             ("webhook-url", _) => "https://a",
             ("logging-format", _) => "json",
@@ -71,7 +72,7 @@ fn what_has_no_effect_earns_one_warning() {
         ("--disable-independent-webhooks=node", "=node has no effect"),
         ("--disable-independent-webhooks=* --webhook-port=1", "no webhook is on"),
         ("--node-servant-image=servant:v1", "does not have its controller"),
-        ("--create-default-pool=false", "does not have its controller"),
+        ("--controllers=-nodepool-controller --create-default-pool", "nodepool is off"),
         ("--logtostderr=true", "standard error"),
         ("--leader-elect-resource-lock=leases", "always held over a Lease"),
         ("--kube-api-qps=-1 --rest-config-burst=5", "no rate is set"),
@@ -90,11 +91,11 @@ fn what_has_no_effect_earns_one_warning() {
 #[test]
 fn bad_flags_are_refused_by_name() {
     for (line, cause) in [
-        ("--controllers=nodepool", "does not have nodepool"),
+        ("--controllers=platformadmin", "does not have platformadmin"),
         ("--controllers=*,-csraprover", "\"-csraprover\" is not"),
         ("--controllers=nodelifecycle,*", "switch kube-controller-manager's own back on"),
         ("--controllers=-*", "is not"),
-        ("--create-default-pool", "--create-default-pool is refused"),
+        ("--max-nodes-per-bucket=0", "from 1 to 5000"),
         ("--leader-elect-resource-lock=endpoints", "is refused"),
         ("--leader-elect --enable-leader-election=false", "disagree"),
         ("--leader-elect-renew-deadline=15s", "must exceed"),

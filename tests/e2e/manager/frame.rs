@@ -109,7 +109,7 @@ fn a_start_that_cannot_work_ends_at_once_with_the_cause() {
     for (line, variable, code, text) in [
         ("--version", "", 0, "bothy-manager 0."),
         ("-h", "", 0, "--csr-hub-addresses"),
-        ("--controllers=nodepool", "", 2, "does not have nodepool"),
+        ("--controllers=platformadmin", "", 2, "does not have platformadmin"),
         ("", "", 1, "--kubeconfig is required outside a pod"),
         ("--kubeconfig=missing", "sound", 1, "\"missing\""),
         ("--kubeconfig=.", "", 1, "not a regular file"),

@@ -3,6 +3,7 @@
 mod approver;
 mod autonomy;
 mod frame;
+mod pools;
 mod webhooks;
 
 use std::time::Duration;

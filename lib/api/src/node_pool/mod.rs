@@ -3,12 +3,29 @@
 //! One schema serves every version. Fields are plain text where OpenYurt's CRD checks nothing, so
 //! that any stored pool can be read.
 
+pub mod keys;
+mod schema;
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+pub use schema::definition;
+
+/// The type of a pool at a site, and of one that names no type.
+pub const EDGE: &str = "Edge";
+/// The type of a pool beside the control plane.
+pub const CLOUD: &str = "Cloud";
+/// The effects of taints.
+pub const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
+/// The default of `leaderElectionStrategy`.
+pub const RANDOM: &str = "random";
+/// The default of `poolScopeMetadata`: group, version and resource.
+pub const SHARED_BY_DEFAULT: [(&str, &str, &str); 2] =
+    [("", "v1", "services"), ("discovery.k8s.io", "v1", "endpointslices")];
 
 /// What a pool is, and what it puts on its nodes.
 #[derive(Clone, Debug, Default, CustomResource, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -24,9 +41,12 @@ use serde::{Deserialize, Serialize};
     printcolumn = r#"{"name":"ReadyNodes","type":"integer","jsonPath":".status.readyNodeNum"}"#,
     printcolumn = r#"{"name":"NotReadyNodes","type":"integer","jsonPath":".status.unreadyNodeNum"}"#,
     printcolumn = r#"{"name":"Accepted","type":"string","jsonPath":".status.conditions[?(@.type==\"Accepted\")].status"}"#,
+    printcolumn = r#"{"name":"LeaderNodes","type":"integer","priority":1,"jsonPath":".status.leaderNum"}"#,
+    printcolumn = r#"{"name":"LeaderElectionAge","type":"date","priority":1,"jsonPath":".status.leaderLastElectedTime"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = schema::constrain)]
 pub struct NodePoolSpec {
     /// Edge or Cloud. It cannot be changed.
     #[serde(rename = "type", default, skip_serializing_if = "String::is_empty")]
