@@ -9,6 +9,7 @@ mod customizations;
 mod demo;
 mod enrol;
 mod exports;
+mod filters;
 mod flags;
 mod harness;
 mod hub;

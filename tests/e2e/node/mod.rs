@@ -2,6 +2,7 @@
 
 pub mod autonomy;
 mod pod_port;
+mod pools;
 mod streams;
 
 use std::collections::BTreeSet;
@@ -75,18 +76,22 @@ async fn ride_out_an_offline_reboot(node: &Node<'_>) {
     assert_eq!(web.read("account/token").await.unwrap(), token);
     // kube-proxy has rebuilt its rules from the cache.
     fixed.serving_through_service().await;
+    // The hub has given it the address that this pod has now.
+    assert_eq!(web.serving_through_service().await, life);
     assert_eq!(pods_on_admin_port(node).await, both);
     has_its_csi_node(node).await;
 
     node.missed().await;
     node.heal();
     node.ready().await;
-    // The Service leads to the pod's new address once its status has gone up and its EndpointSlice has come down.
+    let reported = async || {
+        let pod = web.ready().await;
+        let restarts = &pod["status"]["containerStatuses"][0]["restartCount"];
+        ensure!(*restarts == reboots, "{restarts} restarts in {reboots} boots");
+        Ok(pod)
+    };
+    assert_eq!(eventually("the pod's status", reported).await["metadata"]["uid"], uid);
     assert_eq!(web.serving_through_service().await, life, "the pod was restarted");
-    let pod = web.ready().await;
-    assert_eq!(pod["metadata"]["uid"], uid);
-    assert_eq!(pod["status"]["containerStatuses"][0]["restartCount"], reboots);
-    assert_eq!(web.serving().await, life, "the pod was restarted");
 
     let log = node.log("kube-proxy");
     let refusal = log.lines().find(|line| line.contains("is forbidden"));

@@ -45,7 +45,7 @@ impl<'a> WebPod<'a> {
         Self::new(node, name, port, spec(node.name(), name, port, true)).await
     }
 
-    /// Creates it on the pod network, with the host's kubectl for [`kubectl`](Self::kubectl).
+    /// Creates it on the pod network, with the host's kubectl as `/kubectl` and a client's usual files.
     pub async fn create_with_kubectl(node: &'a Node<'a>, name: &str, port: u16) -> Self {
         Self::new(node, name, port, with_kubectl(spec(node.name(), name, port, false))).await
     }
@@ -102,13 +102,6 @@ impl<'a> WebPod<'a> {
     /// One of its files, asked for on the node.
     pub async fn read(&self, file: &str) -> Result<String> {
         self.node.fetch(self.node.address(), self.port, &format!("/{file}")).await
-    }
-
-    /// All that kubectl prints in the pod, which must be [`serving`](Self::serving). It is set up as any
-    /// client in a cluster is, with the hub's TLS port for the API server.
-    pub async fn kubectl(&self, words: &str) -> Result<String> {
-        let hub = "KUBERNETES_SERVICE_HOST=169.254.2.1 KUBERNETES_SERVICE_PORT=10268";
-        self.run(&format!("{hub} HOME=/tmp /kubectl --namespace default {words}")).await
     }
 
     /// Waits until it answers, and returns its `life`.

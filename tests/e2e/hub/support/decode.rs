@@ -60,6 +60,19 @@ fn kind_of(value: &Value) -> Option<String> {
     Some(format!("{}/{}", value["apiVersion"].as_str()?, value["kind"].as_str()?))
 }
 
+fn json_values(value: &Value, path: &[(&str, usize)]) -> Vec<String> {
+    match (value, path) {
+        (Value::Array(items), _) => items.iter().flat_map(|item| json_values(item, path)).collect(),
+        (Value::Object(fields), [(name, _), rest @ ..]) => {
+            let named = fields.iter().filter(|(key, _)| key == name || *name == "*");
+            named.flat_map(|(_, value)| json_values(value, rest)).collect()
+        }
+        (Value::Bool(flag), []) => vec![u8::from(*flag).to_string()],
+        (Value::Number(number), []) => vec![number.to_string()],
+        _ => vec![string(value)],
+    }
+}
+
 impl Object {
     fn from_json(mut value: Value) -> Self {
         let (kind, metadata) = (kind_of(&value), &value["metadata"]);
@@ -81,6 +94,17 @@ impl Object {
     /// Without its kind, so that it is the same from a list as from a watch.
     pub fn bare(self) -> Self {
         Self { kind: None, ..self }
+    }
+
+    /// Every value at a path of JSON names and protobuf numbers, through lists too. `*` is any name.
+    /// Flags come as 0 or 1, and empty texts are left out.
+    pub fn values(&self, path: &[(&str, usize)]) -> Vec<String> {
+        let mut values = match &self.content {
+            Content::Json(value) => json_values(value, path),
+            Content::Protobuf(message) => protobuf::values(message, path),
+        };
+        values.retain(|value| !value.is_empty());
+        values
     }
 
     fn annotated(&self, key: &str) -> bool {

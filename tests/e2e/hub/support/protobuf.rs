@@ -8,18 +8,32 @@ fn varint(bytes: &mut &[u8]) -> usize {
     digits.iter().rev().fold(0, |value, byte| value << 7 | usize::from(byte & 0x7f))
 }
 
-/// Every value of a length-delimited field.
-pub fn repeated(mut message: &[u8], number: usize) -> Vec<&[u8]> {
+/// Every value of a field: its bytes, or its number.
+fn occurrences(mut message: &[u8], number: usize) -> Vec<Result<&[u8], usize>> {
     let mut values = Vec::new();
     while !message.is_empty() {
         let (tag, value) = (varint(&mut message), varint(&mut message));
-        if tag & 7 != 0 {
-            assert_eq!(tag & 7, 2, "an unexpected wire type");
-            let value = message.split_off(..value).expect("a field is cut short");
-            values.extend((tag >> 3 == number).then_some(value));
-        }
+        assert!([0, 2].contains(&(tag & 7)), "an unexpected wire type");
+        let bytes =
+            (tag & 7 == 2).then(|| message.split_off(..value).expect("a field is cut short"));
+        values.extend((tag >> 3 == number).then_some(bytes.ok_or(value)));
     }
     values
+}
+
+/// Every value of a length-delimited field.
+pub fn repeated(message: &[u8], number: usize) -> Vec<&[u8]> {
+    occurrences(message, number).into_iter().flatten().collect()
+}
+
+/// Every text or number at a path, of which only the field numbers count.
+pub fn values(message: &[u8], path: &[(&str, usize)]) -> Vec<String> {
+    let [(_, number), rest @ ..] = path else { return vec![text(message, &[])] };
+    let inside = |value: Result<&[u8], usize>| match value {
+        Ok(bytes) => values(bytes, rest),
+        Err(number) => vec![number.to_string()],
+    };
+    occurrences(message, *number).into_iter().flat_map(inside).collect()
 }
 
 /// The field at a path of field numbers, or nothing.
