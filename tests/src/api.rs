@@ -248,7 +248,8 @@ impl Request {
             .header("host", self.api.url.authority().unwrap().as_str())
             .body(Full::new(self.body.clone()))?;
         request.headers_mut().extend(self.api.headers.clone());
-        let mut connection = self.api.connect().await?;
+        // Boxed, since every future that makes a request would otherwise be as large, and tests would overflow their stacks.
+        let mut connection = Box::pin(self.api.connect()).await?;
         let response = connection.send_request(request).await?;
         Ok((connection, Stream::new(response)))
     }

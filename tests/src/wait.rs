@@ -52,7 +52,7 @@ pub async fn eventually_within<O: Outcome>(
     let mut pause = Duration::from_millis(10);
     let mut last = "no answer".to_owned();
     while Instant::now() < deadline {
-        match timeout_at(deadline, condition()).await.map(O::met) {
+        match timeout_at(deadline, Box::pin(condition())).await.map(O::met) {
             Ok(Ok(value)) => return value,
             Ok(Err(seen)) => last = seen,
             Err(_) => break,
@@ -71,7 +71,7 @@ pub async fn in_some_round<O: Outcome>(
 ) -> O::Value {
     let mut seen = Vec::new();
     for number in 0..6 {
-        match round(number).await.met() {
+        match Box::pin(round(number)).await.met() {
             Ok(value) => return value,
             Err(miss) => seen.push(miss),
         }

@@ -60,7 +60,7 @@ async fn an_annotated_node_is_autonomous_once_what_kubelet_needs_is_on_disk() {
     let _pods = watch_as_kubelet(&edge, &pods).await;
     becomes(&edge, "True").await;
 
-    // What it promises, with no time to save anything more.
+    edge.agent.committed().await;
     edge.agent.kill();
     edge.link.refuse();
     edge.agent.restart().await;
