@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::os::unix::fs::fchown;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
@@ -210,14 +211,14 @@ impl Request {
 
     /// The whole answer, or why none came.
     pub async fn try_send(self) -> Result<Reply> {
-        self.bounded(async {
+        self.bounded(Box::pin(async {
             let (connection, stream) = self.open().await?;
             let reply = stream.finish().await?;
             if let Some(idle) = &self.api.idle {
                 idle.lock().unwrap().push(connection);
             }
             Ok(reply)
-        })
+        }))
         .await
     }
 
@@ -228,7 +229,7 @@ impl Request {
 
     /// The answer as soon as its head has come, or why none came.
     pub async fn try_stream(self) -> Result<Stream> {
-        Ok(self.bounded(self.open()).await?.1)
+        Ok(self.bounded(Box::pin(self.open())).await?.1)
     }
 
     async fn value(self) -> Value {
@@ -236,7 +237,8 @@ impl Request {
         self.send().await.success().unwrap_or_else(|error| panic!("{what}: {error}")).json()
     }
 
-    async fn bounded<T>(&self, exchange: impl Future<Output = Result<T>>) -> Result<T> {
+    /// Boxed, since a debug build gives each await of a test its own room on the stack.
+    async fn bounded<T>(&self, exchange: Pin<Box<impl Future<Output = Result<T>>>>) -> Result<T> {
         let result = timeout(PATIENCE, exchange).await.context("no answer").flatten();
         result.with_context(|| format!("{} {}", self.method, self.path))
     }

@@ -80,6 +80,7 @@ async fn an_autonomous_nodes_pods_outlive_the_eviction_timeout_and_serve_their_n
     let Some(site) = site.or_skip().await else { return };
     let (cluster, api) = (site.cluster(), site.cluster().admin());
     let _manager = Manager::on(cluster).await.webhooks().start().await;
+    webhooks_work(cluster).await;
     let (edge, ordinary, neighbour) = tokio::join!(
         site.node("edge").start(),
         site.node("ordinary").start(),
@@ -108,13 +109,16 @@ async fn an_autonomous_nodes_pods_outlive_the_eviction_timeout_and_serve_their_n
         bound.push((pod, reached(pod).await, pod.ready().await["metadata"]["uid"].take()));
     }
     let daemons_life = reached(&daemon).await;
-    webhooks_work(cluster).await;
+    let since = readiness(&api, "late", "True", "").await;
 
     edge.cut();
     ordinary.cut();
-    // Only now, so that a stall during the start costs no pod.
-    let evictions =
-        ControllerManager::builder(cluster).controller("taint-eviction-controller").spawn();
+    // Only now, so that a stall during the start costs no pod. Evictions need an index of pods,
+    // which the DaemonSet controller makes.
+    let evictions = ControllerManager::builder(cluster)
+        .controller("taint-eviction-controller")
+        .controller("daemonset")
+        .spawn();
     tokio::join!(tainted(&api, "edge"), tainted(&api, "ordinary"));
     evicted(&api, "doomed").await;
     outlast_the_timeout(&api, "ordinary").await;
@@ -127,6 +131,11 @@ async fn an_autonomous_nodes_pods_outlive_the_eviction_timeout_and_serve_their_n
         readiness(&api, pod.name(), "True", "NodeAutonomy").await;
         assert_eq!(reached(pod).await, *life);
     }
+
+    // It was ready throughout, unless a stall made the API server give up on the webhook.
+    let metrics = api.request("GET", "/metrics").send().await.text();
+    let gave_up = metrics.contains("webhook_fail_open_count{name=\"readiness.bothy.dev\"");
+    assert!(readiness(&api, "late", "True", "NodeAutonomy").await == since || gave_up);
 
     drop(evictions);
     edge.heal();

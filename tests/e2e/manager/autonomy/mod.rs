@@ -83,17 +83,19 @@ async fn for_ever(cluster: &Cluster) -> Result<()> {
         json!([{"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": TIMEOUT}]);
     // Its key keeps the default away, and its value keeps it from matching.
     let useless = json!([{"key": "node.kubernetes.io/unreachable", "value": "x"}]);
-    let (brief, bare, daemon, sick, other) = tokio::join!(
+    let (brief, bare, daemon, sick) = tokio::join!(
         edge.pod(brief, true),
         edge.pod(useless, true),
         edge.pod(endless(), true),
         edge.pod(json!([]), false),
-        ordinary.pod(json!([]), true),
     );
     let bound = [(&early, TIMEOUT), (&brief, TIMEOUT), (&bare, 0), (&sick, TIMEOUT)];
     for (pod, original) in bound {
         tolerates(&api, pod, None, Some(original)).await;
     }
+
+    // Once kube-controller-manager has this pod, it has seen those changes too.
+    let other = ordinary.pod(json!([]), true).await;
 
     tokio::join!(edge.fall_silent(), ordinary.fall_silent());
     let mut flapped = false;
@@ -134,8 +136,9 @@ async fn for_ever(cluster: &Cluster) -> Result<()> {
 
 async fn for_a_duration(cluster: &Cluster) {
     let (api, edge) = (cluster.admin(), Edge::new(cluster, json!({DURATION: "1h"})).await);
-    let (pod, daemon) = tokio::join!(edge.pod(json!([]), true), edge.pod(endless(), true));
+    let pod = edge.pod(json!([]), true).await;
     tolerates(&api, &pod, Some(3600), Some(TIMEOUT)).await;
+    let daemon = edge.pod(endless(), true).await;
     let start = Instant::now();
     edge.fall_silent().await;
     readiness(&api, &daemon, "True", "NodeAutonomy").await;
@@ -190,14 +193,13 @@ async fn without_the_webhook(cluster: &Cluster, manager: Manager) {
     let (api, autonomous) = (cluster.admin(), json!({BINDING: "true"}));
     let (edge, former) =
         tokio::join!(Edge::new(cluster, autonomous.clone()), Edge::new(cluster, autonomous));
-    let (well, sick, freed) = tokio::join!(
-        edge.pod(json!([]), true),
-        edge.pod(json!([]), false),
-        former.pod(json!([]), true)
-    );
-    for pod in [&well, &sick, &freed] {
-        tolerates(&api, pod, None, Some(TIMEOUT)).await;
-    }
+    let bound = async |node: &Edge, ready| {
+        let pod = node.pod(json!([]), ready).await;
+        tolerates(&api, &pod, None, Some(TIMEOUT)).await;
+        pod
+    };
+    let (well, sick) = tokio::join!(bound(&edge, true), bound(&edge, false));
+    let freed = bound(&former, true).await;
     assert!(manager.terminate().await.success());
     former.annotate(BINDING, None).await;
     edge.fall_silent().await;
