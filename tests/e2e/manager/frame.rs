@@ -6,7 +6,7 @@ use bothy_tests::{
     Cluster, Csr, Link, Manager, Port, User, eventually, needs_root, programs, temp_dir,
 };
 
-use super::{approved, conditions, events, node, refused};
+use super::{approved, conditions, events, node, pools, refused};
 
 const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/bothy-manager";
 const LEADS: &str = r#"leader_election_master_status{name="bothy-manager"}"#;
@@ -75,15 +75,20 @@ async fn it_waits_for_its_rights_outlasts_a_restore_and_takes_up_new_credentials
     fs::rename(renewed, &kubeconfig).unwrap();
     approved(&cluster, &waiting).await;
 
-    // After the restore, the manager's watch is ahead of the cluster.
+    cluster.deploy("crds/nodepools.apps.openyurt.io.yaml").await;
+    pools::are_kept(&cluster, "before").await;
+
+    // After the restore, the manager's watches are ahead of the cluster.
     let backup = cluster.backup();
     for _ in 0..10 {
         approves(&cluster).await;
     }
+    pools::are_kept(&cluster, "lost").await;
     cluster.stop_api_server();
     manager.reports(503, "[-]link failed").await;
     assert_eq!(manager.probes().status("/healthz").await, 200);
     cluster.restore(&backup).await;
+    pools::are_kept(&cluster, "after").await;
     approves(&cluster).await;
     manager.reports(200, "[+]link ok").await;
     assert!(manager.terminate().await.success());

@@ -122,6 +122,14 @@ impl Operator {
     }
 }
 
+/// Shows that the manager is following pools and nodes, with a new one of each.
+pub async fn are_kept(cluster: &Cluster, name: &str) {
+    let operator = Operator::of(cluster, "v1beta2").await;
+    operator.create(name, json!({})).await;
+    operator.join(name, json!({POOL: name})).await;
+    operator.sees_members(name, &[name]).await;
+}
+
 fn node(name: &str) -> String {
     format!("{NODES}/{name}")
 }

@@ -164,5 +164,6 @@ async fn without_the_policy_a_deletion_waits_for_the_members(operator: &Operator
     operator.sees_members("doomed", &["d"]).await;
     operator.label("d", json!({POOL: null})).await;
     operator.misses(&path).await;
+    operator.sees_buckets("doomed", &[], &[]).await;
     operator.sees(&node("d"), json!({"metadata": {"labels": {"site": null}}})).await;
 }
