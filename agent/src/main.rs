@@ -74,15 +74,19 @@ async fn run(Settings { node, member, mut common, .. }: Settings) -> Result<()> 
     let hang_up = CancellationToken::new();
     let _last = hang_up.drop_guard_ref();
 
-    let node = node.map(|node| Node::prepare(node, &common, &hang_up, &mut registry));
+    // Boxed, since this future stays on the stack for as long as the agent runs.
+    let node = node.map(|node| Box::pin(Node::prepare(node, &common, &hang_up, &mut registry)));
     let node = OptionFuture::from(node).await.transpose()?;
-    let member = member.map(|member| Member::prepare(member, &common, &hang_up, &mut registry));
+    let member =
+        member.map(|member| Box::pin(Member::prepare(member, &common, &hang_up, &mut registry)));
     let member = OptionFuture::from(member).await.transpose()?;
 
     // Not sooner: a credential plugin can block this thread, and then only the default action works.
     let mut supervisor = Supervisor::new(shutdown::on_signal().context("cannot catch signals")?);
     let member = OptionFuture::from(member.map(Member::bind)).await.transpose()?;
-    let node = OptionFuture::from(node.map(|node| node.bind(&mut registry))).await.transpose()?;
+    let node = OptionFuture::from(node.map(|node| Box::pin(node.bind(&mut registry))))
+        .await
+        .transpose()?;
 
     let registry = Arc::new(registry);
     if let Some(node) = node {

@@ -33,7 +33,7 @@ impl Supervisor {
         F: Future<Output = ()> + Send + 'static,
     {
         // A child, so that a task that cancels its own token cannot pass for a signal.
-        let task = self.tasks.spawn(task(self.shutdown.child_token()));
+        let task = self.tasks.spawn(Box::pin(task(self.shutdown.child_token())));
         self.names.insert(task.id(), name);
     }
 

@@ -129,7 +129,8 @@ pub(crate) async fn send(
     let request = request.header(USER_AGENT, AGENT).body(full(body));
     let request =
         request.map_err(|e| Failure::Refused(Status::new(400, "", e.to_string()), None))?;
-    let response = timeout(SILENCE, link.send(credential, request, pace)).await;
+    // Boxed, so that a task that is only waiting keeps no room for it.
+    let response = timeout(SILENCE, Box::pin(link.send(credential, request, pace))).await;
     let (head, body) = response.map_err(|_| Failure::silence())??.into_parts();
     let (content_type, gzip) = (content_type(&head.headers), is_gzip(&head.headers));
     if head.status == StatusCode::UNAUTHORIZED {

@@ -1,5 +1,7 @@
 //! How a daemon ends: by a signal that every task can hear, or with a task that it cannot spare.
 
+use std::pin::Pin;
+
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -19,7 +21,12 @@ pub fn on_signal() -> std::io::Result<CancellationToken> {
 
 /// Runs a background task without which the process would seem well and do nothing. If it panics
 /// the process exits, so that it is started again.
-pub async fn vital<T>(task: impl Future<Output = T>) -> T {
+pub fn vital<'a>(task: impl Future<Output = ()> + Send + 'a) -> impl Future<Output = ()> + 'a {
+    // Boxed before any `async fn` takes it, since each would keep room for another copy.
+    guarded(Box::pin(task))
+}
+
+async fn guarded(task: Pin<Box<dyn Future<Output = ()> + Send + '_>>) {
     struct Guard;
     impl Drop for Guard {
         fn drop(&mut self) {
@@ -29,5 +36,5 @@ pub async fn vital<T>(task: impl Future<Output = T>) -> T {
         }
     }
     let _guard = Guard;
-    Box::pin(task).await
+    task.await;
 }
