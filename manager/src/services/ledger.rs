@@ -10,6 +10,8 @@ use crate::events::Repeat;
 
 /// The longest pause between the reports of a fault that keeps spreading or returning.
 const LONGEST_GAP: Duration = Duration::from_mins(5);
+/// How many of a fault's subjects are followed. A thousand Services may each lack a thousand pools.
+const FOLLOWED: usize = 50;
 /// How many bytes of names a message holds.
 const LISTED: usize = 400;
 
@@ -19,6 +21,8 @@ pub struct Fault {
     pub cause: String,
     /// The pools, nodes or keys that it concerns, if any.
     pub subjects: Vec<String>,
+    /// How many more there are.
+    further: usize,
     pub effect: &'static str,
     /// Whether it may pass by itself, as when pods are starting.
     pub may_pass: bool,
@@ -26,13 +30,21 @@ pub struct Fault {
 
 impl Fault {
     pub fn new(reason: &'static str, cause: impl Into<String>, effect: &'static str) -> Self {
-        Self { reason, cause: cause.into(), subjects: Vec::new(), effect, may_pass: false }
+        Self {
+            reason,
+            cause: cause.into(),
+            subjects: Vec::new(),
+            further: 0,
+            effect,
+            may_pass: false,
+        }
     }
 
     /// `None` if it concerns nothing.
     pub fn of(self, subjects: impl IntoIterator<Item = impl Into<String>>) -> Option<Self> {
-        let subjects: Vec<_> = subjects.into_iter().map(Into::into).collect();
-        (!subjects.is_empty()).then_some(Self { subjects, ..self })
+        let mut rest = subjects.into_iter().fuse();
+        let subjects: Vec<_> = rest.by_ref().take(FOLLOWED).map(Into::into).collect();
+        (!subjects.is_empty()).then_some(Self { subjects, further: rest.count(), ..self })
     }
 
     pub fn passing(self) -> Self {
@@ -40,13 +52,16 @@ impl Fault {
     }
 
     pub fn message(&self) -> String {
-        let mut text = self.cause.clone();
+        let (mut text, mut more) = (self.cause.clone(), self.further);
         for (shown, subject) in self.subjects.iter().enumerate() {
             if shown > 0 && text.len() + subject.len() > self.cause.len() + LISTED {
-                text += &format!(" and {} more", self.subjects.len() - shown);
+                more += self.subjects.len() - shown;
                 break;
             }
             text.extend([if shown == 0 { ": " } else { ", " }, subject]);
+        }
+        if more > 0 {
+            text += &format!(" and {more} more");
         }
         format!("{text}. {}", self.effect)
     }

@@ -4,6 +4,7 @@ mod approver;
 mod autonomy;
 mod frame;
 mod pools;
+mod services;
 mod webhooks;
 
 use std::time::Duration;
