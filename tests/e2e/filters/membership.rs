@@ -3,7 +3,7 @@
 use bothy_tests::{Api, Cluster, crd, eventually, in_some_round};
 use serde_json::{Value, json};
 
-use super::support::{Edge, POOL, TOPOLOGY, Watchers};
+use super::support::{Edge, POOL, TOPOLOGY, Watchers, grant_nodes};
 
 const DEFINITION: &str =
     "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodepools.apps.openyurt.io";
@@ -43,7 +43,7 @@ async fn set_rules(edge: &Edge<'_>, rules: &[Value], pools: &str, allowed: bool)
 #[tokio::test]
 async fn a_pool_that_is_undefined_missing_or_forbidden_confines_traffic_to_the_node() {
     let cluster = Cluster::start().await;
-    cluster.deploy("rbac/node.yaml").await;
+    grant_nodes(&cluster).await;
     let (edge, api) = (Edge::on(&cluster, |agent| agent).await, cluster.admin());
     edge.service("web", "ClusterIP", json!({TOPOLOGY: "openyurt.io/nodepool"})).await;
     edge.set_endpoints("web", &[&edge.name, "far", "next", "near"]).await;

@@ -1,11 +1,11 @@
 //! A filter's output changes while upstream's version stands still, and client-go resumes by version alone.
 
 use anyhow::ensure;
-use bothy_tests::{Cluster, eventually, in_some_round};
+use bothy_tests::{Cluster, in_some_round};
 use futures::future::join_all;
 use serde_json::json;
 
-use super::support::{Edge, LISTEN, POOL, Reading, TOPOLOGY, Watchers};
+use super::support::{Edge, LISTEN, POOL, Reading, TOPOLOGY, Watchers, grant_nodes};
 use crate::hub::support::{ENCODINGS, Events, list};
 
 /// Where a client would take up its watch again.
@@ -114,7 +114,7 @@ async fn resume_around(
 async fn a_resume_gets_410_if_and_only_if_it_may_have_missed_a_change() {
     // One in which nothing else is written, so that no version moves by chance.
     let cluster = Cluster::builder().without_watch_cache().start().await;
-    cluster.deploy("rbac/node.yaml").await;
+    grant_nodes(&cluster).await;
     let edge = Edge::on(&cluster, |agent| agent).await;
     edge.service("here", "NodePort", json!({LISTEN: edge.pool})).await;
     edge.service("there", "NodePort", json!({LISTEN: "elsewhere"})).await;
@@ -124,7 +124,6 @@ async fn a_resume_gets_410_if_and_only_if_it_may_have_missed_a_change() {
         edge.upstream.patch(&format!("{}/{name}", edge.slices()), owner).await;
     }
     let slices = edge.slices_for("kube-proxy");
-    eventually("the node's rights", async || slices.client.try_get(&slices.path).await).await;
 
     let pool =
         async |moved| edge.label(json!({POOL: if moved { "elsewhere" } else { &edge.pool }})).await;

@@ -238,7 +238,15 @@ impl<'a> Pools<'a> {
         eventually("the new address to be published", async || published().await == new).await;
         self.annotate("both", TOPOLOGY, None).await;
         self.each_reaches(&["north", "south"], &["north", "south"]).await;
-        // From here on the node has only the control plane's word for its pod's readiness.
+        let slices =
+            format!("{SLICES}?labelSelector=kubernetes.io/service-name=north&resourceVersion=0");
+        let hub = Api::plain("http://127.0.0.1:10261").with_header("user-agent", "kube-proxy/v1");
+        eventually("the hub to serve the control plane's endpoints", async || {
+            let served = self.north.inside(hub.try_get(&slices)).await?["items"].take();
+            ensure!(served == self.api.get(&slices).await["items"], "{served}");
+            Ok(())
+        })
+        .await;
         self.in_north_pod("rm /www/ready").await;
         self.each_reaches(&["south"], &["south"]).await;
         port_gives(self.north, NORTH, "refused").await;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bothy_tests::{AgentBuilder, Cluster, ControllerManager, Network, eventually};
+use bothy_tests::{AgentBuilder, Cluster, ControllerManager, Network, User, eventually};
 use serde_json::json;
 use tokio::sync::OnceCell;
 
@@ -10,13 +10,21 @@ use super::edge::{Edge, POOLS};
 
 const KUBE_PROXY_SETTINGS: &str = "clientConnection:\n  kubeconfig: /var/lib/kube-proxy/kubeconfig.conf\n  qps: 5\nmode: iptables";
 
+/// Applies `deploy/rbac/node.yaml`, and waits until it holds: a hub that is refused a view stops sharing it.
+pub async fn grant_nodes(cluster: &Cluster) {
+    cluster.deploy("rbac/node.yaml").await;
+    let (node, slices) =
+        (cluster.api(&User::node("any")), "/apis/discovery.k8s.io/v1/endpointslices");
+    eventually("the nodes' rights", async || node.try_get(slices).await).await;
+}
+
 /// With the pools' CRDs, and the objects that filters know by name.
 async fn furnished() -> Cluster {
     let cluster = Cluster::builder().audit().without_watch_cache().start().await;
-    let crd = |plural| format!("crds/{plural}.apps.openyurt.io.yaml");
-    for file in [&crd("nodepools"), &crd("nodebuckets"), "rbac/node.yaml"] {
-        cluster.deploy(file).await;
+    for plural in ["nodepools", "nodebuckets"] {
+        cluster.deploy(&format!("crds/{plural}.apps.openyurt.io.yaml")).await;
     }
+    grant_nodes(&cluster).await;
     let api = cluster.admin();
     let slices = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices";
     let (maps, services) =

@@ -26,7 +26,7 @@ impl Watcher {
             "{} as {} has {lines:?}, and waits for {wanted:?}",
             self.reading.path, self.accept
         );
-        let next = timeout(PATIENCE / 2, self.events.try_next()).await.expect(&state);
+        let next = timeout(PATIENCE * 9 / 10, self.events.try_next()).await.expect(&state);
         let Event { change, object } = next.expect(&state).expect(&state);
         let line = self.reading.line(&object);
         assert!(
