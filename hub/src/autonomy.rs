@@ -129,6 +129,12 @@ async fn keep(cache: &Cache, view: &View) {
         if present.as_ref() == Some(&wanted) || ours && lack.is_some() && faults < PATIENCE {
             continue;
         }
+        // What was cached in the last second has yet to reach the disk.
+        if lack.is_none()
+            && !matches!(timeout(CHECK_EVERY, cache.catalog.store.flush()).await, Ok(Ok(())))
+        {
+            continue;
+        }
         let ([status, reason, message], now) = (&wanted, Timestamp::now().to_string());
         let mut patch = json!({
             "type": CONDITION, "status": status, "reason": reason, "message": message,

@@ -56,6 +56,7 @@ pub(crate) struct Metrics {
     live_views: Gauge,
     cache_bytes: Gauge,
     queued_events: Gauge,
+    noted_pods: Gauge,
     label_sets: Arc<Mutex<HashSet<Labels>>>,
 }
 
@@ -93,6 +94,7 @@ impl Metrics {
             self.cache_bytes.clone(),
         );
         hub.register("queued_events", "Writes of Events that wait", self.queued_events.clone());
+        hub.register("noted_pods", "Pods that are ahead of endpoints", self.noted_pods.clone());
         hub.register("evictions", "Views and answers dropped for room", self.evictions.clone());
     }
 
@@ -105,6 +107,7 @@ impl Metrics {
         self.live_views.set(live as i64);
         self.cache_bytes.set(bytes as i64);
         self.queued_events.set(cache.events.len() as i64);
+        self.noted_pods.set(cache.filters.inputs.borrow().pods.len() as i64);
         self.persisted.set((!cache.catalog.store.behind()).into());
     }
 

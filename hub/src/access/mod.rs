@@ -72,6 +72,10 @@ impl Accepted {
         }
     }
 
+    pub fn remove(&self, name: &str) {
+        lock(&self.recent).remove(name);
+    }
+
     /// Forgets what is of the identities that begin with `prefix`.
     pub fn forget(&self, prefix: &str) {
         lock(&self.recent).retain(|_, (identity, _)| !identity.starts_with(prefix));

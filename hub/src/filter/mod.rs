@@ -20,7 +20,7 @@ use std::{
 };
 
 use bothy_daemon::lock;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 pub(crate) use inputs::{Input, Inputs};
 pub(crate) use lens::{Event, Lens};
@@ -68,6 +68,8 @@ pub(crate) struct Filters {
     enabled: Vec<&'static Filter>,
     pub inputs: watch::Sender<Arc<Inputs>>,
     followed: Mutex<BTreeSet<Input>>,
+    /// Told of each write of a pod's status that upstream does not take.
+    unwritten: Notify,
 }
 
 /// A program's reading of a resource that some filter knows.
@@ -91,16 +93,22 @@ impl Filters {
             enabled: CHAIN.iter().filter(is_on).collect(),
             inputs: watch::Sender::new(inputs.into()),
             followed: Mutex::default(),
+            unwritten: Notify::new(),
         }
     }
 
-    /// `None` if no setting could put a filter on `call`. Tables and metadata lack the fields.
+    /// `None` if no filter could ever apply to `call`. Tables and metadata lack the fields.
+    /// One that is off counts, since the client may hold what it showed before a restart.
     pub fn reader(&self, call: &Call) -> Option<Reader> {
         let kind = Kind::of(call.resource()?)?;
-        let legible = !call.accept.best()?.metadata
-            && !matches!(call.verb, Verb::Stream | Verb::Upgrade)
-            && self.enabled.iter().any(|filter| filter.rule(kind).is_some());
+        let legible =
+            !call.accept.best()?.metadata && !matches!(call.verb, Verb::Stream | Verb::Upgrade);
         legible.then(|| Reader { kind, component: call.client.0.clone() })
+    }
+
+    /// Whether the reader has a filter, or `yurt-hub-cfg` could give it one.
+    pub fn may_apply(&self, reader: &Reader) -> bool {
+        self.enabled.iter().any(|filter| filter.rule(reader.kind).is_some())
     }
 
     /// Lets clients go on with `part` as it is.
@@ -155,7 +163,8 @@ impl Cache {
         };
         let mut filters: Vec<_> = self.filters.enabled.iter().copied().filter(applies).collect();
         let mut settled = true;
-        for part in filters.iter().flat_map(|filter| filter.reads).chain([&Input::Components]) {
+        let components = self.filters.may_apply(reader).then_some(&Input::Components);
+        for part in filters.iter().flat_map(|filter| filter.reads).chain(components) {
             self.follow(*part);
             settled &= inputs.settled.contains(part);
         }

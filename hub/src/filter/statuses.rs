@@ -2,24 +2,28 @@
 
 use std::{collections::BTreeMap, net::IpAddr, sync::Arc, time::Duration};
 
+use bothy_daemon::Backoff;
 use bothy_wire::{Field, Message};
 use serde::{Deserialize, Serialize};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::{
-    Input,
+    Input, Inputs,
+    chain::{Kind, local_endpoints},
     fields::{UID, VERSION},
 };
 use crate::{
     cache::Cache,
     request::Resource,
-    view::{Replica, item_key},
+    view::{Phase, item_key},
 };
 
 const NAME: &str = "statuses";
 const MAX_PODS: usize = 1024;
-/// With the link up, kubelet has by now repeated its write and the controllers have acted on it.
-const CAUGHT_UP: Duration = Duration::from_secs(60);
+const MAX_FORMER: usize = 8;
+/// kubelet repeats a write every 10 s. After this long without one, it has no more to say.
+const GIVEN_UP: Duration = Duration::from_secs(60);
+const FIRST_LOOK: Duration = Duration::from_secs(2);
 const STATUS: Field = Field("status", 3);
 
 /// What kubelet says of a pod.
@@ -29,8 +33,10 @@ pub(crate) struct PodStatus {
     pub uid: String,
     pub addresses: Vec<IpAddr>,
     pub ready: Option<bool>,
-    /// The pod's version, once upstream has this status. Endpoints from after it are upstream's word.
+    /// The pod's version, once upstream has this status.
     pub written: Option<u64>,
+    /// The addresses that it no longer has.
+    pub former: Vec<IpAddr>,
 }
 
 impl PodStatus {
@@ -47,48 +53,83 @@ impl PodStatus {
         let ready = conditions.iter().find(|c| c.text(&[Field("type", 1)]) == "Ready");
         let ready = ready.map(|c| c.text(&[Field("status", 2)])).filter(|text| !text.is_empty());
         let (uid, ready) = (pod.text(UID).chars().take(64).collect(), ready.map(|r| r == "True"));
-        Self { uid, addresses, ready, written: None }
+        Self { uid, addresses, ready, written: None, former: Vec::new() }
     }
 
-    fn complete(&mut self, held: Self) {
-        if self.uid == held.uid {
-            self.ready = self.ready.or(held.ready);
-            if self.addresses.is_empty() {
-                self.addresses = held.addresses;
+    /// Whether an endpoint at `address`, in an object of `version`, is from before this status.
+    /// A later object may still be, since it may have been written for another pod.
+    pub fn outdates(&self, version: u64, address: &str) -> bool {
+        self.written.is_none_or(|written| version < written)
+            || address.parse().is_ok_and(|address| self.former.contains(&address))
+    }
+
+    fn succeed<'a>(&mut self, earlier: impl Iterator<Item = &'a Self>) {
+        let earlier = earlier.filter(|earlier| earlier.uid == self.uid);
+        for address in earlier.flat_map(|earlier| earlier.addresses.iter().chain(&earlier.former)) {
+            if !self.addresses.contains(address) && !self.former.contains(address) {
+                self.former.push(*address);
             }
         }
+        self.former.truncate(MAX_FORMER);
     }
 }
 
+/// A write of a pod's status that is on its way.
+pub(crate) struct StatusWrite {
+    key: String,
+    new: PodStatus,
+    /// What upstream had before.
+    old: Option<PodStatus>,
+}
+
 impl Cache {
-    /// Notes a write of a pod's status that upstream has not taken.
-    pub fn note_unwritten(&self, pod: &Resource, write: &Message) {
-        let (key, mut status) = (item_key(&pod.namespace, &pod.name), PodStatus::of(write));
+    pub fn status_write(&self, pod: &Resource, body: &Message) -> StatusWrite {
+        let (key, mut new) = (item_key(&pod.namespace, &pod.name), PodStatus::of(body));
+        let old = self.pod(&key).map(|pod| PodStatus::of(&pod)).filter(|old| old.uid == new.uid);
         // A patch leaves out what upstream's pod has, which its endpoints may not have yet.
-        let held = |pods: &Replica| {
-            Some(PodStatus::of(&Message::new(pods.shape.encoding, pods.items.get(&key)?.clone())))
-        };
-        let pods = self.views.get(&self.node_pods().name());
-        if let Some(held) = pods.and_then(|pods| pods.state().replica.as_ref().and_then(held)) {
-            status.complete(held);
-        }
-        self.change_statuses(|pods| {
-            if status.addresses.is_empty() && status.ready.is_none() {
-                pods.remove(&key);
-            } else if pods.len() < MAX_PODS || pods.contains_key(&key) {
-                pods.insert(key, status);
+        if let Some(old) = &old {
+            new.ready = new.ready.or(old.ready);
+            if new.addresses.is_empty() {
+                new.addresses = old.addresses.clone();
             }
-        });
+        }
+        StatusWrite { key, new, old }
     }
 
-    /// Notes upstream's answer to one. Only a pod that upstream was behind on is of interest.
-    pub fn note_written(&self, pod: &Resource, answer: &Message) {
-        let key = item_key(&pod.namespace, &pod.name);
-        if self.filters.inputs.borrow().pods.contains_key(&key) {
-            let written = Some(answer.text(VERSION).parse().unwrap_or_default());
-            let status = PodStatus { written, ..PodStatus::of(answer) };
-            self.change_statuses(|pods| drop(pods.insert(key, status)));
+    fn pod(&self, key: &str) -> Option<Message> {
+        let view = self.views.get(&self.node_pods().name())?;
+        let state = view.state();
+        let pods = state.replica.as_ref()?;
+        Some(Message::new(pods.shape.encoding, pods.items.get(key)?.clone()))
+    }
+
+    /// Notes that upstream has not taken it.
+    pub fn note_unwritten(&self, write: &StatusWrite) {
+        self.filters.unwritten.notify_one();
+        self.note(write, write.new.clone());
+    }
+
+    /// Notes upstream's answer, if the link could go before the endpoints have followed a move.
+    pub fn note_written(&self, write: &StatusWrite, answer: &Message) {
+        let written = Some(answer.text(VERSION).parse().unwrap_or_default());
+        let status = PodStatus { written, ..PodStatus::of(answer) };
+        let mut old = write.old.iter().flat_map(|old| &old.addresses);
+        if old.any(|old| !status.addresses.contains(old))
+            || self.filters.inputs.borrow().pods.contains_key(&write.key)
+        {
+            self.note(write, status);
         }
+    }
+
+    fn note(&self, StatusWrite { key, old, .. }: &StatusWrite, mut status: PodStatus) {
+        self.change_statuses(|pods| {
+            status.succeed(old.iter().chain(pods.get(key)));
+            if status.addresses.is_empty() && status.ready.is_none() && status.former.is_empty() {
+                pods.remove(key);
+            } else if pods.len() < MAX_PODS || pods.contains_key(key) {
+                pods.insert(key.clone(), status);
+            }
+        });
     }
 
     fn change_statuses(&self, change: impl FnOnce(&mut BTreeMap<String, PodStatus>)) {
@@ -108,19 +149,72 @@ impl Cache {
         self.filters.update(Input::Pods, |inputs| inputs.pods = pods.unwrap_or_default());
     }
 
-    /// Lets go of each status once the link has been up for long enough since it last changed.
+    /// Lets go of each status once upstream has caught up with it, or never will.
     pub async fn expire_statuses(&self) {
+        tokio::join!(self.expire(true), self.expire(false));
+    }
+
+    /// Does so for those that are `written`, or are not, whenever the link is up.
+    async fn expire(&self, written: bool) {
         let mut inputs = self.filters.inputs.subscribe();
-        while inputs.wait_for(|inputs| !inputs.pods.is_empty()).await.is_ok() {
+        let has =
+            |inputs: &Arc<Inputs>| inputs.pods.values().any(|p| p.written.is_some() == written);
+        while inputs.wait_for(has).await.is_ok() {
             self.online().await;
-            let seen = Arc::clone(&inputs.borrow());
             tokio::select! {
                 () = self.link.unreachable() => {}
-                () = sleep(CAUGHT_UP) => self.change_statuses(|pods| {
-                    pods.retain(|key, status| seen.pods.get(key) != Some(status));
-                }),
+                () = self.expire_written(), if written => {}
+                () = self.expire_unwritten(), if !written => {}
             }
         }
+    }
+
+    async fn expire_written(&self) {
+        let mut backoff = Backoff::new(FIRST_LOOK, GIVEN_UP);
+        while self.filters.inputs.borrow().pods.values().any(|pod| pod.written.is_some()) {
+            sleep(backoff.next_delay()).await;
+            self.drop_caught_up();
+        }
+    }
+
+    async fn expire_unwritten(&self) {
+        while timeout(GIVEN_UP, self.filters.unwritten.notified()).await.is_ok() {}
+        self.change_statuses(|pods| pods.retain(|_, pod| pod.written.is_some()));
+    }
+
+    fn drop_caught_up(&self) {
+        let (inputs, mut behind) = (self.filters.inputs.borrow().clone(), Vec::new());
+        let is_changed = |(kind, object): &(Kind, Message), inputs: &Inputs| {
+            let mut shown = object.clone();
+            local_endpoints::FILTER.rule(*kind).map(|rule| rule(&mut shown, inputs));
+            shown != *object
+        };
+        for view in self.views.all() {
+            let kind = Kind::of(&view.key.collection);
+            let Some(kind) = kind.filter(|kind| local_endpoints::FILTER.rule(*kind).is_some())
+            else {
+                continue;
+            };
+            let state = view.state();
+            let Some(replica) = &state.replica else { continue };
+            if state.phase != Phase::Live {
+                return;
+            }
+            let all = replica
+                .items
+                .values()
+                .map(|item| Message::new(replica.shape.encoding, item.clone()));
+            behind.extend(all.map(|object| (kind, object)).filter(|it| is_changed(it, &inputs)));
+        }
+        let mut alone = Inputs::clone(&inputs);
+        self.change_statuses(|pods| {
+            pods.retain(|key, pod| {
+                alone.pods = [(key.clone(), pod.clone())].into();
+                // Between two addresses, a pod must not lose track of the old one.
+                let moving = pod.addresses.is_empty() && self.pod(key).is_some();
+                pod.written.is_none() || moving || behind.iter().any(|it| is_changed(it, &alone))
+            });
+        });
     }
 }
 
@@ -130,6 +224,32 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_status_outdates_older_endpoints_and_former_addresses() {
+        let at = |address: &str| PodStatus {
+            addresses: vec![address.parse().unwrap()],
+            ..PodStatus::default()
+        };
+        let (mut second, mut third) = (at("10.0.0.2"), at("10.0.0.3"));
+        second.succeed([&at("10.0.0.1"), &at("10.0.0.3")].into_iter());
+        third.succeed([&second].into_iter());
+        for (written, version, address, outdated) in [
+            (None, 99, "10.0.0.9", true),
+            (Some(50), 49, "10.0.0.9", true),
+            (Some(50), 51, "10.0.0.1", true),
+            (Some(50), 51, "10.0.0.2", true),
+            (Some(50), 51, "10.0.0.3", false),
+            (Some(50), 51, "10.0.0.9", false),
+        ] {
+            let status = PodStatus { written, ..third.clone() };
+            assert_eq!(
+                status.outdates(version, address),
+                outdated,
+                "{written:?} {version} {address}"
+            );
+        }
+    }
 
     #[test]
     fn a_patch_says_only_what_it_sets() {

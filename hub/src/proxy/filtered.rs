@@ -44,7 +44,7 @@ pub(super) async fn apply(
     response: Response,
 ) -> Response {
     let lens = cache.lens(&reader).0;
-    let due = lens.has_filters()
+    let due = (lens.has_filters() || call.verb == Verb::Watch && cache.filters.may_apply(&reader))
         && response.status().is_success()
         && response.extensions().get::<Done>().is_none();
     let Some(encoding) = Encoding::of(content_type(response.headers())).filter(|_| due) else {

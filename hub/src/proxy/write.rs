@@ -16,6 +16,7 @@ use crate::{
     answer::{Answer, Response, content_type},
     cache::{About, Cache, Slot, Verdict, answers_about},
     request::{Call, Caller, Query, Resource},
+    upstream::Incoming,
     view::ViewKey,
 };
 
@@ -55,9 +56,9 @@ pub(super) async fn answer(cache: &Cache, call: &Call, body: Received) -> Respon
         return relay::stream(&cache.link, call, body).await;
     }
     let authority = cache.link.authority();
-    let status = pod_status(call, resource, &body);
+    let status = pod_status(call, resource, &body).map(|body| cache.status_write(resource, &body));
     let unreached = || async {
-        status.iter().for_each(|status| cache.note_unwritten(resource, status));
+        status.iter().for_each(|status| cache.note_unwritten(status));
         None
     };
     let outcome = relay::exchange(&cache.link, call, body, unreached).await;
@@ -66,10 +67,11 @@ pub(super) async fn answer(cache: &Cache, call: &Call, body: Received) -> Respon
         && cache.may_record_from(&authority).await
     {
         amend(cache, call, identity, resource, answer);
-        if let Some(encoding) =
-            Encoding::of(&answer.content_type).filter(|_| status.is_some() && !answer.gzip)
+        if let Some(status) = &status
+            && let Ok(pod) = Incoming::new(&answer.content_type, answer.chunks())
+            && let (encoding, Ok(pod)) = (pod.encoding, pod.object().await)
         {
-            cache.note_written(resource, &Message::of_object(encoding, &answer.body));
+            cache.note_written(status, &Message::of_object(encoding, &pod.into()));
         }
     }
     let failed = matches!(outcome, Outcome::Failed(_));

@@ -91,7 +91,8 @@ impl Cache {
     async fn check(&self, right: &Right) -> Result<bool, Failure> {
         let Right { holder, query, name, grant } = right;
         let (asked, authority) = (Instant::now(), self.link.authority());
-        let allowed = match self.allows(&Proof::Token(holder.clone()), grant).await {
+        let proof = Proof::Token(holder.clone());
+        let allowed = match self.allows(&proof, grant).await {
             Err(failure) if failure.code() == Some(401) => {
                 self.doubt(holder).await;
                 return Ok(false);
@@ -100,7 +101,21 @@ impl Cache {
             allowed => allowed?,
         };
         if !allowed {
-            self.catalog.remove_all(query);
+            // The other verb may have gone with this one, and its holder may never ask again.
+            let stored = self.catalog.find(query, |name, header| match &header.about {
+                About::Right(other) => Some((name.to_owned(), other.clone())),
+                _ => None,
+            });
+            let mut gone = vec![name.clone()];
+            for (name, other) in stored.into_iter().filter(|(other, _)| other != name) {
+                if !matches!(self.allows(&proof, &other).await, Ok(true)) {
+                    gone.push(name);
+                }
+            }
+            for name in gone {
+                self.accepted.remove(&name);
+                self.catalog.remove(&name);
+            }
         } else if self.may_record_from(&authority).await {
             if self.departed.has_pod_of(&holder.token) {
                 return Ok(false);

@@ -80,7 +80,8 @@ impl Cache {
     }
 
     /// The mark of a program whose lens has `digest`, and whether it has only now moved there.
-    /// A program that has none, and does not start `afresh`, may hold anything.
+    /// A program that has none, and does not start `afresh`, may hold anything, unless it has no
+    /// filter now and a mark from before would have been stored.
     pub fn mark(
         &self,
         view: &View,
@@ -90,7 +91,8 @@ impl Cache {
         afresh: bool,
     ) -> (Mark, bool) {
         let Some(replica) = &mut state.replica else { return Default::default() };
-        let unknown = (!afresh && digest != 0).then(Mark::default);
+        let unknown = !afresh && (digest != 0 || !self.catalog.keeps);
+        let unknown = unknown.then(|| Mark::first(!digest));
         let old = replica.marks.get(program).copied().or(unknown);
         let mark = match old {
             Some(old) if old.digest == digest => return (old, false),

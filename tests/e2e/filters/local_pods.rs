@@ -1,10 +1,10 @@
 //! Endpoints follow the statuses that kubelet cannot write, until the control plane has caught up.
 
-use bothy_tests::{Api, in_some_round};
+use bothy_tests::{Api, eventually, in_some_round};
 use serde_json::{Value, json};
 
 use super::support::{ADDRESSES, Edge, Field, SUBSETS, Watchers};
-use crate::hub::support::pod;
+use crate::hub::support::{Events, PREFER_PROTOBUF, pod};
 
 const WITH_READINESS: &[Field] =
     &[ADDRESSES[0], &[("endpoints", 2), ("conditions", 2), ("ready", 1)]];
@@ -26,7 +26,8 @@ async fn publish(edge: &Edge<'_>, pod: &Value, ip: &str) {
 async fn report(edge: &Edge<'_>, client: &Api, pod: &Value, ip: &str, ready: &str) -> u16 {
     let path = edge.path(&format!("pods/{}/status", pod["metadata"]["name"].as_str().unwrap()));
     let conditions = json!([{"type": "Ready", "status": ready}]);
-    let status = json!({"podIP": ip, "podIPs": [{"ip": ip}], "conditions": conditions});
+    let addresses = json!([{"ip": ip}, {"$patch": "replace"}]);
+    let status = json!({"podIP": ip, "podIPs": addresses, "conditions": conditions});
     let patch = json!({"metadata": {"uid": pod["metadata"]["uid"]}, "status": status});
     let request = client.request("PATCH", &path).json(&patch);
     request.header("content-type", "application/strategic-merge-patch+json").send().await.status
@@ -80,4 +81,41 @@ async fn endpoints_have_the_addresses_that_kubelet_could_not_report() {
     publish(&edge, web, "10.1.0.9").await;
     proxies.see(&["db 10.1.0.8 1", "web 10.1.0.9 1"]).await;
     ready.comes_to(&["db 10.1.0.8", "web 10.1.0.9"]).await;
+}
+
+#[tokio::test]
+async fn a_reported_address_holds_until_the_endpoints_have_it() {
+    let edge = Edge::start(|agent| agent).await;
+    edge.service("web", "ClusterIP", json!({})).await;
+    let web = &edge.upstream.create(&edge.path("pods"), pod("web", &edge.name)).await;
+    let (kubelet, slices) = (edge.client("kubelet"), edge.slices_for("kube-proxy"));
+    let mut pods = Events::after_list(&kubelet, &edge.node_pods(), PREFER_PROTOBUF).await;
+    assert_eq!(report(&edge, &kubelet, web, "10.1.0.1", "True").await, 200);
+    pods.expect(&["MODIFIED web"]).await;
+    publish(&edge, web, "10.1.0.1").await;
+    let mut proxies = Watchers::start(&[&slices], &["web 10.1.0.1"]).await;
+
+    // The link goes between the pod's status and its endpoints.
+    assert_eq!(report(&edge, &kubelet, web, "10.1.0.2", "True").await, 200);
+    proxies.are_told(&["web 10.1.0.2"]).await;
+    edge.reboot_offline().await;
+    slices.comes_to(&["web 10.1.0.2"]).await;
+    let mut proxies = Watchers::start(&[&slices], &["web 10.1.0.2"]).await;
+
+    // The slice is written again, for some other reason, by a controller that is still behind.
+    proxies.forbidden = &["10.1.0.1"];
+    edge.go_online().await;
+    let labels = json!({"metadata": {"labels": {"touched": "yes"}}});
+    edge.upstream.patch(&format!("{}/web", edge.slices()), labels).await;
+    edge.write_endpoints("witness", Vec::new(), json!({"addresses": [{"ip": "10.1.0.5"}]})).await;
+    proxies.see(&["web 10.1.0.2", "witness"]).await;
+
+    // Once they have agreed, the control plane has the last word again.
+    publish(&edge, web, "10.1.0.2").await;
+    eventually("the note to be dropped", async || {
+        edge.agent.metric("bothy_hub_noted_pods").await == Some(0.0)
+    })
+    .await;
+    publish(&edge, web, "10.1.0.1").await;
+    slices.comes_to(&["web 10.1.0.1", "witness"]).await;
 }

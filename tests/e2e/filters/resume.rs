@@ -1,7 +1,7 @@
 //! A filter's output changes while upstream's version stands still, and client-go resumes by version alone.
 
 use anyhow::ensure;
-use bothy_tests::{Cluster, in_some_round};
+use bothy_tests::{AgentBuilder, Cluster, in_some_round, temp_dir};
 use futures::future::join_all;
 use serde_json::json;
 
@@ -134,4 +134,30 @@ async fn a_resume_gets_410_if_and_only_if_it_may_have_missed_a_change() {
         edge.annotate("here", json!({TOPOLOGY: on.then_some("kubernetes.io/hostname")})).await;
     };
     resume_around(&edge, &slices, [&all, &["web-1 10.1.0.1", "web-2 10.1.0.1"]], keys).await;
+}
+
+#[tokio::test]
+async fn a_resume_gets_410_after_a_restart_with_other_filters() {
+    let cluster = Cluster::builder().without_watch_cache().start().await;
+    grant_nodes(&cluster).await;
+    let dir = temp_dir();
+    let config = dir.path().join("agent.yaml");
+    let filter = |on| std::fs::write(&config, format!("enable-resource-filter: {on}")).unwrap();
+    for mode in ["edge", "cloud"] {
+        filter(true);
+        let flags = |agent: AgentBuilder| agent.flag("working-mode", mode).flag("config", &config);
+        let edge = Edge::on(&cluster, flags).await;
+        edge.service("there", "NodePort", json!({LISTEN: "elsewhere"})).await;
+        edge.service("open", "NodePort", json!({})).await;
+        let services = edge.services_for("kube-proxy");
+        services.comes_to(&["open"]).await;
+        for (on, shown) in [(false, &["open", "there"][..]), (true, &["open"])] {
+            let before = listed(&services).await;
+            edge.stop().await;
+            filter(on);
+            edge.agent.restart().await;
+            assert_eq!(expired(&before).await, [true; 2], "{mode}, filters now {on}");
+            services.comes_to(shown).await;
+        }
+    }
 }

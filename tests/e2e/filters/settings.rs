@@ -6,6 +6,7 @@ use serde_json::json;
 use super::support::{
     Edge, HUB, Isolated, LISTEN, POOL, TOPOLOGY, Watchers, hub_cases, pool_cases,
 };
+use crate::hub::support::{Events, PREFER_PROTOBUF};
 
 /// With this flag, the filters in `off` must change nothing, and the others work.
 async fn assert_off(isolated: &Isolated, flag: &str, off: &[&str]) {
@@ -83,6 +84,27 @@ async fn the_config_map_adds_and_removes_components_while_they_watch() {
     edge.go_online().await;
     watchers.are_told(&all).await;
     proxy.assert_lists(&isolated).await;
+}
+
+#[tokio::test]
+async fn a_relayed_watch_gets_410_when_the_config_map_gives_it_a_filter() {
+    let settings = unique("settings");
+    let flags =
+        |agent: AgentBuilder| agent.flag("namespace", &settings).flag("working-mode", "cloud");
+    let edge = Edge::start(flags).await;
+    edge.upstream.create("/api/v1/namespaces", json!({"metadata": {"name": settings}})).await;
+    edge.grant(&edge.user(), &settings, "configmaps", &["list", "watch"]).await;
+    edge.service("web", "ClusterIP", json!({TOPOLOGY: "kubernetes.io/hostname"})).await;
+    edge.set_endpoints("web", &[&edge.name, "far"]).await;
+    let resolver = edge.endpoints_for_coredns().await;
+    let router = resolver.by(&resolver.client.with_header("user-agent", "router"));
+    router.comes_to(&["web 10.1.0.1 10.1.0.2"]).await;
+    let mut watch = Events::after_list(&router.client, &router.path, PREFER_PROTOBUF).await;
+
+    let map = json!({"metadata": {"name": "yurt-hub-cfg"}, "data": {"servicetopology": "router"}});
+    edge.upstream.create(&format!("/api/v1/namespaces/{settings}/configmaps"), map).await;
+    assert!(watch.try_next().await.unwrap().is_some_and(|event| event.is_expiry()));
+    router.comes_to(&["web 10.1.0.1"]).await;
 }
 
 #[tokio::test]

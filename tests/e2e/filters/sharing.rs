@@ -169,6 +169,20 @@ async fn a_caller_reads_only_what_it_has_the_right_to_online_and_offline() {
 }
 
 #[tokio::test]
+async fn a_refused_watch_does_not_cost_a_caller_its_right_to_list() {
+    let edge = Edge::start(|agent| agent).await;
+    edge.service("web", "ClusterIP", json!({})).await;
+    let (user, lister) = edge.account("lister").await;
+    edge.grant(&user, &edge.namespace, "services", &["list"]).await;
+    let _views = Watchers::start(&[&edge.services_for("kubelet")], &["web"]).await;
+    let own = Reading::new(lister.clone(), edge.path("services"), NAMES);
+    own.comes_to(&["web"]).await;
+    assert_eq!(lister.status(&own.with("watch=true&resourceVersion=0").path).await, 403);
+    edge.reboot_offline().await;
+    own.comes_to(&["web"]).await;
+}
+
+#[tokio::test]
 async fn a_selector_that_the_hub_cannot_evaluate_gets_a_view_of_its_own() {
     let edge = Edge::start(|agent| agent).await;
     let rank = async |name: &str, rank: &str| {

@@ -11,7 +11,7 @@ use crate::filter::{
     statuses::PodStatus,
 };
 
-pub(super) const FILTER: Filter = Filter {
+pub const FILTER: Filter = Filter {
     name: "localendpoints",
     components: &["kube-proxy", "coredns", "nginx-ingress-controller"],
     edge_only: true,
@@ -19,13 +19,18 @@ pub(super) const FILTER: Filter = Filter {
     rules: &[(Kind::EndpointSlice, update_slice), (Kind::Endpoints, update_endpoints)],
 };
 
-/// The status of the pod that `target` refers to, unless an object of `version` may know better.
-fn status<'a>(inputs: &'a Inputs, target: &Message, version: u64) -> Option<&'a PodStatus> {
+/// The status of the pod that `target` refers to, if it is news to this endpoint.
+fn status<'a>(
+    inputs: &'a Inputs,
+    target: &Message,
+    version: u64,
+    address: &str,
+) -> Option<&'a PodStatus> {
     let text = |name, number| target.text(&[Field(name, number)]).into_owned();
     let (kind, uid) = (text("kind", 1), text("uid", 4));
     let pod = inputs.pods.get(&format!("{}/{}", text("namespace", 2), text("name", 3)))?;
     let same = kind == "Pod" && (uid.is_empty() || pod.uid.is_empty() || uid == pod.uid);
-    (same && pod.written.is_none_or(|written| version < written)).then_some(pod)
+    (same && pod.outdates(version, address)).then_some(pod)
 }
 
 fn update_slice(slice: &mut Message, inputs: &Inputs) -> Verdict {
@@ -36,7 +41,8 @@ fn update_slice(slice: &mut Message, inputs: &Inputs) -> Verdict {
     let always_ready = inputs.service(&slice::service(slice)).publishes_unready;
     slice.edit_each(slice::ENDPOINTS, |endpoint| {
         let target = endpoint.get(&[Field("targetRef", 4)]);
-        let Some(pod) = status(inputs, &target, version) else { return };
+        let address = endpoint.texts(slice::ADDRESSES).into_iter().next().unwrap_or_default();
+        let Some(pod) = status(inputs, &target, version, &address) else { return };
         if let Some(address) = pod.addresses.iter().find(|address| slice::takes(&whole, **address))
         {
             endpoint.set_all(slice::ADDRESSES, &[Value::Text(&address.to_string())]);
@@ -61,7 +67,7 @@ fn update_endpoints(endpoints: &mut Message, inputs: &Inputs) -> Verdict {
         let (mut ready, mut unready) = (Vec::new(), Vec::new());
         for (list, was_ready) in [(subset::READY, true), (subset::UNREADY, false)] {
             for mut at in subset.each(list) {
-                let pod = status(inputs, &at.get(&[Field("targetRef", 2)]), version);
+                let pod = status(inputs, &at.get(&[Field("targetRef", 2)]), version, &at.text(IP));
                 let family = at.text(IP).parse().ok().map(|old: IpAddr| old.is_ipv4());
                 let mut addresses = pod.iter().flat_map(|pod| &pod.addresses);
                 if let Some(address) = addresses.find(|new| Some(new.is_ipv4()) == family) {

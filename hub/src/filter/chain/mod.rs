@@ -3,7 +3,7 @@
 mod discard_cloud_service;
 mod forward_kube_svc_traffic;
 mod in_cluster_config;
-mod local_endpoints;
+pub(super) mod local_endpoints;
 mod master_service;
 mod node_port_isolation;
 mod service_env_updater;

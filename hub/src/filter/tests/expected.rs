@@ -34,7 +34,12 @@ pub fn of(filter: &str, kind: Kind, mut object: Tree, inputs: &Inputs) -> Option
     let status = |holder: &Tree| {
         let field = |name| holder.text(&format!("targetRef.{name}"));
         let pod = inputs.pods.get(&format!("{}/{}", field("namespace"), field("name")))?;
-        let overtaken = pod.written.is_some_and(|written| written <= version);
+        let address = match holder.find("addresses") {
+            Some(Tree::List(addresses)) => addresses.first(),
+            _ => holder.find("ip"),
+        };
+        let overtaken = pod.written.is_some_and(|written| written <= version)
+            && address != Some(&text(&pod.former[0].to_string()));
         (field("kind") == "Pod" && field("uid") != "earlier" && !overtaken).then_some(pod)
     };
     let family = object.text("addressType").to_owned();

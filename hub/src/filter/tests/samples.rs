@@ -198,6 +198,7 @@ impl Samples {
                 addresses: addresses.iter().map(|address| address.parse().unwrap()).collect(),
                 ready: self.pick(&[None, Some(false), Some(true)]),
                 written: self.pick(&[None, Some(10)]),
+                former: vec![self.pick(ADDRESSES).parse().unwrap()],
             };
             inputs.pods.insert(format!("default/{pod}"), status);
         }
