@@ -82,6 +82,28 @@ fn the_first_toleration_that_matches_is_bound_and_then_restored() {
 }
 
 #[test]
+fn seconds_that_are_edited_during_autonomy_are_the_pods_own_from_then_on() {
+    for (autonomy, edit, during) in
+        [(Forever, Some(20), None), (Seconds(60), Some(20), Some(60)), (Seconds(60), None, None)]
+    {
+        // The manager may or may not see the edit before autonomy ends.
+        for is_seen in [true, false] {
+            let mut pod = pod(&[toleration(KEY, Some(300))], None);
+            let node = stance(Some(autonomy), Heard);
+            step(&mut pod, &node);
+            pod.spec.tolerations[1] = toleration(KEY, edit);
+            if is_seen {
+                assert_eq!([(); 2].map(|()| step(&mut pod, &node).is_some()), [true, false]);
+                assert_eq!(shown(&pod).0, [toleration(KEY, during)]);
+            }
+            step(&mut pod, &stance(None, Heard));
+            assert_eq!(shown(&pod).0, [toleration(KEY, edit)]);
+            assert!(pod.annotations().is_empty());
+        }
+    }
+}
+
+#[test]
 fn a_pod_that_stays_by_itself_is_left_alone() {
     let (mut mirror, mut leaving) = (pod(&[], None), pod(&[], None));
     mirror.annotations_mut().insert("kubernetes.io/config.mirror".into(), "a".into());

@@ -17,6 +17,8 @@ pub const TAINTS: [(&str, &str); 2] = [
     ("node.kubernetes.io/not-ready", "apps.openyurt.io/original-not-ready-toleration-duration"),
     ("node.kubernetes.io/unreachable", "apps.openyurt.io/original-unreachable-toleration-duration"),
 ];
+/// For each of those, the annotation that holds the seconds as we left them. Others are an edit.
+const BOUND: [&str; 2] = ["bothy.dev/bound-not-ready", "bothy.dev/bound-unreachable"];
 /// Kubernetes' default, for when that annotation is damaged.
 const USUAL_SECONDS: i64 = 300;
 
@@ -37,27 +39,35 @@ pub fn change(pod: &Pod, node: &Stance) -> Option<Change> {
         return None;
     }
     let mut change = Change { tolerations: pod.spec.tolerations.clone(), ..Change::default() };
-    for (key, annotation) in TAINTS {
-        let saved = pod.annotations().get(annotation);
-        let original = change.bind(key, saved, node).map(|seconds| seconds.to_string());
-        if original.as_ref() != saved {
-            change.annotations.insert(annotation.into(), original.into());
+    for ((key, saved), bound) in TAINTS.into_iter().zip(BOUND) {
+        let old = [saved, bound].map(|name| pod.annotations().get(name));
+        let new = change.bind(key, old, node).map_or([None, None], |notes| notes.map(Some));
+        for ((name, old), new) in [saved, bound].into_iter().zip(old).zip(new) {
+            if new.as_ref() != old {
+                change.annotations.insert(name.into(), new.into());
+            }
         }
     }
     (change.tolerations != pod.spec.tolerations || !change.annotations.is_empty()).then_some(change)
 }
 
 impl Change {
-    /// Sets the seconds for one taint, and returns those that are to be saved.
-    fn bind(&mut self, key: &str, saved: Option<&String>, node: &Stance) -> Option<i64> {
+    /// Sets the seconds for one taint, and returns its two annotations while it is bound.
+    fn bind(
+        &mut self,
+        key: &str,
+        notes: [Option<&String>; 2],
+        node: &Stance,
+    ) -> Option<[String; 2]> {
+        let [saved, bound] = notes;
         let first = self.tolerations.iter_mut().find(|one| tolerates(one, key));
         // To have no toleration is to be evicted at once.
         let present = first.as_ref().map_or(Some(0), |one| one["tolerationSeconds"].as_i64());
         // One for every key would hold the pod against other taints too.
         let own = first.filter(|one| one["key"] == key && one["effect"] == "NoExecute");
-        let original = match saved {
+        let is_edited = bound.is_some_and(|bound| *bound != spelt(present));
+        let original = match saved.filter(|_| own.is_some() && !is_edited) {
             None => node.autonomy.and(present)?,
-            Some(_) if own.is_none() => node.autonomy.and(present)?,
             Some(saved) => saved.parse().ok().or(present).unwrap_or(USUAL_SECONDS),
         };
         let mut wanted = match node.autonomy {
@@ -80,8 +90,12 @@ impl Change {
                 None => self.tolerations.insert(0, lasting(plain(), wanted)),
             }
         }
-        is_bound.then_some(original)
+        is_bound.then(|| [original.to_string(), spelt(wanted)])
     }
+}
+
+fn spelt(seconds: Option<i64>) -> String {
+    seconds.map_or("forever".into(), |seconds| seconds.to_string())
 }
 
 fn lasting(mut toleration: Value, seconds: Option<i64>) -> Value {
