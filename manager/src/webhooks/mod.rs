@@ -74,17 +74,15 @@ pub async fn start(
     let Settings { hooks, route, chosen } = settings;
     // A limit of its own: admission must not queue behind the controllers, nor they behind it.
     let api = Rest::new(client::over(link, Limiter::new(100.0, 200)));
-    if !in_pod && !chosen {
-        if !hooks.is_empty() {
-            warn!(
-                "no webhooks are served: outside a pod they need --webhook-url. Endpoints of \
-                 autonomous nodes will flap at a cut, and pods will not avoid hostNetwork pools"
-            );
-        }
-        return Ok(None);
-    }
     if hooks.is_empty() {
         tokio::spawn(registrar::withdraw(api));
+        return Ok(None);
+    }
+    if !in_pod && !chosen {
+        warn!(
+            "no webhooks are served: outside a pod they need --webhook-url. Endpoints of \
+             autonomous nodes will flap at a cut, and pods will not avoid hostNetwork pools"
+        );
         return Ok(None);
     }
     let address = route.listener();

@@ -135,6 +135,8 @@ async fn every_replica_serves_under_a_certificate_that_it_registers_and_renews()
         assert!(url().await.is_null());
     }
 
-    let _off = replica().arg("--disable-independent-webhooks=*").start().await;
+    // It needs no route to remove them.
+    let off = Manager::builder(&cluster.token_kubeconfig(&token, &cluster.url())).arg(ONLY);
+    let _off = off.arg("--disable-independent-webhooks=*").start().await;
     eventually("the configuration to go", async || api.status(OURS).await == 404).await;
 }
