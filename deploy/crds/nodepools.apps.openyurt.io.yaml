@@ -71,10 +71,10 @@ spec:
                     k.lowerAscii().matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
                     k.indexOf('/') <= 253)
                 - message: a key is set by the manager or by Kubernetes, and not by a pool
-                  messageExpression: "'the key %s is set by the manager or by Kubernetes, and not by a pool'.format([self.filter(k, !(!(k in [\"nodepool.openyurt.io/previous-attributes\",\"bothy.dev/nodepool-undo\",\"bothy.dev/nodepool-agreed\"])))[0]])"
+                  messageExpression: "'the key %s is set by the manager or by Kubernetes, and not by a pool'.format([self.filter(k, !(!(k in [\"nodepool.openyurt.io/previous-attributes\",\"bothy.dev/nodepool-undo\",\"bothy.dev/nodepool-agreed\",\"node.alpha.kubernetes.io/ttl\",\"volumes.kubernetes.io/controller-managed-attach-detach\"])))[0]])"
                   rule: >-
                     self.all(k, !(k in
-                    ["nodepool.openyurt.io/previous-attributes","bothy.dev/nodepool-undo","bothy.dev/nodepool-agreed"]))
+                    ["nodepool.openyurt.io/previous-attributes","bothy.dev/nodepool-undo","bothy.dev/nodepool-agreed","node.alpha.kubernetes.io/ttl","volumes.kubernetes.io/controller-managed-attach-detach"]))
               enableLeaderElection:
                 description: Asks for hubs that read on behalf of the pool. True is reported as not acted on.
                 type: boolean
@@ -392,10 +392,10 @@ spec:
                     k.lowerAscii().matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
                     k.indexOf('/') <= 253)
                 - message: a key is set by the manager or by Kubernetes, and not by a pool
-                  messageExpression: "'the key %s is set by the manager or by Kubernetes, and not by a pool'.format([self.filter(k, !(!(k in [\"nodepool.openyurt.io/previous-attributes\",\"bothy.dev/nodepool-undo\",\"bothy.dev/nodepool-agreed\"])))[0]])"
+                  messageExpression: "'the key %s is set by the manager or by Kubernetes, and not by a pool'.format([self.filter(k, !(!(k in [\"nodepool.openyurt.io/previous-attributes\",\"bothy.dev/nodepool-undo\",\"bothy.dev/nodepool-agreed\",\"node.alpha.kubernetes.io/ttl\",\"volumes.kubernetes.io/controller-managed-attach-detach\"])))[0]])"
                   rule: >-
                     self.all(k, !(k in
-                    ["nodepool.openyurt.io/previous-attributes","bothy.dev/nodepool-undo","bothy.dev/nodepool-agreed"]))
+                    ["nodepool.openyurt.io/previous-attributes","bothy.dev/nodepool-undo","bothy.dev/nodepool-agreed","node.alpha.kubernetes.io/ttl","volumes.kubernetes.io/controller-managed-attach-detach"]))
               enableLeaderElection:
                 description: Asks for hubs that read on behalf of the pool. True is reported as not acted on.
                 type: boolean
@@ -713,10 +713,10 @@ spec:
                     k.lowerAscii().matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
                     k.indexOf('/') <= 253)
                 - message: a key is set by the manager or by Kubernetes, and not by a pool
-                  messageExpression: "'the key %s is set by the manager or by Kubernetes, and not by a pool'.format([self.filter(k, !(!(k in [\"nodepool.openyurt.io/previous-attributes\",\"bothy.dev/nodepool-undo\",\"bothy.dev/nodepool-agreed\"])))[0]])"
+                  messageExpression: "'the key %s is set by the manager or by Kubernetes, and not by a pool'.format([self.filter(k, !(!(k in [\"nodepool.openyurt.io/previous-attributes\",\"bothy.dev/nodepool-undo\",\"bothy.dev/nodepool-agreed\",\"node.alpha.kubernetes.io/ttl\",\"volumes.kubernetes.io/controller-managed-attach-detach\"])))[0]])"
                   rule: >-
                     self.all(k, !(k in
-                    ["nodepool.openyurt.io/previous-attributes","bothy.dev/nodepool-undo","bothy.dev/nodepool-agreed"]))
+                    ["nodepool.openyurt.io/previous-attributes","bothy.dev/nodepool-undo","bothy.dev/nodepool-agreed","node.alpha.kubernetes.io/ttl","volumes.kubernetes.io/controller-managed-attach-detach"]))
               enableLeaderElection:
                 description: Asks for hubs that read on behalf of the pool. True is reported as not acted on.
                 type: boolean

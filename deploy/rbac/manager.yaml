@@ -40,7 +40,7 @@ rules:
   verbs: [list, watch, create, patch, delete]
 # Whether the API server refuses to delete a pool that has members.
 - apiGroups: [admissionregistration.k8s.io]
-  resources: [validatingadmissionpolicybindings]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
   resourceNames: [bothy-nodepool-deletion]
   verbs: [list, watch]
 # Reports on Services, and refreshes for YurtHub.

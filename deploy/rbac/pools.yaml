@@ -1,5 +1,6 @@
 # Admission policies for node pools. The API server enforces them, so they hold with no manager
 # running, and with OpenYurt's NodePool CRD. They need Kubernetes 1.30.
+# The defaults in matchConstraints are spelt out, or each kubectl apply would report a change.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -12,11 +13,14 @@ spec:
   matchConstraints:
     # Every version is named, so none has to be converted.
     matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
     - apiGroups: [apps.openyurt.io]
       apiVersions: ["*"]
       resources: [nodepools]
       operations: [DELETE]
+      scope: "*"
   variables:
   - name: pool
     expression: oldObject.metadata.name
@@ -35,7 +39,7 @@ spec:
       (variables.member ? 'nodepool=' : 'desired-nodepool=') + variables.pool +
       ' apps.openyurt.io/nodepool- apps.openyurt.io/desired-nodepool-'
 ---
-# Without a binding of this name, the manager holds pools that have members with a finalizer.
+# Unless this and its policy are in force, the manager holds pools that have members with a finalizer.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -55,11 +59,15 @@ metadata:
   name: bothy-nodepool-records
 spec:
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
     - apiGroups: [""]
       apiVersions: [v1]
       resources: [nodes, nodes/status]
       operations: [CREATE, UPDATE]
+      scope: "*"
   matchConditions:
   - name: by-a-node
     expression: "'system:nodes' in request.userInfo.?groups.orValue([])"

@@ -16,6 +16,8 @@ pub struct Served {
     plural: String,
     /// Whether `status.conditions` would be kept.
     pub has_conditions: bool,
+    /// Whether the CRD is being deleted, which waits for its objects to go.
+    pub is_deleted: bool,
 }
 
 impl Served {
@@ -57,5 +59,6 @@ fn served(crd: &Value) -> Option<Served> {
         api_version: format!("{}/{}", spec["group"].as_str()?, version["name"].as_str()?),
         plural: spec["names"]["plural"].as_str()?.into(),
         has_conditions: status["properties"]["conditions"].is_object(),
+        is_deleted: crd["metadata"]["deletionTimestamp"].is_string(),
     })
 }

@@ -60,7 +60,10 @@ async fn mirror_custom<T: Cached>(
                 if lock(&context.caches.missed).insert(name) {
                     warn!(crd = name, "a CRD is missing; what needs it starts when it appears");
                 }
-                state.send_modify(|state| state.settle(&HashSet::new(), Phase::Missing));
+                let is_removed = !definitions.borrow().objects.contains_key(name)
+                    && !state.borrow().served.api_version.is_empty();
+                let phase = if is_removed { Phase::Removed } else { Phase::Missing };
+                state.send_modify(|state| state.settle(&HashSet::new(), phase));
                 changed.await;
                 continue;
             };

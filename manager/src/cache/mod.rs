@@ -121,6 +121,11 @@ impl<T: Cached> Cache<T> {
         state::until(&self.0.state, |state| state.phase != Phase::Listing).await;
     }
 
+    /// For [`while_complete`], to go on once the CRD is deleted and clear up after its objects.
+    pub fn or_removed(&self) -> impl Needed {
+        OrRemoved(self.clone())
+    }
+
     /// Where a custom kind is read, and so where to write it. Empty until it is first complete.
     pub fn served(&self) -> Arc<Served> {
         self.0.state.borrow().served.clone()
@@ -154,6 +159,24 @@ impl<T: Cached> Needed for Cache<T> {
 
     fn is_complete(&self) -> bool {
         self.is_complete()
+    }
+}
+
+struct OrRemoved<T>(Cache<T>);
+
+impl<T> OrRemoved<T> {
+    fn holds(state: &State<T>) -> bool {
+        matches!(state.phase, Phase::Complete | Phase::Removed)
+    }
+}
+
+impl<T: Cached> Needed for OrRemoved<T> {
+    fn until_complete_is(&self, complete: bool) -> LocalBoxFuture<'_, ()> {
+        Box::pin(state::until(&self.0.0.state, move |state| Self::holds(state) == complete))
+    }
+
+    fn is_complete(&self) -> bool {
+        Self::holds(&self.0.0.state.borrow())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bothy_api::node_pool::{NodePoolSpec, NodePoolStatus};
+use bothy_api::node_pool::{NodePoolSpec, NodePoolStatus, keys::HELD};
 use serde::Deserialize;
 
 use super::{Cached, Source, Version};
@@ -26,6 +26,13 @@ pub struct Pool {
 }
 
 impl Pool {
+    /// Whether it is deleted and has no nodes left. Until then it works as before.
+    pub fn is_spent(&self) -> bool {
+        self.is_deleted
+            && self.status.nodes.is_empty()
+            && !self.finalizers.iter().any(|name| name == HELD)
+    }
+
     /// For Events.
     pub fn subject(&self) -> Subject<'_> {
         let Self { api_version, name, uid, .. } = self;

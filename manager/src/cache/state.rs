@@ -19,6 +19,8 @@ pub enum Phase {
     Complete,
     /// The API server does not have the kind.
     Missing,
+    /// It had the kind, until its CRD was deleted.
+    Removed,
 }
 
 pub struct State<T> {

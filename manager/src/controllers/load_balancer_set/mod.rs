@@ -58,7 +58,7 @@ impl Controller for Sets {
             let (services, pools, shares) = (context.cache(), context.cache(), context.cache());
             let writer = Writer { context: &context, pools: &pools, shares: &shares };
             let act = async || self.follow(&writer, &services).await;
-            while_complete(&[&services, &pools, &shares], act).await;
+            while_complete(&[&services, &pools.or_removed(), &shares], act).await;
         })
     }
 }
@@ -75,12 +75,12 @@ impl Sets {
                 // Any Service whose name begins this one's may be waiting for it to go.
                 let key = share.metadata.key();
                 let rivals = key.match_indices('-').map(|(end, _)| &key[..end]);
-                let concerned = rivals.chain(share.group());
-                concerned.filter(|key| services.get(key).is_some()).for_each(|key| queue.push(key));
+                let rivals = rivals.filter(|key| services.get(key).is_some());
+                rivals.chain(share.group()).for_each(|key| queue.push(key));
             }
         };
         let on_pool = |old: Option<&Pool>, new: Option<&Pool>| {
-            let [old, new] = [old, new].map(|p| p.map(|p| (&p.uid, &p.labels, p.is_deleted)));
+            let [old, new] = [old, new].map(|p| p.map(|p| (&p.uid, &p.labels, p.is_spent())));
             if old != new {
                 pools_changed.notify_one();
             }
@@ -95,7 +95,7 @@ impl Sets {
         let reconcile = async |key: &str| {
             let Some(service) = services.get(key) else {
                 reporter.forget(key);
-                return Ok(Next::Rest);
+                return Ok(writer.sweep(key).await?);
             };
             let mut faults = Vec::new();
             let outcome = writer.reconcile(service.clone(), &mut faults).await;

@@ -87,8 +87,11 @@ fn select<'a>(
     pools: &'a [Arc<Pool>],
     faults: &mut Vec<Fault>,
 ) -> Result<Vec<&'a Arc<Pool>>, String> {
+    if selector.trim().is_empty() {
+        return Err("it is blank".into());
+    }
     let selector = Selector::parse(selector)?;
-    let selected = pools.iter().filter(|pool| !pool.is_deleted && selector.matches(&pool.labels));
+    let selected = pools.iter().filter(|pool| !pool.is_spent() && selector.matches(&pool.labels));
     let (usable, long): (Vec<_>, Vec<_>) = selected.partition(|pool| is_label_value(&pool.name));
     if usable.is_empty() && long.is_empty() {
         let cause = format!("No NodePool's labels match {SELECTOR}");
@@ -150,7 +153,10 @@ impl Wanted<'_> {
                 .iter()
                 .any(|one| one.uid == owner.uid && one.controller == owner.controller)
         };
-        let is_sound = owners.iter().all(has)
+        let [service, pool] = &owners;
+        // The garbage collector may take a deleted pool off the owners, as often as it is put back.
+        let is_sound = has(service)
+            && (has(pool) || self.pool.is_deleted)
             && self.labels().iter().all(|(key, value)| share.metadata.label(key) == Some(value))
             && share.class == self.service.spec.load_balancer_class;
         if is_sound || share.metadata.deletion_timestamp.is_some() {
@@ -168,6 +174,8 @@ impl Wanted<'_> {
 
 #[cfg(test)]
 mod tests {
+    use bothy_api::node_pool::keys::HELD;
+
     use super::*;
 
     fn service(name: &str) -> Service {
@@ -178,12 +186,14 @@ mod tests {
 
     fn pool(name: &str) -> Arc<Pool> {
         let labels = [("lb".into(), name[..1].into())].into();
-        let is_deleted = name == "going";
+        let is_deleted = ["going", "held"].contains(&name);
+        let finalizers = Vec::from_iter((name == "held").then(|| HELD.into()));
         Arc::new(Pool {
             name: name.into(),
             uid: name.into(),
             labels,
             is_deleted,
+            finalizers,
             ..Pool::default()
         })
     }
@@ -197,7 +207,7 @@ mod tests {
 
     /// What is done for the Service `web`.
     fn outcome(selector: &str, shares: &[Arc<Share>]) -> String {
-        let pools = ["a", "b-c", "going", &"l".repeat(64)].map(pool);
+        let pools = ["a", "b-c", "going", "held", &"l".repeat(64)].map(pool);
         let owned = Vec::from_iter(shares.iter().filter(|s| s.group() == Some("/web")).cloned());
         let named = |name: &str| shares.iter().find(|s| s.metadata.name == name).cloned();
         let plan = Plan::new(&service("web"), selector, &pools, &owned, named);
@@ -215,10 +225,13 @@ mod tests {
         let edited = |pointer, value| vec![share("web", "a", pointer, value)];
         let service_label = "/metadata/labels/openyurt.io~1service-name";
         for (selector, shares, expected) in [
-            ("lb", vec![], "+web-a +web-b-c PoolNameTooLong"),
+            ("lb", vec![], "+web-a +web-b-c +web-held PoolNameTooLong"),
             ("lb=a", sound("web", "a"), ""),
             ("lb=b", sound("web", "a"), "+web-b-c -web-a"),
             ("lb=g", sound("web", "going"), "-web-going NoMatchNodePool"),
+            ("lb=h", sound("web", "held"), ""),
+            ("lb=h", vec![share("web", "held", "/metadata/ownerReferences/1/uid", json!(""))], ""),
+            (" ", sound("web", "a"), "InvalidNodePoolSelector"),
             ("lb in a", sound("web", "a"), "InvalidNodePoolSelector"),
             ("lb in (a,b)", sound("web-b", "c"), "+web-a ManagedConflict"),
             ("lb=a", edited("/metadata/labels", json!({})), "ManagedConflict"),

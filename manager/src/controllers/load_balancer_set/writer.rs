@@ -66,6 +66,24 @@ impl Writer<'_> {
         shares.and(status).and(entries).map(|()| Next::Rest)
     }
 
+    /// Deletes the PoolServices of a Service that went without waiting for them. The control plane
+    /// may have no garbage collector, and one would keep them for their other owner, the pool.
+    pub async fn sweep(&self, key: &str) -> Result<Next> {
+        let owned = self.shares.group(key);
+        let is_left = owned.iter().any(|share| share.metadata.deletion_timestamp.is_none());
+        let Some((namespace, name)) = key.split_once('/').filter(|_| is_left) else {
+            return Ok(Next::Rest);
+        };
+        // The Service may be so new that the watch has yet to bring it.
+        let named = escape(&format!("metadata.name={name}"));
+        let path = format!("/api/v1/namespaces/{namespace}/services?fieldSelector={named}");
+        let found = self.context.api.page(&path, Detail::Metadata).await?.items;
+        if found.iter().flatten().next().is_some() {
+            return Ok(Next::LookAgain);
+        }
+        self.delete(&owned).await.map(|()| Next::Rest)
+    }
+
     async fn carry_out(&self, service: &Service, plan: Plan) -> Result<()> {
         let (events, key) = (&self.context.events, service.metadata.key());
         for share in &plan.conflicts {

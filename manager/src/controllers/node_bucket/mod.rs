@@ -104,7 +104,8 @@ impl Controller for Settings {
             let (nodes, pools, buckets) = (context.cache(), context.cache(), context.cache());
             let packer = Packer { context, max: self.max.into(), nodes, pools, buckets };
             let act = async || packer.act(self.workers).await;
-            while_complete(&[&packer.nodes, &packer.pools, &packer.buckets], act).await;
+            while_complete(&[&packer.nodes, &packer.pools.or_removed(), &packer.buckets], act)
+                .await;
         })
     }
 }

@@ -19,6 +19,9 @@ use crate::cache::Node;
 
 type Texts = BTreeMap<String, String>;
 
+/// The value of the hostNetwork label.
+const ON: &str = "true";
+
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
 pub struct Attributes {
@@ -49,6 +52,9 @@ struct Undo {
     /// Whether that label is the pool's. yurt-manager keeps it out of its record.
     #[serde(skip_serializing_if = "is_default")]
     host_network: bool,
+    /// What the node had under that label. A `true` may be yurt-manager's, so counts as the pool's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    displaced_host_network: Option<String>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -96,14 +102,28 @@ pub fn converge(node: &Node, wanted: Option<&Attributes>, host_network: bool) ->
         };
         write(&mut node, APPLIED, wanted);
     }
-    if host_network {
-        node.labels.insert(HOST_NETWORK.into(), "true".into());
-    } else if undo.host_network {
-        node.labels.remove(HOST_NETWORK);
-    }
+    let label = |value: Option<String>| Texts::from_iter(value.map(|v| (HOST_NETWORK.into(), v)));
+    let [applied, wanted] =
+        [undo.host_network, host_network].map(|on| label(on.then(|| ON.into())));
+    let own = label(undo.displaced_host_network);
+    let mut displaced = overlay(&mut node.labels, &applied, &wanted, &own);
+    undo.displaced_host_network = displaced.remove(HOST_NETWORK).filter(|own| own != ON);
     undo.host_network = host_network;
     write(&mut node, UNDO, &undo);
     node
+}
+
+/// The node with nothing new: of what pools have put there, it keeps only what is still wanted.
+pub fn withdraw(node: &Node, wanted: Option<&Attributes>, host_network: bool) -> Node {
+    let kept = wanted.map(|wanted| {
+        let mut kept: Attributes = read(node, APPLIED).unwrap_or_default();
+        kept.labels.retain(|key, value| wanted.labels.get(key) == Some(value));
+        kept.annotations.retain(|key, value| wanted.annotations.get(key) == Some(value));
+        kept.taints.retain(|taint| wanted.taints.contains(taint));
+        kept
+    });
+    let undo: Undo = read(node, UNDO).unwrap_or_default();
+    converge(node, kept.as_ref(), host_network && undo.host_network)
 }
 
 /// Replaces `applied` by `wanted` in `present`, and returns what is now displaced.

@@ -1,11 +1,14 @@
 //! Keeps pools and their members in step. `docs/pools.md` describes the behaviour.
 //!
-//! `membership`, `review`, `attributes` and `status` decide, and `keeper` writes. Pools and nodes
-//! have a queue each, so that no status waits behind a large pool's nodes.
+//! `membership`, `review`, `attributes` and `status` decide, `keeper` writes pools, and `outfitter`
+//! nodes. They have a queue each, so that no status waits behind a large pool's nodes.
 
 mod attributes;
+mod guard;
 mod keeper;
 mod membership;
+mod outfitter;
+mod repairs;
 mod review;
 mod status;
 #[cfg(test)]
@@ -27,7 +30,9 @@ use crate::{
     queue::Queue,
     reconcile,
 };
-use keeper::{DEFAULT_POOLS, Guard, Keeper};
+use guard::Guard;
+use keeper::{DEFAULT_POOLS, Keeper};
+use outfitter::Outfitter;
 
 #[rustfmt::skip]
 pub const ENTRY: Entry = Entry {
@@ -61,16 +66,18 @@ impl Controller for Settings {
 
     fn run(&self, context: Context) -> LocalBoxFuture<'_, ()> {
         Box::pin(async move {
-            let (nodes, pools, guard) = (context.cache(), context.cache(), context.cache());
+            let (nodes, pools) = (context.cache(), context.cache());
+            let guard = Guard { policy: context.cache(), binding: context.cache() };
             let keeper = Keeper { settings: *self, context, nodes, pools, guard };
-            while_complete(&[&keeper.nodes, &keeper.pools], async || act(&keeper).await).await;
+            let pools = keeper.pools.or_removed();
+            while_complete(&[&keeper.nodes, &pools], async || act(&keeper).await).await;
         })
     }
 }
 
 async fn act(keeper: &Keeper) {
     let Keeper { settings, context, nodes, pools, guard } = keeper;
-    guard.settled().await;
+    tokio::join!(guard.policy.settled(), guard.binding.settled());
     let (pool_queue, node_queue) = (Queue::default(), Queue::default());
     if settings.default_pools {
         DEFAULT_POOLS.iter().for_each(|(name, _)| pool_queue.push(name));
@@ -100,15 +107,15 @@ async fn act(keeper: &Keeper) {
             nodes.group(name).iter().for_each(|node| node_queue.push(&node.name));
         }
     };
-    let on_guard = |_: Option<&Guard>, _: Option<&Guard>| {
-        pools.all().iter().for_each(|pool| pool_queue.push(&pool.name));
-    };
+    let on_guard = || pools.all().iter().for_each(|pool| pool_queue.push(&pool.name));
+    let outfitter = Outfitter::new(keeper, &node_queue);
     let (workers, for_nodes) = (settings.workers, context.named("nodepool-nodes"));
     tokio::join!(
         nodes.follow(on_node),
         pools.follow(on_pool),
-        guard.follow(on_guard),
+        guard.policy.follow(|_, _| on_guard()),
+        guard.binding.follow(|_, _| on_guard()),
         reconcile::work(context, &pool_queue, workers, async |name| keeper.pool(name).await),
-        reconcile::work(&for_nodes, &node_queue, workers, async |name| keeper.node(name).await),
+        reconcile::work(&for_nodes, &node_queue, workers, async |name| outfitter.node(name).await),
     );
 }

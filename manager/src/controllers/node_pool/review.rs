@@ -8,12 +8,15 @@ use bothy_api::{
     pools::{HOST_NETWORK, NODE_POOL},
 };
 use bothy_flags::values::quoted;
+use serde_json::json;
 
 use super::attributes::Attributes;
 use crate::cache::Pool;
 
 /// How many faults one message names.
 const NAMED: usize = 8;
+/// A Node's annotations may take 256 KiB, and its record repeats the pool's.
+const MAX_ANNOTATIONS: usize = 120 << 10;
 
 #[derive(Debug, Default)]
 pub struct Review {
@@ -38,6 +41,10 @@ impl Review {
         if review.kind.is_none() {
             review.invalid.push(format!("type {} is neither Edge nor Cloud", quoted(&spec.kind)));
         }
+        if !is_word(&pool.name) {
+            let why = "as a node's label holds up to 63 characters, so no node can join";
+            review.invalid.push(format!("the name, {why}"));
+        }
         // OpenYurt's older versions have only the annotation.
         let annotated = pool.annotations.get(HOST_NETWORK);
         let asked =
@@ -47,6 +54,7 @@ impl Review {
             review.invalid.push("a Cloud pool cannot have hostNetwork".into());
         }
         review.take_attributes(spec);
+        review.shed_annotations();
         review.note_idle(pool, sync);
         review
     }
@@ -86,6 +94,23 @@ impl Review {
             };
             if self.admits("taint", &taint.key, fault) {
                 self.attributes.taints.push(taint.clone());
+            }
+        }
+    }
+
+    /// Leaves out the largest until the rest fit.
+    fn shed_annotations(&mut self) {
+        let sized =
+            |(key, value): (&String, _)| (json!({key: value}).to_string().len(), key.clone());
+        let mut sizes = Vec::from_iter(self.attributes.annotations.iter().map(sized));
+        sizes.sort();
+        let mut total = 0;
+        for (size, key) in sizes {
+            total += size;
+            if total > MAX_ANNOTATIONS {
+                let fault = format!("takes the annotations over {} KiB", MAX_ANNOTATIONS >> 10);
+                self.admits("annotation", &key, Some(&fault));
+                self.attributes.annotations.remove(&key);
             }
         }
     }

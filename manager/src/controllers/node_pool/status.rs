@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use bothy_api::node_pool::{PoolCondition, keys::TYPE_LABELS};
+use bothy_api::node_pool::{
+    PoolCondition,
+    keys::{HELD, TYPE_LABELS},
+};
 use serde_json::{Map, Value, json};
 
 use super::review::Review;
 use crate::cache::{Node, Pool};
 
 const ACCEPTED: &str = "Accepted";
-const FINALIZER: &str = "bothy.dev/has-members";
 
 /// The fields of the status that count members, as far as they are wrong.
 pub fn counts(pool: &Pool, members: &[Arc<Node>]) -> Map<String, Value> {
@@ -49,11 +51,11 @@ pub fn metadata(pool: &Pool, review: &Review, hold: bool) -> Map<String, Value> 
     if TYPE_LABELS.iter().any(|key| pool.labels.get(*key) != kind.as_ref()) {
         patch.insert("labels".into(), Value::from_iter(TYPE_LABELS.map(|key| (key, kind.clone()))));
     }
-    let held = pool.finalizers.iter().any(|name| name == FINALIZER);
+    let held = pool.finalizers.iter().any(|name| name == HELD);
     // None can be added once the deletion has begun.
     if held != hold && (held || !pool.is_deleted) {
-        let others = pool.finalizers.iter().map(String::as_str).filter(|name| *name != FINALIZER);
-        patch.insert("finalizers".into(), others.chain(hold.then_some(FINALIZER)).collect());
+        let others = pool.finalizers.iter().map(String::as_str).filter(|name| *name != HELD);
+        patch.insert("finalizers".into(), others.chain(hold.then_some(HELD)).collect());
     }
     patch
 }

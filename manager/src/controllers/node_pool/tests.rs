@@ -40,6 +40,7 @@ fn pool(object: Value) -> Pool {
 #[test]
 fn a_pool_takes_back_what_it_gave_and_nothing_else() {
     // `node` is an edit by hand, `pool` is what the node's pool now gives, and `has` is a check.
+    // `refused` is a pool whose attributes the API server does not take.
     for story in [
         "node x=0, pool a=1, has x=0 a=1, pool, has x=0",
         "pool a=1 b=1, pool b=2 c=2, has b=2 c=2",
@@ -49,12 +50,14 @@ fn a_pool_takes_back_what_it_gave_and_nothing_else() {
         "node a=0, pool a=1, node a=9, pool a=1, pool, has a=0",
         "pool a=1 b=1, node a=9 b=1, pool, has a=9",
         "node a=0, pool a=1, node, pool, has",
+        "node a=0, pool a=1 b=1 c=1, refused a=2 b=1 d=2, has a=0 b=1, pool, has a=0",
     ] {
         let mut node = Node::default();
         for step in story.split(", ") {
             match step.split_once(' ').unwrap_or((step, "")) {
                 ("node", text) => node = edited(node, text),
                 ("pool", text) => node = converge(&node, Some(&given(text)), false),
+                ("refused", text) => node = attributes::withdraw(&node, Some(&given(text)), true),
                 (_, text) => assert_eq!(node, edited(node.clone(), text), "{story}"),
             }
         }
@@ -81,6 +84,20 @@ fn after_any_moves_one_write_settles_a_node_and_leaving_restores_it() {
             assert_eq!(converge(&node, Some(&wanted), host_network), node);
         }
         assert_eq!(converge(&node, Some(&Attributes::default()), false), original);
+    }
+}
+
+#[test]
+fn the_host_network_label_gives_way_to_the_nodes_own_unless_that_was_true() {
+    for (own, after) in [(None, None), (Some("false"), Some("false")), (Some("true"), None)] {
+        let mut node = Node::default();
+        node.labels.extend(own.map(|own| (HOST_NETWORK.into(), own.into())));
+        assert_eq!(converge(&node, None, false), node);
+        let member = converge(&node, None, true);
+        assert_eq!(member.label(HOST_NETWORK), Some("true"));
+        assert_eq!(converge(&member, None, true), member);
+        let left = converge(&member, None, false);
+        assert_eq!((left.label(HOST_NETWORK), left.annotations.len()), (after, 0));
     }
 }
 
@@ -130,6 +147,8 @@ fn what_is_not_acted_on_is_named() {
         (json!({"labels": {"a": "b-"}}), "invalid value"),
         (json!({"labels": {"a": long}}), "invalid value"),
         (json!({"annotations": {APPLIED: "{}"}}), "is set by the manager"),
+        (json!({"annotations": {"node.alpha.kubernetes.io/ttl": "9"}}), "by Kubernetes"),
+        (json!({"annotations": {"a": "\"".repeat(60 << 10)}}), "over 120 KiB"),
         (json!({"annotations": {"a b": ""}}), "annotation \"a b\" has an invalid key"),
         (json!({"taints": [taint("a", "Never")]}), "unknown effect"),
         (json!({"taints": [taint("node.kubernetes.io/not-ready", "NoExecute")]}), "by Kubernetes"),
@@ -152,6 +171,13 @@ fn what_is_not_acted_on_is_named() {
     let reasons = Vec::from_iter(review.complaints().map(|(reason, _)| reason));
     assert_eq!(reasons, ["InvalidFields", "UnsupportedFields"]);
     assert_eq!(review.attributes.taints.len(), 1);
+    let notes = json!({"a": "x".repeat(70 << 10), "b": "x".repeat(60 << 10), "c": ""});
+    let review = Review::of(&pool(json!({"spec": {"annotations": notes}})), true);
+    assert_eq!(Vec::from_iter(review.attributes.annotations.keys()), ["b", "c"]);
+    for (length, reason) in [(63, None), (64, Some("InvalidFields"))] {
+        let review = Review::of(&Pool { name: "x".repeat(length), ..Pool::default() }, true);
+        assert_eq!(review.complaints().next().map(|(reason, _)| reason), reason);
+    }
     let annotated = pool(json!({"metadata": {"annotations": {HOST_NETWORK: "True"}}}));
     assert!(Review::of(&annotated, true).host_network);
 }

@@ -83,6 +83,7 @@ async fn a_bare_pool_gets_its_defaults_and_a_bad_one_is_refused_with_the_cause()
         (json!({"labels": {DESIRED: "other"}}), "desired-nodepool is set by the manager"),
         (json!({"annotations": {"a/b/c": ""}}), "the key a/b/c is not a name"),
         (json!({"annotations": {super::APPLIED: "{}"}}), "is set by the manager"),
+        (json!({"annotations": {"node.alpha.kubernetes.io/ttl": "9"}}), "ttl is set by"),
         (json!({"taints": [taint("a", "", "Never")]}), "spec.taints[0].effect"),
         (json!({"taints": [taint("-", "", "NoExecute")]}), "spec.taints[0].key"),
         (json!({"taints": [taint(&long_domain, "", "NoExecute")]}), "253 characters"),

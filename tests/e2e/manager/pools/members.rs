@@ -66,6 +66,41 @@ async fn a_node_gets_its_pools_attributes_and_leaves_as_it_came_so_that_the_pool
 }
 
 #[tokio::test]
+async fn a_node_that_cannot_take_its_pools_attributes_loses_the_old_and_a_fight_is_slowed() {
+    let (cluster, _) = managed().await;
+    let operator = Operator::of(cluster, "v1beta2").await;
+    let (path, text) = (node("laden"), |kib: usize| "x".repeat(kib << 10));
+    let old = json!({"labels": {"site": "dock"}, "taints": [taint("dock", None)]});
+    operator.create("dock", old).await;
+    let notes = json!({"fits": text(50), "huge": text(130)});
+    operator.create("barn", json!({"labels": {"site": "barn"}, "annotations": notes})).await;
+    operator.hears("barn", "InvalidFields", "\"huge\" takes the annotations over 120 KiB").await;
+    operator.join("laden", json!({POOL: "dock"})).await;
+    let own = showing(json!({}), json!({"own": text(200)}), &[taint("dock", None)]);
+    let in_site = |site: Value| json!({"metadata": {"labels": {"site": site}}});
+    operator.sees(&path, in_site(json!("dock"))).await;
+    operator.api.patch(&path, own).await;
+
+    operator.label("laden", json!({POOL: "barn"})).await;
+    operator.sees(&path, showing(json!({"site": null}), json!({APPLIED: null}), &[])).await;
+    operator.hears("laden", "NodePoolNotApplied", "Too long").await;
+    operator.api.patch(&path, json!({"metadata": {"annotations": {"own": null}}})).await;
+    operator.sees(&path, in_site(json!("barn"))).await;
+
+    // However slow the machine, a pause comes to outlast a round.
+    let events =
+        "/api/v1/events?fieldSelector=involvedObject.name%3Dladen,reason%3DNodePoolContested";
+    eventually("the fight to be told", async || {
+        operator.label("laden", json!({"site": "mine"})).await;
+        operator.api.get(events).await["items"][0].is_object()
+    })
+    .await;
+    operator.hears("laden", "NodePoolContested", "the label site").await;
+    operator.sees(&path, in_site(json!("barn"))).await;
+    operator.api.delete(&path).await;
+}
+
+#[tokio::test]
 async fn either_label_moves_a_node_and_the_other_follows() {
     let (cluster, _) = managed().await;
     let operator = Operator::of(cluster, "v1alpha1").await;

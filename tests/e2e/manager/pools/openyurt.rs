@@ -3,7 +3,7 @@
 use bothy_tests::{Cluster, Manager, eventually, repository};
 use serde_json::{Value, json};
 
-use super::{DESIRED, Operator, POOL, node};
+use super::{APPLIED, DESIRED, Operator, POOL, node};
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const NAME: &str = "nodepools.apps.openyurt.io";
@@ -122,8 +122,37 @@ async fn pools_work_under_their_crd_and_carry_over_to_ours() {
         let writes = format!(r#"rest_client_requests_total{{method="{method}"}}"#);
         assert_eq!(fourth.metric(&writes).await, None, "{method}");
     }
+    Box::pin(a_policy_that_refuses_nothing_is_no_guard(&cluster, &operator)).await;
+
+    // The finalizer does not hold up the CRD, and what the pools gave goes with it.
     operator.api.delete(&format!("{CRDS}/{NAME}")).await;
     misses_the_crd(&fourth, 1).await;
+    operator.sees_buckets("fen", &[], &[]).await;
+    for name in ["a", "b", "c"] {
+        operator.sees(&node(name), json!({"metadata": {"labels": {"site": null}}})).await;
+    }
+    let late = json!({"labels": {"late": "yes"}, "annotations": {APPLIED: r#"{"labels":{"late":"yes"}}"#}});
+    operator.api.patch(&node("a"), json!({"metadata": late})).await;
+    operator.sees(&node("a"), json!({"metadata": {"labels": {"late": null}}})).await;
+}
+
+async fn a_policy_that_refuses_nothing_is_no_guard(cluster: &Cluster, operator: &Operator) {
+    let [policy, binding] = ["policies", "policybindings"].map(|kind| {
+        format!("/apis/admissionregistration.k8s.io/v1/validatingadmission{kind}/bothy-nodepool-deletion")
+    });
+    let (fen, held) = (operator.pool("fen"), |all| json!({"metadata": {"finalizers": all}}));
+    operator.api.patch(&binding, json!({"spec": {"validationActions": ["Audit"]}})).await;
+    operator.sees(&fen, held(json!([HELD]))).await;
+
+    let (kubectl, file) = (cluster.kubectl(), repository().join("deploy/rbac/pools.yaml"));
+    let apply = ["apply", "--validate=false", "-f", file.to_str().unwrap()];
+    kubectl.run(&apply).await;
+    operator.sees(&fen, held(Value::Null)).await;
+    let again = kubectl.run(&apply).await;
+    assert_eq!(again.matches(" unchanged").count(), 4, "{again}");
+
+    operator.api.delete(&policy).await;
+    operator.sees(&fen, held(json!([HELD]))).await;
 }
 
 async fn default_pools_come_and_come_back(operator: &Operator) {

@@ -170,6 +170,17 @@ async fn a_clash_or_a_bad_address_holds_up_no_other_and_a_service_outlasts_its_p
     space.api.delete(&format!("{POOLS}/{longer}")).await;
     space.has_pool_services(&[&own]).await;
 
+    // One that is left by a Service that went without its finalizer.
+    let labels = json!({
+        "openyurt.io/service-name": "gone",
+        "openyurt.io/pool-name": "a",
+        "poolservice.openyurt.io/managed-by": "load-balancer-set-controller",
+    });
+    let mut left = foreign.clone();
+    left["metadata"] = json!({"name": "gone-a", "labels": labels});
+    Box::pin(space.api.create(&path, left)).await;
+    space.has_pool_services(&[&own]).await;
+
     space.service("classless", json!({SELECTOR: label}), json!({"type": "LoadBalancer"})).await;
     space.told("classless", "NodePoolSelectorIgnored", "loadBalancerClass", 1).await;
 }
