@@ -1,5 +1,7 @@
 //! The etcd under a cluster.
 
+use std::io::{Write, read_to_string};
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 
 use nix::sys::signal::Signal;
@@ -63,10 +65,22 @@ impl Etcd {
 
     pub fn backup(&self) -> Backup {
         let backup = Backup(temp_dir());
+        self.finish_logging();
         self.process.freeze();
         copy(&self.data, &backup.0.path().join("etcd"));
         self.process.signal(Signal::SIGCONT);
         backup
+    }
+
+    /// A lone etcd before 3.4.21 may answer a write before it is in the log, but not after it has
+    /// answered the next. This one changes nothing, so the revision stays.
+    fn finish_logging(&self) {
+        let body = json!({"key": "bm90aGluZw=="}).to_string();
+        let head = format!("POST /v3/kv/deleterange HTTP/1.0\r\nContent-Length: {}", body.len());
+        let mut stream = TcpStream::connect(self.client.address()).unwrap();
+        write!(stream, "{head}\r\n\r\n{body}").unwrap();
+        let answer = read_to_string(stream).unwrap();
+        assert!(answer.starts_with("HTTP/1.0 200"), "etcd answered {answer}");
     }
 
     pub async fn restore(&self, backup: &Backup) {
