@@ -4,8 +4,10 @@
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
+use schemars::Schema;
+use serde_json::Value;
 
-use crate::{cluster, interpreter, node_bucket, node_pool, pool_service, work};
+use crate::{cluster, interpreter, node_bucket, node_pool, pool_service, static_set, work};
 
 /// Every definition, as it is installed. Each becomes one file, named after it.
 pub fn all() -> Vec<CustomResourceDefinition> {
@@ -17,6 +19,7 @@ pub fn all() -> Vec<CustomResourceDefinition> {
         node_pool::definition(),
         node_bucket::definition(),
         pool_service::definition(),
+        static_set::definition(),
     ]
 }
 
@@ -27,6 +30,24 @@ pub(crate) fn spec_at_root(mut crd: CustomResourceDefinition) -> CustomResourceD
         schema.open_api_v3_schema = root.and_then(|root| root.properties?.remove("spec"));
     }
     crd
+}
+
+/// Lays `rules` over a derived schema.
+pub(crate) fn add_rules(schema: &mut Schema, rules: Value) {
+    let mut merged = schema.as_value().clone();
+    merge(&mut merged, rules);
+    if let Value::Object(merged) = merged {
+        *schema = merged.into();
+    }
+}
+
+fn merge(into: &mut Value, from: Value) {
+    match from {
+        Value::Object(fields) if into.is_object() => {
+            fields.into_iter().for_each(|(name, value)| merge(&mut into[name], value));
+        }
+        other => *into = other,
+    }
 }
 
 #[cfg(test)]

@@ -10,5 +10,6 @@ pub mod node_pool;
 pub mod pool_service;
 pub mod pools;
 pub mod quantity;
+pub mod static_set;
 pub mod work;
 pub mod workload;

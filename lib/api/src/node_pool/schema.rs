@@ -12,6 +12,7 @@ use super::{
     CLOUD, EDGE, EFFECTS, NodePool, RANDOM, SHARED_BY_DEFAULT,
     keys::{RESERVED_ANNOTATIONS, RESERVED_LABELS, RESERVED_TAINTS},
 };
+use crate::crds::add_rules;
 
 const DOMAIN: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*";
 const WORD: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
@@ -104,11 +105,7 @@ pub(super) fn constrain(schema: &mut Schema) {
             "poolScopeMetadata": {"default": shared},
         },
     });
-    let mut merged = schema.as_value().clone();
-    merge(&mut merged, rules);
-    if let Value::Object(merged) = merged {
-        *schema = merged.into();
-    }
+    add_rules(schema, rules);
 }
 
 /// A rule on each key `k` of a map, which names the first that breaks it.
@@ -128,13 +125,4 @@ fn fixed(field: &str, value: fn(&str) -> String) -> Value {
         "fieldPath": format!(".{field}"),
         "message": format!("{field} cannot be changed: make another pool, and move the nodes there"),
     })
-}
-
-fn merge(into: &mut Value, from: Value) {
-    match from {
-        Value::Object(fields) if into.is_object() => {
-            fields.into_iter().for_each(|(name, value)| merge(&mut into[name], value));
-        }
-        other => *into = other,
-    }
 }
