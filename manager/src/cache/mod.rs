@@ -6,6 +6,7 @@
 mod definition;
 mod mirror;
 mod node;
+mod pod;
 mod pool;
 mod state;
 
@@ -25,6 +26,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::context::Context;
 pub use definition::Served;
 pub use node::Node;
+pub use pod::Pod;
 pub use pool::Pool;
 use state::{Phase, State};
 
@@ -35,6 +37,11 @@ pub trait Cached: DeserializeOwned + PartialEq + Send + Sync + 'static {
     /// What [`Cache::group`] finds it by.
     fn group(&self) -> Option<&str> {
         None
+    }
+
+    /// Whether to keep it at all, where no selector can say so.
+    fn is_wanted(&self) -> bool {
+        true
     }
 }
 

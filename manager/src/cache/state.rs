@@ -57,7 +57,7 @@ impl<T: Cached> State<T> {
 
     /// Stores or removes an object. True if that is a change.
     pub fn set(&mut self, key: &str, new: Option<T>) -> bool {
-        let new = new.map(Arc::new);
+        let new = new.filter(T::is_wanted).map(Arc::new);
         let old = match &new {
             Some(new) => self.objects.insert(key.into(), new.clone()),
             None => self.objects.remove(key),
