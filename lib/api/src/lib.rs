@@ -3,6 +3,7 @@
 pub mod autonomy;
 pub mod cluster;
 pub mod crds;
+pub mod daemon_set;
 pub mod interpreter;
 pub mod names;
 pub mod node_bucket;

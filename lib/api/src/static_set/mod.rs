@@ -14,6 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use orders::key;
 pub use orders::{Action, ORDER_PREFIX, Order, Phase, REPORT_PREFIX, Report, orders, report_key};
 pub use release::{digest, is_bare_name, render};
 pub use schema::definition;

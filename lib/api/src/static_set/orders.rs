@@ -129,7 +129,7 @@ pub fn orders<'a>(annotations: impl IntoIterator<Item = (&'a str, &'a str)>) -> 
     ours.filter_map(read).collect()
 }
 
-fn key(prefix: &str, namespace: &str, name: &str) -> String {
+pub(crate) fn key(prefix: &str, namespace: &str, name: &str) -> String {
     const MAX_NAME: usize = 63;
     let whole = format!("{namespace}.{name}");
     if whole.len() <= MAX_NAME {
