@@ -103,6 +103,15 @@ impl Message {
         }
     }
 
+    /// An integer, if it is set. In protobuf a negative one reads as its two's complement.
+    pub fn number(&self, path: Path) -> Option<u64> {
+        let (field, parents) = path.split_last()?;
+        match self.encoding {
+            Encoding::Json => serde_json::from_slice(self.last(path)?).ok(),
+            Encoding::Protobuf => protobuf::number(self.last(parents)?, field.1).ok()?,
+        }
+    }
+
     /// An entry of a map of strings, such as a label.
     pub fn entry(&self, path: Path, key: &str) -> Option<Cow<'_, str>> {
         self.decode(match self.encoding {

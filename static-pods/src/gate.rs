@@ -1,0 +1,275 @@
+//! Decides whether a release's pod is well, from one look at the runtime after another. No I/O.
+//!
+//! It reads no clock and no timestamp: it is told how long it has been since the last look. A
+//! container belongs to a release by its sandbox's hash annotation, and never by its age.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use serde_json::Value;
+
+use crate::{
+    Reason,
+    cri::{Container, Pod, State},
+    pod::{self, string},
+    probe::Probe,
+};
+
+/// kubelet restarts a container at once and then after 10 s, so a third exit is a loop.
+const MAX_EXITS: u32 = 3;
+/// A probe is run at least this often, so that a short gate sees enough of it.
+const MAX_PERIOD: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// To become Ready.
+    pub timeout: Duration,
+    /// To stay so.
+    pub steady: Duration,
+    /// For the pod before it to stop, which is not counted.
+    pub grace: Duration,
+    /// Whether a container that keeps exiting ends the wait.
+    pub exits_count: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Wait(String),
+    Pass,
+    Fail(Reason, String),
+}
+
+/// What has to be found out before a verdict.
+#[derive(Default)]
+pub struct Chores {
+    pub sandbox: String,
+    /// Containers that have exited since the last look.
+    pub exited: Vec<Container>,
+    /// Probes that are due, each with its container.
+    pub probes: Vec<(String, Probe)>,
+}
+
+pub struct Gate {
+    hash: String,
+    limits: Limits,
+    members: Vec<Member>,
+    /// Containers whose exit is accounted for. None before the first look.
+    buried: Option<BTreeSet<String>>,
+    /// Why there is no pod to judge.
+    absence: Option<&'static str>,
+    spent: Duration,
+    leaving: Duration,
+    blind: Duration,
+    /// For how long the same containers have been Ready.
+    steady: Option<Duration>,
+    was_ready: bool,
+    unpulled: Duration,
+}
+
+/// A container of the manifest.
+struct Member {
+    name: String,
+    runs_once: bool,
+    always_pulls: bool,
+    startup: Option<Probe>,
+    readiness: Option<Probe>,
+    exits: u32,
+    last_exit: String,
+    life: Option<Life>,
+}
+
+/// One run of a container.
+#[derive(Default)]
+struct Life {
+    id: String,
+    age: Duration,
+    next_probe: Duration,
+    started: bool,
+    ready: bool,
+    successes: u64,
+    failures: u64,
+    complaint: Option<String>,
+}
+
+impl Gate {
+    pub fn new(pod: &Value, limits: Limits) -> Self {
+        let member = |(it, runs_once): (&Value, bool)| Member {
+            name: string(&it["name"]).into(),
+            runs_once,
+            always_pulls: pod::always_pulls(it),
+            // A release's have been checked. kubelet runs no old manifest whose probes are invalid.
+            startup: Probe::read(it, "startupProbe").ok().flatten(),
+            readiness: Probe::read(it, "readinessProbe").ok().flatten(),
+            exits: 0,
+            last_exit: String::new(),
+            life: None,
+        };
+        let zero = Duration::ZERO;
+        Self {
+            hash: pod::hash(pod).into(),
+            limits,
+            members: pod::containers(&pod["spec"]).map(member).collect(),
+            buried: None,
+            absence: None,
+            spent: zero,
+            leaving: zero,
+            blind: zero,
+            steady: None,
+            was_ready: false,
+            unpulled: zero,
+        }
+    }
+
+    /// The runtime does not answer, which is not the release's time. But the release may be why.
+    pub fn miss(&mut self, passed: Duration, why: String) -> Verdict {
+        (self.blind, self.steady) = (self.blind + passed, None);
+        if self.blind >= self.limits.timeout.saturating_mul(3) {
+            return Verdict::Fail(Reason::Interrupted, why);
+        }
+        Verdict::Wait(why)
+    }
+
+    pub fn look(&mut self, pod: &Pod, passed: Duration) -> Chores {
+        let running = || pod.containers.iter().filter(|it| it.state == State::Running);
+        let ours = pod.sandboxes.iter().filter(|it| it.ready && it.hash == self.hash);
+        let sandbox = ours.max_by_key(|it| running().any(|container| container.sandbox == it.id));
+        let inside = |it: &&Container| sandbox.is_some_and(|sandbox| sandbox.id == it.sandbox);
+        // On the node's network, the old pod would answer the new one's probes.
+        let crowded = running().any(|it| !inside(&it));
+        self.absence = match (crowded, sandbox) {
+            (true, _) => Some("the pod before it still runs"),
+            (false, None) => Some("kubelet has not started the pod"),
+            (false, Some(_)) => None,
+        };
+        if crowded && self.leaving < self.limits.grace {
+            self.leaving += passed;
+        } else {
+            self.spent += passed;
+        }
+        self.steady = self.steady.map(|steady| steady + passed);
+
+        let dead = pod.containers.iter().filter(|it| it.state == State::Exited);
+        let ids = dead.clone().map(|it| it.id.clone()).collect();
+        // Those that were dead at the first look may be of an earlier try, or of the last boot.
+        let buried = self.buried.replace(ids);
+        let fresh = |it: &&Container| buried.as_ref().is_some_and(|known| !known.contains(&it.id));
+        let exited = dead.filter(inside).filter(fresh).cloned().collect();
+
+        let mut probes = Vec::new();
+        for member in &mut self.members {
+            let now = running().filter(inside).find(|it| it.name == member.name && !crowded);
+            match (&mut member.life, now) {
+                (Some(life), Some(now)) if life.id == now.id => life.age += passed,
+                (None, None) => {}
+                (life, now) => {
+                    *life = now.map(|now| Life { id: now.id.clone(), ..Life::default() });
+                    self.steady = None;
+                }
+            }
+            probes.extend(member.due());
+        }
+        let made =
+            |member: &Member| pod.containers.iter().filter(inside).any(|it| it.name == member.name);
+        let unpulled = self.absence.is_none()
+            && !self.members.iter().any(|member| member.runs_once && member.life.is_some())
+            && self.members.iter().any(|member| member.always_pulls && !made(member));
+        self.unpulled = if unpulled { self.unpulled + passed } else { Duration::ZERO };
+        Chores { sandbox: sandbox.map(|it| it.id.clone()).unwrap_or_default(), exited, probes }
+    }
+
+    /// For how long kubelet has not made a container whose image it always pulls.
+    pub fn unpulled(&self) -> Duration {
+        self.unpulled
+    }
+
+    pub fn exited(&mut self, name: &str, code: i32, words: &str) {
+        let member = self.members.iter_mut().find(|member| member.name == name);
+        if let Some(member) = member.filter(|member| code != 0 || !member.runs_once) {
+            member.exits += 1;
+            member.last_exit = format!("container {name} exited with code {code} ({words})");
+        }
+    }
+
+    pub fn probed(&mut self, id: &str, outcome: Result<(), String>) {
+        let has_it = |member: &&mut Member| member.life.as_ref().is_some_and(|life| life.id == id);
+        if let Some(member) = self.members.iter_mut().find(has_it) {
+            member.probed(outcome);
+        }
+    }
+
+    pub fn verdict(&mut self) -> Verdict {
+        let Limits { timeout, steady, exits_count, .. } = self.limits;
+        let crashing = self.members.iter().filter(|it| it.exits > 0).max_by_key(|it| it.exits);
+        if let Some(member) = crashing.filter(|member| exits_count && member.exits >= MAX_EXITS) {
+            let message = format!("{}, {} times", member.last_exit, member.exits);
+            return Verdict::Fail(Reason::Crashed, message);
+        }
+        let lasting = || self.members.iter().filter(|member| !member.runs_once);
+        let unready = self.absence.map(Into::into).or_else(|| lasting().find_map(Member::unready));
+        let Some(why) = unready else {
+            self.was_ready = true;
+            let held = *self.steady.get_or_insert_default() >= steady;
+            // A pod is Ready until enough probes have failed, but passes only on a success.
+            let doubt = lasting().find_map(|member| member.life.as_ref()?.complaint.as_ref());
+            return match doubt {
+                None if held => Verdict::Pass,
+                _ if self.spent >= timeout.saturating_add(steady * 2) => {
+                    let why = doubt.map_or("it kept being interrupted", String::as_str);
+                    Verdict::Fail(Reason::NotReady, format!("the pod did not stay Ready: {why}"))
+                }
+                _ => Verdict::Wait(format!("the pod is Ready, and has to stay so for {steady:?}")),
+            };
+        };
+        self.steady = None;
+        match crashing {
+            _ if self.spent < timeout => Verdict::Wait(why),
+            Some(member) => Verdict::Fail(Reason::Crashed, member.last_exit.clone()),
+            None if self.was_ready => {
+                Verdict::Fail(Reason::NotReady, format!("the pod did not stay Ready: {why}"))
+            }
+            None => Verdict::Fail(Reason::NotReady, format!("not Ready within {timeout:?}: {why}")),
+        }
+    }
+}
+
+impl Member {
+    /// The probe that counts at present, and its name.
+    fn probe(&self) -> Option<(&Probe, &'static str)> {
+        let started = self.life.as_ref()?.started;
+        let startup = self.startup.as_ref().filter(|_| !started).map(|it| (it, "startup"));
+        startup.or(self.readiness.as_ref().map(|it| (it, "readiness"))).filter(|_| !self.runs_once)
+    }
+
+    fn due(&mut self) -> Option<(String, Probe)> {
+        let probe = self.probe()?.0.clone();
+        let life =
+            self.life.as_mut().filter(|life| life.age >= life.next_probe.max(probe.delay))?;
+        life.next_probe = life.age + probe.period.min(MAX_PERIOD);
+        Some((life.id.clone(), probe))
+    }
+
+    fn probed(&mut self, outcome: Result<(), String>) {
+        let Some((&Probe { successes, failures, .. }, kind)) = self.probe() else { return };
+        let Some(life) = &mut self.life else { return };
+        let name = &self.name;
+        life.complaint = outcome.err().map(|it| format!("the {kind} probe of {name} fails: {it}"));
+        if life.complaint.is_some() {
+            (life.successes, life.failures) = (0, life.failures + 1);
+            life.ready &= life.failures < failures;
+        } else if self.startup.is_some() && !life.started {
+            (life.started, life.failures, life.next_probe) = (true, 0, Duration::ZERO);
+        } else {
+            (life.successes, life.failures) = (life.successes + 1, 0);
+            life.ready |= life.successes >= successes;
+        }
+    }
+
+    fn unready(&self) -> Option<String> {
+        let Some(life) = &self.life else {
+            let idle = || format!("container {} is not running", self.name);
+            return Some(if self.exits > 0 { self.last_exit.clone() } else { idle() });
+        };
+        let (_, kind) = self.probe().filter(|_| !life.ready)?;
+        let untried = || format!("the {kind} probe of {} has yet to pass", self.name);
+        Some(life.complaint.clone().unwrap_or_else(untried))
+    }
+}

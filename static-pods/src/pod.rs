@@ -1,0 +1,129 @@
+//! Reads a manifest. Pods stay untyped, so fields newer than this build pass through.
+
+use std::time::Duration;
+
+use bothy_api::static_set::HASH;
+use serde_json::Value;
+
+use crate::{SetName, brief};
+
+pub const MAX_MANIFEST: usize = 1 << 20;
+const LISTS: [&str; 2] = ["initContainers", "containers"];
+
+/// When kubelet pulls an image. The order is that of how much each asks of a registry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Policy {
+    Never,
+    IfNotPresent,
+    Always,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Image {
+    pub name: String,
+    pub policy: Policy,
+}
+
+pub fn parse(text: &str) -> Result<Value, String> {
+    if text.len() > MAX_MANIFEST {
+        return Err(format!("it is larger than {} MiB", MAX_MANIFEST >> 20));
+    }
+    if let Ok(pod) = serde_json::from_str(text) {
+        return Ok(pod);
+    }
+    // Kubernetes reads YAML 1.1, where 0644 is octal. A snippet might show a secret.
+    let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false };
+    serde_saphyr::from_reader_with_options(text.as_bytes(), options).map_err(|error| {
+        let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        format!("it is not one YAML or JSON document: {}", brief(&cause))
+    })
+}
+
+/// The pod in a manifest, if that is the set's.
+pub fn of_set(text: &str, set: &SetName) -> Result<Value, String> {
+    let pod = parse(text)?;
+    if pod["apiVersion"] != "v1" || pod["kind"] != "Pod" {
+        return Err("it is not a v1 Pod".into());
+    }
+    let namespace = Some(string(&pod["metadata"]["namespace"])).filter(|name| !name.is_empty());
+    let (namespace, name) = (namespace.unwrap_or("default"), string(&pod["metadata"]["name"]));
+    if namespace != set.namespace || name != set.name {
+        return Err(brief(&format!("it holds the pod {namespace}/{name}, not {set}")));
+    }
+    if list(&pod["spec"]["containers"]).is_empty() {
+        return Err("spec.containers is missing or empty".into());
+    }
+    Ok(pod)
+}
+
+pub fn hash(pod: &Value) -> &str {
+    string(&pod["metadata"]["annotations"][HASH])
+}
+
+/// How long kubelet lets the pod take to stop.
+pub fn grace(pod: &Value) -> Duration {
+    Duration::from_secs(pod["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap_or(30))
+}
+
+/// Every container, and whether it is one that runs to its end before the others.
+pub fn containers(spec: &Value) -> impl Iterator<Item = (&Value, bool)> {
+    let [first, main] = LISTS.map(|name| list(&spec[name]).iter());
+    first.map(|it| (it, it["restartPolicy"] != "Always")).chain(main.map(|it| (it, false)))
+}
+
+/// The images of containers and of image volumes, each once, with the policy that asks most.
+pub fn images(spec: &Value) -> Vec<Image> {
+    let of_containers = containers(spec).map(|(it, _)| image(&it["image"], &it["imagePullPolicy"]));
+    let volumes = list(&spec["volumes"]).iter().map(|volume| &volume["image"]);
+    let of_volumes = volumes.map(|source| image(&source["reference"], &source["pullPolicy"]));
+    let mut images: Vec<Image> = Vec::new();
+    for image in of_containers.chain(of_volumes).filter(|image| !image.name.is_empty()) {
+        match images.iter_mut().find(|known| known.name == image.name) {
+            Some(known) => known.policy = known.policy.max(image.policy),
+            None => images.push(image),
+        }
+    }
+    images
+}
+
+pub fn always_pulls(container: &Value) -> bool {
+    image(&container["image"], &container["imagePullPolicy"]).policy == Policy::Always
+}
+
+fn image(name: &Value, policy: &Value) -> Image {
+    let name = string(name);
+    let last = name.rsplit('/').next().unwrap_or(name);
+    let (tagged, digest) = last.split_once('@').map_or((last, false), |(tagged, _)| (tagged, true));
+    let tag = tagged.split_once(':').map(|(_, tag)| tag);
+    let bare = tag.is_none() && !digest;
+    let policy = match string(policy) {
+        "Never" => Policy::Never,
+        "Always" => Policy::Always,
+        "" if bare || tag == Some("latest") => Policy::Always,
+        _ => Policy::IfNotPresent,
+    };
+    let name = if bare && !name.is_empty() { format!("{name}:latest") } else { name.into() };
+    Image { name, policy }
+}
+
+/// The manifest with which kubelet starts the pod from the images that the node has. None if this
+/// one does that.
+pub fn without_pulls(text: &str) -> Option<String> {
+    let (mut pod, mut changed) = (parse(text).ok()?, false);
+    for name in LISTS {
+        let found = pod.get_mut("spec")?.get_mut(name).and_then(Value::as_array_mut);
+        for container in found.into_iter().flatten().filter(|container| always_pulls(container)) {
+            container.as_object_mut()?.insert("imagePullPolicy".into(), "IfNotPresent".into());
+            changed = true;
+        }
+    }
+    changed.then(|| format!("{pod:#}\n"))
+}
+
+pub fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
