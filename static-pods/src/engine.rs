@@ -8,11 +8,10 @@ use std::{
 };
 
 use bothy_daemon::lock;
-use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::{
-    Error, Progress, Release, SetName, Settings, Statuses, journal, pod, pull,
+    Error, Release, SetName, Settings, Statuses, journal,
     worker::{self, Letter, Request},
 };
 
@@ -107,18 +106,6 @@ impl Engine {
     /// failed last is Offered again, so this works offline.
     pub async fn retry(&self, set: &SetName) -> Result<(), Error> {
         self.ask(set, Request::Retry).await
-    }
-
-    /// Pulls the images of any pod's `spec`, such as a DaemonSet's, as those of a release are
-    /// pulled. `logins` are the `.dockerconfigjson` or `.dockercfg` of its pull Secrets. Dropping
-    /// the future stops the pull. The error is for people.
-    pub async fn pull_images(
-        &self,
-        spec: &Value,
-        logins: &[Vec<u8>],
-        progress: &(dyn Fn(Progress) + Send + Sync),
-    ) -> Result<(), String> {
-        Box::pin(pull::all(&self.0.settings, &pod::images(spec), logins, progress)).await
     }
 
     async fn ask(&self, set: &SetName, mut request: Request) -> Result<(), Error> {

@@ -105,7 +105,7 @@ impl Gate {
         };
         let zero = Duration::ZERO;
         Self {
-            hash: pod::hash(pod).into(),
+            hash: pod::hash(pod),
             limits,
             members: pod::containers(&pod["spec"]).map(member).collect(),
             buried: None,

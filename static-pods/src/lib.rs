@@ -24,6 +24,7 @@ mod worker;
 
 pub use engine::Engine;
 pub use logins::KUBELET_LOGINS;
+pub use pod::RELEASE;
 pub use status::{
     Error, Failure, Phase, Progress, Reason, Release, SetName, Settings, Status, Statuses,
 };

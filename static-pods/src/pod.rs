@@ -1,12 +1,14 @@
 //! Reads a manifest. Pods stay untyped, so fields newer than this build pass through.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use bothy_api::static_set::HASH;
 use serde_json::Value;
 
 use crate::{SetName, brief};
 
+/// Names the release in a manifest that has no `openyurt.io/static-pod-hash`.
+pub const RELEASE: &str = "bothy.dev/release";
 pub const MAX_MANIFEST: usize = 1 << 20;
 const LISTS: [&str; 2] = ["initContainers", "containers"];
 
@@ -56,8 +58,16 @@ pub fn of_set(text: &str, set: &SetName) -> Result<Value, String> {
     Ok(pod)
 }
 
-pub fn hash(pod: &Value) -> &str {
-    string(&pod["metadata"]["annotations"][HASH])
+pub fn hash(pod: &Value) -> String {
+    hash_among(|key| string(&pod["metadata"]["annotations"][key]).into())
+}
+
+/// The release that a pod's annotations name, or nothing.
+pub fn hash_among<'a>(annotation: impl Fn(&str) -> Cow<'a, str>) -> String {
+    Some(annotation(HASH))
+        .filter(|hash| !hash.is_empty())
+        .unwrap_or_else(|| annotation(RELEASE))
+        .into()
 }
 
 /// How long kubelet lets the pod take to stop.

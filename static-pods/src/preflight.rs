@@ -52,7 +52,7 @@ pub async fn clear(
                 return Err(Obstacle::Image(format!("the image {name} is no longer on the node")));
             }
             if image.policy == Policy::Always {
-                pull::once(settings, name, &[]).await.map_err(|fault| {
+                pull::once(settings, name).await.map_err(|fault| {
                     Obstacle::Passing(format!("kubelet always pulls {name}, and cannot: {fault}"))
                 })?;
             }

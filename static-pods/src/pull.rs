@@ -27,14 +27,9 @@ const HOPELESS: [&str; 3] = ["manifest unknown", "invalid reference format", "na
 pub type Show<'a> = &'a (dyn Fn(Progress) + Send + Sync);
 
 /// Returns when all are there, or when one is not to be had.
-pub async fn all(
-    settings: &Settings,
-    images: &[Image],
-    secrets: &[Vec<u8>],
-    show: Show<'_>,
-) -> Result<(), String> {
+pub async fn all(settings: &Settings, images: &[Image], show: Show<'_>) -> Result<(), String> {
     let progress = Progress { images: images.len(), ..Progress::default() };
-    let mut pull = Pull { settings, secrets, show, progress, meter: Meter::default() };
+    let mut pull = Pull { settings, show, progress, meter: Meter::default() };
     for image in images {
         pull.progress.image.clone_from(&image.name);
         pull.progress.setback.clear();
@@ -47,9 +42,9 @@ pub async fn all(
 }
 
 /// One try, with each login that is meant for the image, or with none if none is.
-pub async fn once(settings: &Settings, image: &str, secrets: &[Vec<u8>]) -> Result<(), Fault> {
+pub async fn once(settings: &Settings, image: &str) -> Result<(), Fault> {
     let node = logins::of_node(&settings.login_files).await;
-    let all = secrets.iter().chain(&node).flat_map(|it| logins::for_image(it, image));
+    let all = node.iter().flat_map(|it| logins::for_image(it, image));
     let (runtime, all) = (Runtime(&settings.cri_socket), all.collect::<Vec<_>>());
     let mut outcome = runtime.pull(image, all.first()).await;
     for login in all.iter().skip(1) {
@@ -62,7 +57,6 @@ pub async fn once(settings: &Settings, image: &str, secrets: &[Vec<u8>]) -> Resu
 
 struct Pull<'a> {
     settings: &'a Settings,
-    secrets: &'a [Vec<u8>],
     show: Show<'a>,
     progress: Progress,
     meter: Meter,
@@ -101,9 +95,9 @@ impl Pull<'_> {
     }
 
     async fn metered(&mut self, image: &str, stall: &mut Duration) -> Result<(), Fault> {
-        let (settings, secrets) = (self.settings, self.secrets);
+        let settings = self.settings;
         let runtime = Runtime(&settings.cri_socket);
-        let mut pulling = pin!(once(settings, image, secrets));
+        let mut pulling = pin!(once(settings, image));
         let Some(earlier) = runtime.downloads().await else { return pulling.await };
         self.meter.begin(earlier);
         let watching = async {

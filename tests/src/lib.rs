@@ -57,6 +57,6 @@ pub use port::Port;
 pub use proxy::{ConnectProxy, Tunnel};
 pub use reply::{Reply, Stream, Watch};
 pub use scratch::{repository, temp_dir, unique};
-pub use site::{Network, Node, NodeBuilder, Site, SiteBuilder, WebPod};
+pub use site::{Network, Node, NodeBuilder, Registry, Site, SiteBuilder, StaticPod, WebPod};
 pub use volume::Volume;
 pub use wait::{Outcome, PATIENCE, eventually, eventually_within, in_some_round, in_time};

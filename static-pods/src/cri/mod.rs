@@ -4,11 +4,10 @@ pub mod grpc;
 
 use std::{path::Path, time::Duration};
 
-use bothy_api::static_set::HASH;
 use bothy_wire::{Field, Message, Value};
 use tokio::{net::UnixStream, time::timeout};
 
-use crate::{SetName, brief, logins::Login};
+use crate::{SetName, brief, logins::Login, pod::hash_among};
 use grpc::{Fault, blank};
 
 /// For every call but a pull.
@@ -73,13 +72,14 @@ impl Runtime<'_> {
         };
         let mut pod = Pod::default();
         for item in list("RuntimeService/ListPodSandbox", 3).await? {
-            let annotation = |key| item.entry(&[Field("annotations", 6)], key).unwrap_or_default();
+            let annotation =
+                |key: &str| item.entry(&[Field("annotations", 6)], key).unwrap_or_default();
             // A pod from the API server can have the same name.
             if annotation("kubernetes.io/config.source") == "file" {
                 pod.sandboxes.push(Sandbox {
                     id: item.text(ID).into(),
                     uid: item.text(&[Field("metadata", 2), Field("uid", 2)]).into(),
-                    hash: annotation(HASH).into(),
+                    hash: hash_among(annotation),
                     ready: item.number(&[Field("state", 3)]).unwrap_or(0) == 0,
                 });
             }

@@ -215,7 +215,7 @@ impl Machine {
 
     fn version(&self, text: &str) -> Result<Version, String> {
         let pod = pod::of_set(text, &self.journal.set)?;
-        Ok(Version { hash: pod::hash(&pod).into(), text: text.into() })
+        Ok(Version { hash: pod::hash(&pod), text: text.into() })
     }
 
     /// Takes a step only if the journal has it.

@@ -6,7 +6,7 @@ use std::{io, sync::Arc};
 use rustls::{
     ClientConfig, DigitallySignedStruct, Error, SignatureScheme,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-    crypto::{CryptoProvider, ring::default_provider},
+    crypto::CryptoProvider,
     pki_types::{CertificateDer, ServerName, UnixTime},
 };
 use tokio::net::TcpStream;
@@ -15,7 +15,8 @@ use tokio_rustls::TlsConnector;
 use crate::cri::grpc::Socket;
 
 pub async fn secure(socket: TcpStream, host: &str) -> io::Result<Socket> {
-    let provider = Arc::new(default_provider());
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is small")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
     let builder = ClientConfig::builder_with_provider(provider.clone());
     let builder = builder.with_safe_default_protocol_versions().map_err(io::Error::other)?;
     let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(Anyone(provider)));

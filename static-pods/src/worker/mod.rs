@@ -173,9 +173,7 @@ impl Worker {
             match target.phase {
                 Phase::Pulling => {
                     let images = pod::images(&pod::parse(text).unwrap_or_default()["spec"]);
-                    Done::Pulled(
-                        pull::all(&settings, &images, &[], &|it| board.progress(&it)).await,
-                    )
+                    Done::Pulled(pull::all(&settings, &images, &|it| board.progress(&it)).await)
                 }
                 Phase::Staged => Done::Cleared(
                     preflight::clear(&settings, &journal.set, file, text).await,

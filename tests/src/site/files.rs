@@ -7,7 +7,7 @@ use std::path::Path;
 use nix::sys::resource::{Resource, getrlimit};
 use serde_json::{Value, json};
 
-use super::{Site, run, script};
+use super::{Registry, Site, run, script};
 use crate::{User, programs, scratch};
 
 /// What runs on a node.
@@ -48,8 +48,14 @@ pub(super) fn install(site: &Site, node: &Settings, home: &Path) {
     }
     // A copy, so that a rebuild does not change the node in the middle of a test.
     fs::copy(programs::agent(), etc.join("bin/bothy-agent")).unwrap();
-    let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
-    run(scratch::command(script("image")).arg(architecture).current_dir(&etc));
+    write_images(&etc);
+    let hosts = etc.join("registries").join(Registry::HOST);
+    fs::create_dir_all(&hosts).unwrap();
+    fs::write(
+        hosts.join("hosts.toml"),
+        format!("server = \"http://{0}\"\n[host.\"http://{0}\"]\n", Registry::HOST),
+    )
+    .unwrap();
 
     let upstream =
         |user: &User| fs::read_to_string(site.cluster.kubeconfig_at(user, &site.url())).unwrap();
@@ -65,6 +71,12 @@ pub(super) fn install(site: &Site, node: &Settings, home: &Path) {
     ] {
         fs::write(etc.join(name), text).unwrap();
     }
+}
+
+/// Writes `images.tar`.
+pub(super) fn write_images(dir: &Path) {
+    let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+    run(scratch::command(script("image")).arg(architecture).current_dir(dir));
 }
 
 fn kubelet(gates: &[String]) -> Value {
@@ -99,6 +111,7 @@ disabled_plugins = ["io.containerd.internal.v1.opt", "io.containerd.snapshotter.
 sandbox_image = "localhost/pause:1"
 restrict_oom_score_adj = true
 cni = {{bin_dir = "{}", conf_dir = "/etc/kubernetes/cni"}}
+registry = {{config_path = "/etc/kubernetes/registries"}}
 "#,
         cni_plugins().unwrap()
     )

@@ -4,6 +4,8 @@ mod files;
 mod network;
 mod node;
 mod pod;
+mod registry;
+mod static_pod;
 
 use std::cell::Cell;
 use std::path::Path;
@@ -15,6 +17,8 @@ use tempfile::TempDir;
 pub use network::Network;
 pub use node::{Node, NodeBuilder};
 pub use pod::WebPod;
+pub use registry::Registry;
+pub use static_pod::StaticPod;
 
 use crate::process::Process;
 use crate::{

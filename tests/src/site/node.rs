@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::future::poll_fn;
+use std::path::PathBuf;
 use std::pin::pin;
 
 use anyhow::{Result, ensure};
@@ -217,12 +218,34 @@ impl Node<'_> {
 
     /// Kills the agent, deletes its state and starts it again, under a kubelet that runs on.
     pub async fn wipe_agent(&self) {
-        let signal =
-            |pid: Option<u32>, signal| kill(Pid::from_raw(pid.unwrap().cast_signed()), signal);
-        signal(self.pid_of("bothy-agent"), Signal::SIGKILL).unwrap();
-        eventually("the agent to end", async || !self.runs("bothy-agent")).await;
-        fs::remove_dir_all(self.home.path().join("var/lib/bothy")).unwrap();
-        signal(self.init(), Signal::SIGUSR1).unwrap();
+        self.kill("bothy-agent").await;
+        fs::remove_dir_all(self.path("/var/lib/bothy")).unwrap();
+        self.restart("bothy-agent").await;
+    }
+
+    /// Ends `bothy-agent` or `containerd` with SIGKILL. Containers run on.
+    pub async fn kill(&self, program: &str) {
+        signal(self.pid_of(program), Signal::SIGKILL);
+        eventually(&format!("{program} to end"), async || !self.runs(program)).await;
+    }
+
+    /// Undoes [`kill`](Self::kill). Returns before the program listens.
+    pub async fn restart(&self, program: &str) {
+        signal(
+            self.init(),
+            if program == "containerd" { Signal::SIGUSR2 } else { Signal::SIGUSR1 },
+        );
+        eventually(&format!("{program} to start"), async || self.runs(program)).await;
+    }
+
+    /// Where the test finds one of the node's files under `/var` or `/etc/kubernetes`.
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.home.path().join(path.trim_start_matches("/etc").trim_start_matches('/'))
+    }
+
+    /// Where the test finds kubelet's directory of static pods.
+    pub fn manifest_dir(&self) -> PathBuf {
+        self.path("/etc/kubernetes/manifests")
     }
 
     fn pid_of(&self, program: &str) -> Option<u32> {
@@ -276,6 +299,10 @@ impl Drop for Node<'_> {
         }
         self.halt();
     }
+}
+
+fn signal(pid: Option<u32>, signal: Signal) {
+    kill(Pid::from_raw(pid.expect("it is not running").cast_signed()), signal).unwrap();
 }
 
 fn readiness(status: &Value) -> &str {
