@@ -12,6 +12,7 @@ mod node;
 mod readiness;
 mod root_dir;
 mod supervisor;
+mod upgrades;
 mod works;
 
 use std::{process::ExitCode, sync::Arc};

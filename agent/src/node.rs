@@ -7,7 +7,7 @@ mod serving;
 mod stand_in;
 mod token;
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use bothy_hub::{Hub, PodPort, Ports};
@@ -21,6 +21,7 @@ use crate::{
     flags::{self, Common},
     host, metrics,
     supervisor::Supervisor,
+    upgrades::Upgrades,
 };
 
 const STORE: &str = "hub";
@@ -30,6 +31,7 @@ const SERVICE: &str = "/api/v1/namespaces/default/services/kubernetes";
 /// The role with its credentials read and its store open, but no port bound.
 pub struct Node {
     settings: flags::Node,
+    root_dir: PathBuf,
     identity: Identity,
     store: Option<Store>,
 }
@@ -40,6 +42,7 @@ pub struct Bound {
     identity: Identity,
     store: Option<Store>,
     ports: Ports,
+    upgrades: Arc<Upgrades>,
 }
 
 impl Node {
@@ -56,19 +59,19 @@ impl Node {
             let opened = store.insert(host::open_store(common, STORE).await?);
             metrics::add_store(registry, STORE, opened);
         }
-        Ok(Self { settings, identity, store })
+        Ok(Self { settings, root_dir: common.root_dir.clone(), identity, store })
     }
 
     /// Binds before the hub loads its state, so that early clients wait and are not turned away.
     pub async fn bind(self, registry: &mut Registry) -> Result<Bound> {
-        let Self { settings, mut identity, store } = self;
+        let Self { settings, root_dir, mut identity, store } = self;
         let mut pods = None;
         if let Some(port) = settings.pods {
             let (address, interface) = (port.listener.address, port.interface);
             let certificate = identity.serve_at(address.ip(), registry).await;
             pods = Some(PodPort { address, interface, certificate });
         }
-        let ports = Ports {
+        let mut ports = Ports {
             plain: host::listen(settings.proxy).await?,
             admin: host::listen(settings.admin).await?,
             allowed_uids: settings.allowed_uids,
@@ -83,7 +86,7 @@ impl Node {
             "the node role is listening"
         );
         let hub = bothy_hub::Settings {
-            node_name: settings.name,
+            node_name: settings.name.clone(),
             cache_limit: settings.cache_limit,
             gc_every: settings.gc_every,
             access_check_every: settings.access_check_every,
@@ -92,17 +95,23 @@ impl Node {
             shared: settings.shared,
         };
         let hub = Hub::new(hub, identity.link.clone(), store.clone(), registry).await;
-        Ok(Bound { hub, identity, store, ports })
+        let upgrades =
+            Upgrades::new(hub.own(), settings.name, root_dir, settings.static_pods, registry);
+        ports.routes.extend(upgrades.routes());
+        Ok(Bound { hub, identity, store, ports, upgrades })
     }
 }
 
 impl Bound {
     pub fn start(self, registry: Arc<Registry>, supervisor: &mut Supervisor) {
-        let Self { hub, identity, store, ports } = self;
+        let Self { hub, identity, store, ports, upgrades } = self;
         identity.start(supervisor);
         if let Some(store) = store {
             supervisor.close_last(store);
         }
+        supervisor.spawn("upgrades", |shutdown| async move {
+            shutdown.run_until_cancelled(upgrades.run()).await;
+        });
         supervisor.spawn("the hub", |shutdown| async move {
             hub.serve(ports, registry, shutdown).await;
         });

@@ -1,5 +1,6 @@
 # The rights that a node with a hub needs and lacks. kube-proxy sends no credentials to the plain
-# port, so it acts with the node's. The filters read pools, and one ConfigMap.
+# port, so it acts with the node's. The filters read pools, and one ConfigMap. An upgrade reads its
+# YurtStaticSet.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -17,6 +18,9 @@ rules:
 - apiGroups: [apps.openyurt.io]
   resources: [nodepools, nodebuckets]
   verbs: [list, watch]
+- apiGroups: [apps.openyurt.io]
+  resources: [yurtstaticsets]
+  verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

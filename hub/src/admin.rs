@@ -3,7 +3,6 @@
 use std::{sync::Arc, time::Duration};
 
 use bothy_daemon::server::{self, text};
-use bothy_link::Pace;
 use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Incoming;
@@ -12,17 +11,12 @@ use tokio::time::timeout;
 
 use crate::{
     Hub, Route,
-    answer::{self, Response},
+    answer::Response,
     ports::{Peer, Port},
-    proxy::list_from_view,
-    request::Proof,
-    upstream,
-    view::ViewKey,
 };
 
 /// What anyone may ask for. All else is for those who may act as the node.
 const OPEN: [&str; 3] = ["/v1/healthz", "/v1/readyz", "/metrics"];
-const PODS: &str = "/pods";
 const MAX_BODY_BYTES: usize = 64 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -36,25 +30,22 @@ pub(crate) struct Admin {
 impl Admin {
     pub async fn answer(self: Arc<Self>, peer: Peer, request: Request<Incoming>) -> Response {
         let (hub, path) = (&self.hub, request.uri().path());
-        let route = self.routes.iter().find(|route| route.serves(path));
-        if route.is_some() || path == PODS {
+        if let Some(route) = self.routes.iter().find(|route| route.serves(path)) {
             if let Err(refusal) = peer.may_act_as_node(request.headers()) {
                 hub.reports.refusals.note(Port::Admin, &refusal);
                 return text(StatusCode::FORBIDDEN, format!("{refusal}\n"));
             }
-        } else if !OPEN.contains(&path) {
-            let extra = self.routes.iter().map(|route| route.path);
-            let paths: Vec<_> = OPEN.into_iter().chain([PODS]).chain(extra).collect();
-            return text(StatusCode::NOT_FOUND, format!("try {}\n", paths.join(", ")));
-        }
-        if let Some(route) = route {
             return follow(route, request).await;
+        }
+        if !OPEN.contains(&path) {
+            let extra = self.routes.iter().map(|route| route.path);
+            let paths: Vec<_> = OPEN.into_iter().chain(extra).collect();
+            return text(StatusCode::NOT_FOUND, format!("try {}\n", paths.join(", ")));
         }
         if ![Method::GET, Method::HEAD].contains(request.method()) {
             return text(StatusCode::METHOD_NOT_ALLOWED, "only GET is allowed here\n");
         }
         match path {
-            PODS => hub.pods().await,
             "/metrics" => {
                 hub.proxy.metrics.sample(&hub.proxy.cache);
                 server::metrics(&self.registry)
@@ -77,23 +68,5 @@ async fn follow(route: &Route, request: Request<Incoming>) -> Response {
         }
         Ok(Err(error)) => text(StatusCode::BAD_REQUEST, format!("cannot read the body: {error}\n")),
         Err(_) => text(StatusCode::REQUEST_TIMEOUT, "the body took too long\n"),
-    }
-}
-
-impl Hub {
-    async fn pods(&self) -> Response {
-        let key = ViewKey::node_pods(&self.proxy.identity, &self.node_name);
-        if self.proxy.cache.catalog.keeps {
-            return list_from_view(&self.proxy.cache, key).await;
-        }
-        let (uri, accept) = (key.uri("resourceVersion=0"), key.representation.header(true));
-        match upstream::get(&self.proxy.link, &Proof::Node, &uri, &accept, Pace::Prompt).await {
-            Ok(pods) => answer::typed(
-                StatusCode::OK,
-                pods.encoding.media_type(),
-                answer::streamed(pods.chunks),
-            ),
-            Err(failure) => answer::failure(&answer::unavailable(failure)),
-        }
     }
 }

@@ -9,6 +9,7 @@ mod autonomy;
 mod cache;
 mod filter;
 mod metrics;
+mod own;
 mod ports;
 mod proxy;
 mod request;
@@ -24,6 +25,7 @@ use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 
 pub use filter::{FilterSettings, Members, filter_names};
+pub use own::Own;
 pub use ports::{PodPort, Ports, Route};
 pub use share::SharedResource;
 
@@ -51,7 +53,6 @@ pub struct Settings {
 /// A hub that is ready to serve.
 pub struct Hub {
     proxy: Proxy,
-    node_name: String,
     reports: Reports,
 }
 
@@ -66,18 +67,18 @@ impl Hub {
         let metrics = Metrics::default();
         metrics.register(registry, &link);
         let identity: Arc<str> = format!("node:{}", link.identity()).into();
-        let node_name = settings.node_name.clone();
         let cache =
             Cache::start(settings, link.clone(), identity.clone(), store, metrics.clone()).await;
         if cache.catalog.keeps {
             cache.spawn(proxy::refill::run(cache.clone()));
         }
         cache.spawn(autonomy::report(cache.clone()));
-        Self {
-            proxy: Proxy { link, identity, cache, metrics },
-            node_name,
-            reports: Reports::new(registry),
-        }
+        Self { proxy: Proxy { link, identity, cache, metrics }, reports: Reports::new(registry) }
+    }
+
+    /// The node's own views and rights, for the rest of the agent.
+    pub fn own(&self) -> Own {
+        Own(self.proxy.cache.clone())
     }
 
     /// Serves the ports until `shutdown`. The store then has all that it should keep.

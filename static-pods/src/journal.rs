@@ -80,6 +80,7 @@ impl Journal {
             phase: self.phase(),
             target: self.target.as_ref().map(|target| target.version.hash.clone()),
             confirmed: self.target.as_ref().is_some_and(|target| target.confirmed),
+            taking_back: self.target.as_ref().is_some_and(|target| target.taking_back),
             detail: String::new(),
             progress: None,
             failures: self.failures.clone(),

@@ -72,6 +72,8 @@ pub struct Status {
     pub target: Option<String>,
     /// Whether the target goes in without a further confirmation.
     pub confirmed: bool,
+    /// Whether the target is the kept release, to which an operator has asked to return.
+    pub taking_back: bool,
     /// What the gate is waiting for, or what is wrong with the disk. Often empty.
     pub detail: String,
     /// How far a pull has come. It changes as often as once a second.

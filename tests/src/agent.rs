@@ -11,6 +11,8 @@ use tempfile::TempDir;
 use crate::process::{Process, memory, read_log, tail};
 use crate::{Api, Kubectl, Port, eventually, programs, scratch, temp_dir};
 
+const MANIFESTS: &str = "manifests";
+
 struct NodePorts {
     proxy: Port,
     admin: Port,
@@ -130,15 +132,18 @@ impl AgentBuilder {
             command = scratch::command("unshare");
             command.args(["--mount", "sh", "-c", script]).arg(programs::agent());
         }
-        // Before the test's own flags, which win. The defaults would change the host's network.
+        // Before the test's own flags, which win. The defaults would change the host's network,
+        // and reach its static pods and its runtime.
         if let Some(NodePorts { pods, .. }) = &self.node {
             let port = pods.as_ref().map_or("0".into(), Port::to_string);
             command.args(["--enable-dummy-if=false", "--proxy-secure-port", &port]);
+            command.arg("--manifest-dir").arg(dir.path().join(MANIFESTS));
+            command.arg("--cri-socket").arg(dir.path().join("cri.sock"));
         }
         command.args(self.args).envs(self.env);
         let process = Process::new("bothy-agent", command, dir.path());
         process.spawn();
-        Agent { process, node: self.node, member: self.member, root_dir, _dir: dir }
+        Agent { process, node: self.node, member: self.member, root_dir, dir }
     }
 }
 
@@ -148,7 +153,7 @@ pub struct Agent {
     node: Option<NodePorts>,
     member: Option<MemberPorts>,
     root_dir: PathBuf,
-    _dir: TempDir,
+    dir: TempDir,
 }
 
 impl Agent {
@@ -195,6 +200,16 @@ impl Agent {
     /// `--root-dir`.
     pub fn root_dir(&self) -> &Path {
         &self.root_dir
+    }
+
+    /// `--manifest-dir`, which does not exist until a test makes it. No runtime is at `--cri-socket`.
+    pub fn manifest_dir(&self) -> PathBuf {
+        self.dir.path().join(MANIFESTS)
+    }
+
+    /// The address of the hub's admin port.
+    pub fn admin_address(&self) -> SocketAddr {
+        self.node_ports().admin.address()
     }
 
     /// `kill -9`. Returns once it is dead.

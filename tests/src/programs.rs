@@ -36,6 +36,12 @@ pub fn manager() -> &'static Path {
     &MANAGER
 }
 
+/// `BOTHY_CLI`, or else a debug build of the present source.
+pub fn cli() -> &'static Path {
+    static CLI: LazyLock<PathBuf> = LazyLock::new(|| ours("BOTHY_CLI", "bothy"));
+    &CLI
+}
+
 fn ours(variable: &str, name: &str) -> PathBuf {
     match env::var_os(variable) {
         Some(path) => std::fs::canonicalize(&path)

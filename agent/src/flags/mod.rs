@@ -20,7 +20,7 @@ mod tests;
 pub use bothy_flags::Error;
 use bothy_flags::values;
 pub use credentials::{Credentials, Enrolment};
-pub use settings::{Common, Listener, Member, Node, Settings};
+pub use settings::{Common, Listener, Member, Node, Settings, StaticPods};
 
 /// Reads the command line, and the configuration file that it names.
 pub fn read() -> Result<Settings, std::process::ExitCode> {

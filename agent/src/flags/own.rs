@@ -33,7 +33,7 @@ const NODE: &[Own] = &[
     flag("dummy-if-ip", Text, "IP", "", "That interface's address, in place of 169.254.2.1 or fd00::2:1."),
     flag("dummy-if-name", Text, "NAME", "hub-dummy0", "That interface's name."),
     flag("bind-address", Text, "IP", "127.0.0.1", "The address of the admin port."),
-    flag("serve-port", Int, "PORT", "10267", "The admin port: /v1/healthz, /v1/readyz, /v1/token, /metrics and /pods."),
+    flag("serve-port", Int, "PORT", "10267", "The admin port: /v1/healthz, /v1/readyz, /v1/token, /metrics, /pods and upgrades."),
     flag("enable-resource-filter", Bool, "", "true", "Filter what kubelet, kube-proxy and others are shown."),
     flag("disabled-resource-filters", List, "NAME,...", "", "The filters to leave out; * for all."),
     flag("access-server-through-hub", Bool, "", "true", "Point pods at the TLS port, once it serves."),
@@ -46,6 +46,9 @@ const NODE: &[Own] = &[
     flag("gc-frequency", Int, "MINUTES", "120", "How often the cache is checked for what upstream would no longer give."),
     flag("access-check-interval", Duration, "DURATION", "1m", "How often the token and the rights of a pod that uses the hub are checked again."),
     flag("min-request-timeout", Duration, "DURATION", "30m", "The least time for which a watch without a timeout stays open."),
+    flag("manifest-dir", Path, "DIR", "/etc/kubernetes/manifests", "Kubelet's staticPodPath, whose manifests YurtStaticSets upgrade."),
+    flag("cri-socket", Path, "FILE", "/run/containerd/containerd.sock", "The container runtime, which pulls images for upgrades and shows their health."),
+    flag("static-pod-health-timeout", Duration, "DURATION", "2m", "How long an upgraded static pod may take to become healthy before it is rolled back."),
 ];
 
 #[rustfmt::skip]

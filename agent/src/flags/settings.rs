@@ -59,6 +59,14 @@ pub struct Node {
     pub min_request_timeout: Duration,
     pub filters: FilterSettings,
     pub shared: Vec<SharedResource>,
+    pub static_pods: StaticPods,
+}
+
+#[derive(Debug)]
+pub struct StaticPods {
+    pub manifest_dir: PathBuf,
+    pub cri_socket: PathBuf,
+    pub health_timeout: Duration,
 }
 
 #[derive(Debug)]
@@ -112,11 +120,8 @@ impl Settings {
                         .into(),
                 ));
             }
-            (Some(node @ Node { keeps_store: false, .. }), member) => {
-                let lent = matches!(node.credentials, Credentials::Kubeconfig(_))
-                    && node.enrolment == Enrolment::default();
-                let root = (lent && node.pods.is_none()).then_some("root-dir");
-                let disk = root.into_iter().chain(["cache-key-file"]).filter(|_| member.is_none());
+            (Some(Node { keeps_store: false, .. }), member) => {
+                let disk = member.is_none().then_some("cache-key-file");
                 let unused =
                     ["gc-frequency"].into_iter().chain(disk).filter_map(|name| given.entry(name));
                 settings.warnings.extend(unused.map(|entry| {
@@ -205,10 +210,7 @@ fn required<'a>(given: &'a Given, name: &str, switch: &Entry) -> Result<&'a str,
 
 impl Common {
     fn new(given: &Given) -> Result<Self, Error> {
-        let root_dir = given.get("root-dir", |dir| match dir {
-            "" => Err("expected a directory".into()),
-            dir => Ok(PathBuf::from(dir)),
-        })?;
+        let root_dir = given.get("root-dir", directory)?;
         let seconds = |name, most| given.number(name, 1..=most).map(Duration::from_secs);
         Ok(Self {
             key_file: given.path("cache-key-file").unwrap_or_else(|| root_dir.join("cache.key")),
@@ -254,6 +256,11 @@ impl Node {
             min_request_timeout: period(given, "min-request-timeout")?,
             filters: filters::settings(given)?,
             shared: filters::shared(given)?,
+            static_pods: StaticPods {
+                manifest_dir: given.get("manifest-dir", directory)?,
+                cri_socket: given.get("cri-socket", socket)?,
+                health_timeout: period(given, "static-pod-health-timeout")?,
+            },
             name: required(given, "node-name", switch)
                 .and_then(|_| given.get("node-name", object_name))?,
             credentials: Credentials::new(given, !servers.is_empty())?,
@@ -287,6 +294,19 @@ impl Member {
             interpreter_dir: given.path("interpreter-dir"),
         })
     }
+}
+
+fn directory(text: &str) -> Result<PathBuf, String> {
+    if text.is_empty() { Err("expected a directory".into()) } else { Ok(text.into()) }
+}
+
+/// Also as kubelet's `--container-runtime-endpoint` has it.
+fn socket(text: &str) -> Result<PathBuf, String> {
+    let path = text.strip_prefix("unix://").unwrap_or(text);
+    if path.is_empty() || path.contains("://") {
+        return Err("expected the path of a Unix socket, such as /run/crio/crio.sock".into());
+    }
+    Ok(path.into())
 }
 
 fn keeps_store(mode: &str) -> Result<bool, String> {

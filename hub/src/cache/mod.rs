@@ -50,6 +50,8 @@ pub(crate) struct Cache {
     pub started: Instant,
     pub tasks: TaskTracker,
     pub shutdown: CancellationToken,
+    /// Cancelled once the node has created a pod, which can only be the mirror of a static one.
+    pub mirror_pod_made: CancellationToken,
     runs: pages::Runs,
     /// The authority under which the store's cluster was last met. `None` for a new store.
     met_under: watch::Sender<Option<String>>,
@@ -76,6 +78,7 @@ impl Cache {
             started: Instant::now(),
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
+            mirror_pod_made: CancellationToken::new(),
             met_under: watch::Sender::new(None),
             settings,
             link,

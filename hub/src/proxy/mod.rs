@@ -50,6 +50,12 @@ impl Proxy {
         {
             Box::pin(self.cache.doubt(holder)).await;
         }
+        if response.status() == StatusCode::CREATED
+            && matches!(call.caller, Caller::Node(_))
+            && call.resource().is_some_and(|made| made.plural == "pods" && made.name.is_empty())
+        {
+            self.cache.mirror_pod_made.cancel();
+        }
         let (client, method, uri) = (&call.client.0, &call.head.method, &call.head.uri);
         tracing::debug!(client, %method, %uri, status = response.status().as_u16(), "answered");
         meter.attach(response)

@@ -8,6 +8,7 @@ pub mod interpreter;
 pub mod names;
 pub mod node_bucket;
 pub mod node_pool;
+pub mod ota;
 pub mod pool_service;
 pub mod pools;
 pub mod quantity;

@@ -123,6 +123,21 @@ impl Message {
         })
     }
 
+    /// The entries of a map of strings.
+    pub fn entries(&self, path: Path) -> Vec<(Cow<'_, str>, Cow<'_, str>)> {
+        let texts = |(key, value)| Some((self.decode(key)?, self.decode(value)?));
+        match self.encoding {
+            Encoding::Json => {
+                spans::members(self.last(path).unwrap_or_default()).filter_map(texts).collect()
+            }
+            Encoding::Protobuf => {
+                let part = |entry, number| protobuf::bytes(entry, number).ok();
+                let pair = |entry| texts((part(entry, 1)?, part(entry, 2)?));
+                self.all(path).into_iter().filter_map(pair).collect()
+            }
+        }
+    }
+
     /// Sets a field, and makes the structs on the way to it.
     pub fn set(&mut self, path: Path, value: Value) {
         self.put(path, &[value], false);

@@ -46,6 +46,12 @@ pub fn elements(array: &[u8]) -> impl Iterator<Item = &[u8]> {
     parts(array, b'[').map(|span| &array[span])
 }
 
+/// The names and values of an object's members.
+pub fn members(object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let mut parts = parts(object, b'{');
+    iter::from_fn(move || Some((&object[parts.next()?], &object[parts.next()?])))
+}
+
 /// Where the value of an object's member is. The API server repeats no name.
 pub fn member(object: &[u8], name: &str) -> Option<Range<usize>> {
     let mut parts = parts(object, b'{');

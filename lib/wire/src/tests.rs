@@ -96,3 +96,14 @@ fn a_field_is_as_long_as_predicted() {
         assert_eq!(protobuf::message(&[(2, &vec![0; len])]).len(), protobuf::field_len(len));
     }
 }
+
+#[test]
+fn a_maps_entries_are_the_same_in_both_encodings() {
+    let json = Message::new(Encoding::Json, r#"{"labels":{"a":"\"","b":""}}"#.into());
+    let protobuf = Bytes::from_static(b"\x0a\x06\x0a\x01a\x12\x01\"\x0a\x05\x0a\x01b\x12\x00");
+    for message in [json, Message::new(Encoding::Protobuf, protobuf)] {
+        let entries = message.entries(&[Field("labels", 1)]);
+        assert_eq!(entries, [("a".into(), "\"".into()), ("b".into(), "".into())]);
+        assert_eq!(message.entries(&[Field("absent", 2)]), []);
+    }
+}
