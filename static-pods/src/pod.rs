@@ -47,15 +47,19 @@ pub fn of_set(text: &str, set: &SetName) -> Result<Value, String> {
     if pod["apiVersion"] != "v1" || pod["kind"] != "Pod" {
         return Err("it is not a v1 Pod".into());
     }
-    let namespace = Some(string(&pod["metadata"]["namespace"])).filter(|name| !name.is_empty());
-    let (namespace, name) = (namespace.unwrap_or("default"), string(&pod["metadata"]["name"]));
-    if namespace != set.namespace || name != set.name {
-        return Err(brief(&format!("it holds the pod {namespace}/{name}, not {set}")));
+    if name(&pod) != *set {
+        return Err(brief(&format!("it holds the pod {}, not {set}", name(&pod))));
     }
     if list(&pod["spec"]["containers"]).is_empty() {
         return Err("spec.containers is missing or empty".into());
     }
     Ok(pod)
+}
+
+pub fn name(pod: &Value) -> SetName {
+    let namespace = Some(string(&pod["metadata"]["namespace"])).filter(|name| !name.is_empty());
+    let name = string(&pod["metadata"]["name"]).into();
+    SetName { namespace: namespace.unwrap_or("default").into(), name }
 }
 
 pub fn hash(pod: &Value) -> String {

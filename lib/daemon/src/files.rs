@@ -55,10 +55,14 @@ impl Watch {
         self.polling = outcome.is_err();
     }
 
-    /// Resolves when a file may have changed since the last call.
+    /// Resolves when a file may have changed since the last call. Dropping the future loses no change.
     pub async fn changed(&self) {
         tokio::select! {
-            () = self.wake.notified() => sleep(SETTLE).await,
+            () = self.wake.notified() => {
+                self.wake.notify_one();
+                sleep(SETTLE).await;
+                self.wake.notified().await;
+            }
             () = sleep(POLL), if self.polling => {}
         }
     }
@@ -218,6 +222,17 @@ mod tests {
         // Events come in order, so any for the reading has come by the end of this.
         sees(&mut witness, &written, "later", || fs::write(&written, "later").unwrap()).await;
         assert!(tokio::time::timeout(Duration::ZERO, reader.wake.notified()).await.is_err());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_wait_that_is_given_up_loses_no_change() {
+        let watch = Watch::default();
+        watch.wake.notify_one();
+        let waited = async |limit| tokio::time::timeout(limit, watch.changed()).await.is_ok();
+        assert_eq!(
+            [waited(SETTLE / 2).await, waited(POLL).await, waited(POLL).await],
+            [false, true, false]
+        );
     }
 
     #[test]

@@ -120,6 +120,8 @@ impl Machine {
         let old = &self.journal.current.text;
         let (unswapped, spared) = (self.holds(&self.file(), old), self.holds(&self.spare(), old));
         target.starts += 1;
+        // The last run may have ended between its rename and its sync.
+        let _ = self.sync();
         if unswapped && !spared {
             self.fail(Reason::DiskFailed, "it was rolled back when the disk could not record why");
         } else if target.starts > MAX_STARTS {

@@ -2,9 +2,10 @@
 //! journal's phase calls for. So a restart takes up any phase just as the phase before it would.
 
 mod board;
+mod journals;
 mod requests;
 
-use std::{collections::BTreeMap, fs, future::pending, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, future::pending, sync::Arc, time::Duration};
 
 use bothy_daemon::files::Watch;
 use futures::future::BoxFuture;
@@ -13,12 +14,10 @@ use tokio::{
     task::spawn_blocking,
     time::{Instant, sleep, sleep_until},
 };
-use tracing::warn;
 
 use crate::{
     Error, Phase, Reason, SetName, Settings, Statuses,
-    disk::{Disk, RealDisk},
-    journal::{self, Journal, MAX_JOURNAL, Target},
+    journal::Target,
     machine::{Machine, Tended},
     pod,
     preflight::{self, Obstacle},
@@ -65,34 +64,12 @@ pub async fn resume_all(
     statuses: &watch::Sender<Statuses>,
 ) -> BTreeMap<SetName, mpsc::Sender<Letter>> {
     let shared = settings.clone();
-    let machines = blocking(move || load(&shared)).await.unwrap_or_default();
+    let machines = blocking(move || journals::load(&shared)).await.unwrap_or_default();
     let start = |machine: Machine| {
         let set = machine.journal().set.clone();
         (set.clone(), spawn(settings, statuses, &set, Some(machine)))
     };
     machines.into_iter().map(start).collect()
-}
-
-fn load(settings: &Arc<Settings>) -> Vec<Machine> {
-    let entries = fs::read_dir(journal::directory(&settings.root_dir)).into_iter().flatten();
-    let paths = entries.flatten().map(|entry| entry.path()).filter(|it| journal::is_journal(it));
-    let mut machines = Vec::new();
-    for path in paths.collect::<Vec<_>>() {
-        let found = RealDisk.read(&path, MAX_JOURNAL).ok();
-        let journal = found.and_then(|found| Journal::decode(found.text()?));
-        match journal.filter(|it| journal::path(&settings.root_dir, &it.set) == path) {
-            Some(journal) => {
-                let mut machine = Machine::new(Arc::new(RealDisk), settings.clone(), journal);
-                machine.recover();
-                machines.push(machine);
-            }
-            None => {
-                warn!(file = %path.display(), "setting a static pod's damaged journal aside");
-                let _ = fs::rename(&path, path.with_extension("damaged"));
-            }
-        }
-    }
-    machines
 }
 
 pub fn spawn(

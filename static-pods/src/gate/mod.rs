@@ -3,6 +3,8 @@
 //! It reads no clock and no timestamp: it is told how long it has been since the last look. A
 //! container belongs to a release by its sandbox's hash annotation, and never by its age.
 
+mod member;
+
 use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::Value;
@@ -10,14 +12,13 @@ use serde_json::Value;
 use crate::{
     Reason,
     cri::{Container, Pod, State},
-    pod::{self, string},
+    pod,
     probe::Probe,
 };
+use member::{Life, Member};
 
 /// kubelet restarts a container at once and then after 10 s, so a third exit is a loop.
 const MAX_EXITS: u32 = 3;
-/// A probe is run at least this often, so that a short gate sees enough of it.
-const MAX_PERIOD: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -65,49 +66,13 @@ pub struct Gate {
     unpulled: Duration,
 }
 
-/// A container of the manifest.
-struct Member {
-    name: String,
-    runs_once: bool,
-    always_pulls: bool,
-    startup: Option<Probe>,
-    readiness: Option<Probe>,
-    exits: u32,
-    last_exit: String,
-    life: Option<Life>,
-}
-
-/// One run of a container.
-#[derive(Default)]
-struct Life {
-    id: String,
-    age: Duration,
-    next_probe: Duration,
-    started: bool,
-    ready: bool,
-    successes: u64,
-    failures: u64,
-    complaint: Option<String>,
-}
-
 impl Gate {
     pub fn new(pod: &Value, limits: Limits) -> Self {
-        let member = |(it, runs_once): (&Value, bool)| Member {
-            name: string(&it["name"]).into(),
-            runs_once,
-            always_pulls: pod::always_pulls(it),
-            // A release's have been checked. kubelet runs no old manifest whose probes are invalid.
-            startup: Probe::read(it, "startupProbe").ok().flatten(),
-            readiness: Probe::read(it, "readinessProbe").ok().flatten(),
-            exits: 0,
-            last_exit: String::new(),
-            life: None,
-        };
         let zero = Duration::ZERO;
         Self {
             hash: pod::hash(pod),
             limits,
-            members: pod::containers(&pod["spec"]).map(member).collect(),
+            members: pod::containers(&pod["spec"]).map(Member::new).collect(),
             buried: None,
             absence: None,
             spent: zero,
@@ -161,7 +126,7 @@ impl Gate {
                 (Some(life), Some(now)) if life.id == now.id => life.age += passed,
                 (None, None) => {}
                 (life, now) => {
-                    *life = now.map(|now| Life { id: now.id.clone(), ..Life::default() });
+                    *life = now.map(|now| Life::new(&now.id));
                     self.steady = None;
                 }
             }
@@ -228,48 +193,5 @@ impl Gate {
             }
             None => Verdict::Fail(Reason::NotReady, format!("not Ready within {timeout:?}: {why}")),
         }
-    }
-}
-
-impl Member {
-    /// The probe that counts at present, and its name.
-    fn probe(&self) -> Option<(&Probe, &'static str)> {
-        let started = self.life.as_ref()?.started;
-        let startup = self.startup.as_ref().filter(|_| !started).map(|it| (it, "startup"));
-        startup.or(self.readiness.as_ref().map(|it| (it, "readiness"))).filter(|_| !self.runs_once)
-    }
-
-    fn due(&mut self) -> Option<(String, Probe)> {
-        let probe = self.probe()?.0.clone();
-        let life =
-            self.life.as_mut().filter(|life| life.age >= life.next_probe.max(probe.delay))?;
-        life.next_probe = life.age + probe.period.min(MAX_PERIOD);
-        Some((life.id.clone(), probe))
-    }
-
-    fn probed(&mut self, outcome: Result<(), String>) {
-        let Some((&Probe { successes, failures, .. }, kind)) = self.probe() else { return };
-        let Some(life) = &mut self.life else { return };
-        let name = &self.name;
-        life.complaint = outcome.err().map(|it| format!("the {kind} probe of {name} fails: {it}"));
-        if life.complaint.is_some() {
-            (life.successes, life.failures) = (0, life.failures + 1);
-            life.ready &= life.failures < failures;
-        } else if self.startup.is_some() && !life.started {
-            (life.started, life.failures, life.next_probe) = (true, 0, Duration::ZERO);
-        } else {
-            (life.successes, life.failures) = (life.successes + 1, 0);
-            life.ready |= life.successes >= successes;
-        }
-    }
-
-    fn unready(&self) -> Option<String> {
-        let Some(life) = &self.life else {
-            let idle = || format!("container {} is not running", self.name);
-            return Some(if self.exits > 0 { self.last_exit.clone() } else { idle() });
-        };
-        let (_, kind) = self.probe().filter(|_| !life.ready)?;
-        let untried = || format!("the {kind} probe of {} has yet to pass", self.name);
-        Some(life.complaint.clone().unwrap_or_else(untried))
     }
 }
