@@ -24,7 +24,11 @@ rules:
 # Whether the CRDs are there, and which version they store.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [nodepools.apps.openyurt.io, nodebuckets.apps.openyurt.io, poolservices.network.openyurt.io]
+  resourceNames:
+  - nodebuckets.apps.openyurt.io
+  - nodepools.apps.openyurt.io
+  - poolservices.network.openyurt.io
+  - yurtstaticsets.apps.openyurt.io
   verbs: [list, watch]
 - apiGroups: [""]
   resources: [nodes]
@@ -38,6 +42,26 @@ rules:
 - apiGroups: [apps.openyurt.io]
   resources: [nodebuckets]
   verbs: [list, watch, create, patch, delete]
+# YurtStaticSets, with their ConfigMaps and their history. PodTemplates are only created as dry runs,
+# to check a template. Mirror pods are read, and yurt-manager's finished upgrade workers deleted.
+- apiGroups: [apps.openyurt.io]
+  resources: [yurtstaticsets]
+  verbs: [get, list, watch]
+- apiGroups: [apps.openyurt.io]
+  resources: [yurtstaticsets/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [list, watch, create, delete]
+- apiGroups: [""]
+  resources: [podtemplates]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, delete]
 # Whether the API server refuses to delete a pool that has members.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]

@@ -22,6 +22,7 @@ pub struct Pod {
     pub is_terminating: bool,
     /// Whether it has succeeded or failed.
     pub is_finished: bool,
+    pub has_failed: bool,
     pub is_ready: bool,
     /// Empty if it has none.
     pub static_hash: String,
@@ -128,6 +129,7 @@ impl From<Whole> for Pod {
             is_mirror,
             is_terminating: metadata.deletion_timestamp.is_some(),
             is_finished: matches!(&*status.phase, "Succeeded" | "Failed"),
+            has_failed: status.phase == "Failed",
             is_ready: holds("Ready") == Some(true),
             static_hash: metadata.annotations.static_hash,
             needs_upgrade: holds("PodNeedUpgrade"),

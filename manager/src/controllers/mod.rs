@@ -7,6 +7,7 @@ mod node_pool;
 pub mod pod_binding;
 mod service_isolation;
 mod service_topology;
+mod static_set;
 
 use std::fmt::Debug;
 
@@ -20,6 +21,7 @@ pub const ALL: &[Entry] = &[
     csr_approver::ENTRY,
     node_pool::ENTRY,
     node_bucket::ENTRY,
+    static_set::ENTRY,
     service_isolation::ENTRY,
     service_topology::ENTRY,
     load_balancer_set::ENTRY,

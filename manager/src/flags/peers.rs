@@ -24,9 +24,12 @@ pub const TABLE: &[Peers<Part>] = &[
             ("concurrent-platform-administrator-workers", Int),
             ("concurrent-yurtappset-workers", Int),
             ("concurrent-yurtnodeconversion-workers", Int),
-            ("concurrent-yurtstaticset-workers", Int),
-            ("node-servant-image", Text),
         ],
+    ),
+    Peers::inert(
+        General,
+        "the agent upgrades static pods itself, with no worker pod",
+        &[("node-servant-image", Text)],
     ),
     Peers::inert(
         General,
@@ -71,7 +74,6 @@ pub const CONTROLLERS: &[&str] = &[
     "platformadmin", "platform-admin-controller",
     "yurtappset", "yurt-app-set-controller",
     "yurtnodeconversion", "yurt-node-conversion-controller",
-    "yurtstaticset", "yurt-static-set-controller",
     // Only in 1.3.
     "poolcoordinatorcert", "ravenl3", "yurtappdaemon",
 ];
