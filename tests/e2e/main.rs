@@ -16,4 +16,5 @@ mod hub;
 mod manager;
 mod node;
 mod setup;
+mod upgrades;
 mod works;

@@ -1,5 +1,6 @@
 //! Tells what has become of static pods, in Events on the Node and in metrics.
 
+use bothy_daemon::lock;
 use bothy_link::Timestamp;
 use bothy_static_pods::{Engine, Failure, Phase, Reason, Status};
 use prometheus_client::{
@@ -71,6 +72,11 @@ impl Upgrades {
                 let first = Status { hash: status.hash.clone(), ..Status::default() };
                 let old = before.get(set).unwrap_or(&first);
                 metrics.repairs.inc_by(status.repairs.saturating_sub(old.repairs).into());
+                if old.hash != status.hash {
+                    // What was offered is overtaken, unless it is what was rolled back.
+                    let left = status.failure(&old.hash).map_or(&status.hash, |left| &left.hash);
+                    lock(&self.notes).entry(set.clone()).or_default().offered = Some(left.clone());
+                }
                 for (news, words) in between(old, status) {
                     metrics.changes.inc_by((news == News::Changed).into());
                     metrics.failures.inc_by((news == News::UpgradeFailed).into());

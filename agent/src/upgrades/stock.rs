@@ -13,19 +13,23 @@ use super::{Pacing, Upgrades, decide, orders::offer, status, upstream::Trouble};
 /// A template that changes under a pending upgrade changes nothing on the pod.
 const LOOK_AGAIN: Duration = Duration::from_secs(600);
 
+/// A `PodNeedUpgrade`, and the UID of the mirror pod that has it.
+type Need = (bool, String);
+
 /// A set's `staticPodManifest`, and its latest release.
 type Found = (String, Release);
 
 impl Upgrades {
     pub(super) async fn follow_stock(&self, engine: &Engine) {
         let mut changes = self.changes(engine);
-        let mut looked: BTreeMap<SetName, (bool, Pacing)> = BTreeMap::new();
+        let mut looked: BTreeMap<SetName, (Need, Pacing)> = BTreeMap::new();
         loop {
             let unordered = self.unordered(engine);
-            looked.retain(|set, (needed, _)| unordered.get(set) == Some(needed));
-            for (set, needed) in unordered {
+            looked.retain(|set, (need, _)| unordered.get(set) == Some(need));
+            for (set, need) in unordered {
+                let needed = need.0;
                 let at_once = || Pacing { not_before: Some(Instant::now()), ..Pacing::default() };
-                let (_, pacing) = looked.entry(set.clone()).or_insert_with(|| (needed, at_once()));
+                let (_, pacing) = looked.entry(set.clone()).or_insert_with(|| (need, at_once()));
                 if pacing.not_before.is_none() || !pacing.is_ready() {
                     continue;
                 }
@@ -44,11 +48,11 @@ impl Upgrades {
     }
 
     /// The `PodNeedUpgrade` of each static pod that has no order, and is free to change.
-    fn unordered(&self, engine: &Engine) -> BTreeMap<SetName, bool> {
+    fn unordered(&self, engine: &Engine) -> BTreeMap<SetName, Need> {
         let (seen, mut found) = (self.seen.borrow().clone(), BTreeMap::new());
         for (set, pod) in seen.mirrors.iter().filter(|_| seen.live_node().is_some()) {
             if let Some(need) = pod.need.as_ref().filter(|_| self.is_free(engine, set)) {
-                found.insert(set.clone(), need.holds);
+                found.insert(set.clone(), (need.holds, pod.uid.clone()));
             }
         }
         found
@@ -78,7 +82,7 @@ impl Upgrades {
 
     async fn call_off(&self, engine: &Engine, set: &SetName) -> Result<(), Trouble> {
         let Some(status) = status(engine, set) else { return Ok(()) };
-        lock(&self.notes).entry(set.clone()).or_default().offered = None;
+        lock(&self.notes).entry(set.clone()).or_default().offered = Some(status.hash);
         if status.target.is_some() {
             engine.withdraw(set).await?;
         }
@@ -128,7 +132,8 @@ pub fn from_config_map(set: &SetName, map: &Value) -> Result<Found, &'static str
 /// yurt-manager compares a pod that has no hash with the template, and takes any other hash than
 /// its own for a stale one.
 pub fn from_set(set: &SetName, object: &Value) -> Result<Found, &'static str> {
-    let hash = static_set::digest(object);
+    // Never the hash of an order, whose release would be taken for this one.
+    let hash = format!("set-{}", static_set::digest(object));
     let mut pod = static_set::render(object, &hash)?;
     if let Some(annotations) = pod["metadata"]["annotations"].as_object_mut() {
         annotations.remove(HASH);

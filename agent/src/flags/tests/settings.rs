@@ -210,6 +210,21 @@ fn no_flag_without_effect_passes_in_silence() {
     assert_eq!(both.warnings, ["--gc-frequency has no effect: a cloud node keeps no cache"]);
 }
 
+#[test]
+fn the_runtimes_socket_is_a_path_in_either_spelling() {
+    for socket in ["/run/cri.sock", "unix:///run/cri.sock"] {
+        let node = settings(&format!("{NODE} --cri-socket={socket}")).node.unwrap();
+        assert_eq!(node.static_pods.cri_socket.to_str(), Some("/run/cri.sock"));
+    }
+    for (flag, cause) in [
+        ("--cri-socket=tcp://runtime:1", "Unix socket"),
+        ("--manifest-dir=", "a directory"),
+        ("--static-pod-health-timeout=0s", "from 1s"),
+    ] {
+        assert_refused(&format!("{NODE} {flag}"), &[cause]);
+    }
+}
+
 proptest! {
     #![proptest_config(super::seeded())]
 

@@ -1,0 +1,6 @@
+//! Upgrades of static pods and DaemonSets.
+
+mod ota;
+mod ota_routes;
+mod ota_stock;
+mod owner;
