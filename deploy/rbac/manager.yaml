@@ -102,7 +102,22 @@ rules:
   resources: [mutatingwebhookconfigurations]
   resourceNames: [bothy-manager]
   verbs: [get, create, patch, delete]
-# Whose an address is.
+# DaemonSets' upgrades. A rollback makes a pod, which blocks its owner's deletion as the others do.
+- apiGroups: [apps]
+  resources: [daemonsets]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [daemonsets/finalizers]
+  verbs: [update]
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [list]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [create, delete]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [list, watch, create, delete]
 - apiGroups: [networking.k8s.io]
   resources: [ipaddresses]
   verbs: [get]
@@ -196,6 +211,31 @@ kind: RoleBinding
 metadata:
   name: bothy:manager
   namespace: kube-public
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: bothy:manager
+subjects:
+- kind: ServiceAccount
+  name: bothy-manager
+  namespace: kube-system
+---
+# Whether a node is still heard from after an upgrade.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: bothy:manager
+  namespace: kube-node-lease
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: bothy:manager
+  namespace: kube-node-lease
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role

@@ -147,9 +147,10 @@ impl Cluster {
     pub async fn namespace(&self) -> String {
         let (api, name) = (self.admin(), unique("test"));
         api.create("/api/v1/namespaces", json!({"metadata": {"name": name}})).await;
-        api.create(
-            &format!("/api/v1/namespaces/{name}/serviceaccounts"),
-            json!({"metadata": {"name": "default"}}),
+        // Applied, since a site's controller may be quicker.
+        api.apply(
+            &format!("/api/v1/namespaces/{name}/serviceaccounts/default"),
+            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}),
         )
         .await;
         name

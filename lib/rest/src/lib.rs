@@ -109,6 +109,8 @@ pub enum Verb {
     Replace,
     /// A JSON merge patch.
     Merge,
+    /// A strategic merge patch, which edits a built-in kind's lists item by item.
+    Strategic,
     /// Server-side apply.
     Apply,
     /// DELETE.
@@ -195,6 +197,7 @@ impl Rest {
             Verb::Create => (Method::POST, JSON),
             Verb::Replace => (Method::PUT, JSON),
             Verb::Merge => (Method::PATCH, "application/merge-patch+json"),
+            Verb::Strategic => (Method::PATCH, "application/strategic-merge-patch+json"),
             Verb::Apply => (Method::PATCH, "application/apply-patch+yaml"),
             Verb::Delete => (Method::DELETE, JSON),
         };

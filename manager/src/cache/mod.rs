@@ -3,6 +3,7 @@
 //! `context.cache::<Node>()` gives a [`Cache`]. Its watch runs while anyone holds one, on a standby
 //! too. To cache another kind, give a struct of the fields that are needed a [`Cached`].
 
+pub mod daemon_pod;
 mod definition;
 mod mirror;
 mod node;

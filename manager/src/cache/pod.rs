@@ -3,7 +3,10 @@
 use bothy_api::static_set;
 use serde::Deserialize;
 
-use super::{Cached, Source, Version};
+use super::{
+    Cached, Source, Version,
+    daemon_pod::{Affinity, Daemon, Labels, ROLLBACK_GATE, Status},
+};
 
 /// A YurtStaticSet's own pods are yurt-manager's upgrade workers.
 const OWNERS: [&str; 2] = ["DaemonSet", "YurtStaticSet"];
@@ -15,6 +18,7 @@ pub struct Pod {
     pub name: String,
     pub uid: String,
     pub version: Version,
+    /// Its node, or the one that a DaemonSet's pod has yet to be scheduled to.
     pub node: String,
     /// Its group: `DaemonSet/UID`, or else its YurtStaticSet's `NAMESPACE/NAME`, which need not exist.
     pub family: Option<String>,
@@ -28,6 +32,8 @@ pub struct Pod {
     pub static_hash: String,
     /// What `PodNeedUpgrade` says, if it is there.
     pub needs_upgrade: Option<bool>,
+    /// Empty unless it is a DaemonSet's.
+    pub daemon: Daemon,
 }
 
 impl Pod {
@@ -63,7 +69,9 @@ struct Metadata {
     name: String,
     uid: String,
     resource_version: Version,
+    creation_timestamp: Option<String>,
     deletion_timestamp: Option<String>,
+    labels: Labels,
     annotations: Annotations,
     owner_references: Vec<Owner>,
 }
@@ -90,21 +98,14 @@ struct Owner {
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
     node_name: String,
+    affinity: Affinity,
+    scheduling_gates: Vec<Gate>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Status {
-    phase: String,
-    conditions: Vec<Condition>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Condition {
-    #[serde(rename = "type")]
-    kind: String,
-    status: String,
+struct Gate {
+    name: String,
 }
 
 impl From<Whole> for Pod {
@@ -119,12 +120,20 @@ impl From<Whole> for Pod {
             Some(owner) if owner.kind == "DaemonSet" => Some(format!("DaemonSet/{}", owner.uid)),
             owner => owner.map(|owner| of_set(&owner.name)),
         };
+        let (mut node, mut daemon) = (spec.node_name, Daemon::default());
+        if family.as_ref().is_some_and(|family| family.starts_with("DaemonSet/")) {
+            daemon = Daemon::new(metadata.labels, metadata.creation_timestamp.as_deref(), &status);
+            daemon.is_gated = spec.scheduling_gates.iter().any(|gate| gate.name == ROLLBACK_GATE);
+            if node.is_empty() {
+                node = spec.affinity.target().unwrap_or_default().into();
+            }
+        }
         Self {
             namespace: metadata.namespace,
             name: metadata.name,
             uid: metadata.uid,
             version: metadata.resource_version,
-            node: spec.node_name,
+            node,
             family,
             is_mirror,
             is_terminating: metadata.deletion_timestamp.is_some(),
@@ -133,6 +142,7 @@ impl From<Whole> for Pod {
             is_ready: holds("Ready") == Some(true),
             static_hash: metadata.annotations.static_hash,
             needs_upgrade: holds("PodNeedUpgrade"),
+            daemon,
         }
     }
 }

@@ -1,6 +1,8 @@
 //! The controllers. To add one, write its module and put it in [`ALL`].
 
 mod csr_approver;
+mod daemon_pods;
+mod image_preheat;
 mod load_balancer_set;
 mod node_bucket;
 mod node_pool;
@@ -19,6 +21,8 @@ use crate::{context::Context, flags::Given};
 
 pub const ALL: &[Entry] = &[
     csr_approver::ENTRY,
+    daemon_pods::ENTRY,
+    image_preheat::ENTRY,
     node_pool::ENTRY,
     node_bucket::ENTRY,
     static_set::ENTRY,

@@ -84,6 +84,11 @@ impl Settings {
     }
 }
 
+/// Whether `--controllers` leaves this one on.
+pub fn runs(given: &Given, controller: &str) -> Result<bool, Error> {
+    Ok(given.get("controllers", Selection::parse)?.runs(controller))
+}
+
 fn election(given: &Given) -> Result<Option<Election>, Error> {
     if !given.get(spelling(given, "leader-elect")?, values::boolean)? {
         return Ok(None);

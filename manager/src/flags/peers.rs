@@ -13,7 +13,6 @@ pub const TABLE: &[Peers<Part>] = &[
         General,
         "this release does not have its controller",
         &[
-            ("concurrent-daemonpod-updater-workers", Int),
             ("concurrent-gateway-dns-workers", Int),
             ("concurrent-gateway-internal-svc-workers", Int),
             ("concurrent-gateway-pickup-workers", Int),
@@ -60,7 +59,6 @@ pub const NODE_LIFECYCLE: [&str; 2] = ["nodelifecycle", "node-life-cycle-control
 /// They can be switched off, but not on.
 #[rustfmt::skip]
 pub const CONTROLLERS: &[&str] = &[
-    "daemonpodupdater", "daemon-pod-updater-controller",
     "delegatelease", "delegate-lease-controller",
     "gatewaydns", "gateway-dns-controller",
     "gatewayinternalservice", "gateway-internal-service-controller",
@@ -69,7 +67,6 @@ pub const CONTROLLERS: &[&str] = &[
     "hubleader", "hubleader-controller",
     "hubleaderconfig", "hubleaderconfig-controller",
     "hubleaderrbac", "hubleaderrbac-controller",
-    "imagepreheat", "image-preheat-controller",
     NODE_LIFECYCLE[0], NODE_LIFECYCLE[1],
     "platformadmin", "platform-admin-controller",
     "yurtappset", "yurt-app-set-controller",

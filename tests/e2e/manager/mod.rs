@@ -2,6 +2,7 @@
 
 mod approver;
 mod autonomy;
+pub mod daemon_sets;
 mod frame;
 mod pools;
 mod services;

@@ -1,0 +1,49 @@
+//! Whether a new pod has proved itself, or has failed.
+
+use std::time::Duration;
+
+use super::spot::{Clock, Goal, Spot, Wait};
+use crate::cache::Pod;
+
+/// How long a pod must be Ready, unless `minReadySeconds` says.
+const STEADY_SECONDS: i64 = 10;
+const MAX_EXITS: u32 = 3;
+/// For images that were not fetched beforehand. kubelet tells nothing of a pull's progress.
+const PULL_TIMEOUT: Duration = Duration::from_hours(2);
+
+/// Whether a Ready pod has been so for long enough. The time is taken from its node's last
+/// `heartbeat`: that is on the same clock, and shows that the pod has not cut the node off.
+pub fn is_steady(pod: &Pod, min_ready_seconds: i64, heartbeat: Option<i64>, now: i64) -> bool {
+    let since = pod.daemon.ready_since;
+    match (heartbeat, min_ready_seconds) {
+        (Some(heartbeat), 0) => heartbeat - since >= STEADY_SECONDS,
+        // A node without a Lease is left to Kubernetes' own rule.
+        (None, 0) => true,
+        (heartbeat, seconds) => heartbeat.unwrap_or(now) - since >= seconds,
+    }
+}
+
+/// Why the upgrade of a node that is heard from has failed, if it has.
+pub fn failure(goal: &Goal, spot: &Spot, pulled: bool, clock: Clock) -> Option<String> {
+    let pod = spot.pod();
+    if pod.is_some_and(|pod| pod.daemon.is_creating) && !pulled {
+        let is_late = clock(spot, Wait::Images) >= PULL_TIMEOUT;
+        return is_late.then(|| "its containers were not created within 2h".into());
+    }
+    // Also while it is Ready, so that a pod that flaps does not set the time back.
+    let is_late = clock(spot, Wait::NewPod) >= goal.set.health_timeout;
+    let mut troubles = pod.into_iter().chain(spot.pods.iter().map(|pod| &**pod));
+    let trouble = troubles.find(|pod| !pod.daemon.trouble.is_empty());
+    let trouble = trouble.map(|pod| format!(": {}", pod.daemon.trouble)).unwrap_or_default();
+    let what = match pod {
+        Some(pod) if !pod.is_ready && pod.daemon.exits >= MAX_EXITS => {
+            return Some(format!("its pod keeps crashing{trouble}"));
+        }
+        _ if !is_late => return None,
+        None => "no pod of it was running",
+        Some(pod) if !pod.is_ready => "its pod was not Ready",
+        Some(_) if !spot.node.is_ready() => "the node was not Ready",
+        Some(_) => return None,
+    };
+    Some(format!("{what} after {}s{trouble}", goal.set.health_timeout.as_secs()))
+}
