@@ -6,6 +6,7 @@ pub mod daemon_sets;
 mod frame;
 mod pools;
 mod services;
+pub mod static_sets;
 mod webhooks;
 
 use std::time::Duration;

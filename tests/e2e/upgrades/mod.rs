@@ -5,3 +5,4 @@ mod ota;
 mod ota_routes;
 mod ota_stock;
 mod owner;
+mod rolling;

@@ -134,11 +134,11 @@ fn node(name: &str) -> String {
     format!("{NODES}/{name}")
 }
 
-fn each(list: &Value) -> impl Iterator<Item = &Value> {
+pub fn each(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn has(whole: &Value, part: &Value) -> bool {
+pub fn has(whole: &Value, part: &Value) -> bool {
     match part {
         Value::Object(fields) => fields.iter().all(|(name, part)| has(&whole[name], part)),
         Value::Array(items) => {
