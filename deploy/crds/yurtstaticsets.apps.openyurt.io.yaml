@@ -122,7 +122,7 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Complete, Halted and Skipping.
+                description: Complete, Halted, Skipping and Guarded.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

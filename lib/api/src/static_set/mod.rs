@@ -113,7 +113,7 @@ pub struct YurtStaticSetStatus {
     /// The template's hash, which upgraded pods have in openyurt.io/static-pod-hash.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub hash: String,
-    /// Complete, Halted and Skipping.
+    /// Complete, Halted, Skipping and Guarded.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
 }

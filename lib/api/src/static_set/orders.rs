@@ -13,6 +13,7 @@
 //!    an order that a node remembers through an outage does nothing.
 //! 6. The report stays `Upgrading`, whatever becomes of the order, until the new pod has passed its
 //!    gate or the old manifest is back. So long, the node counts against `maxUnavailable`.
+//! 7. If `Apply` goes unanswered for long, the manager withdraws it and removes the report.
 
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +36,8 @@ pub struct Order {
     pub manifest: String,
     /// What to do.
     pub action: Action,
-    /// The release. Empty with [`Action::Keep`], as are the next two.
+    /// The release. With [`Action::Keep`] it is only the manager's note that the node is on
+    /// probation, and the next two are empty.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub hash: String,
     /// The digest of the set from which that release is rendered.
@@ -90,7 +92,7 @@ pub enum Phase {
     Staged,
     /// It is getting the release or its images. The old pod is untouched.
     Pulling,
-    /// The release is not in place, and will not be tried again. This halts a rolling update.
+    /// The release is not in place, and will not be tried again. This halts the set.
     Failed,
     /// The agent cannot manage this manifest at all, as when there is no such file. The node is
     /// passed over.
