@@ -17,6 +17,8 @@ const TICK: Duration = Duration::from_millis(500);
 const MAX_STEADY: Duration = Duration::from_secs(30);
 /// The old pod has proved itself before. This only shows that kubelet is not about to stop it.
 const MAX_STEADY_AGAIN: Duration = Duration::from_secs(5);
+/// kubelet looks only every 10 to 15 s whether a static pod's predecessor has gone.
+const HANDOVER: Duration = Duration::from_secs(20);
 const MAX_GRACE: Duration = Duration::from_secs(3600);
 
 pub enum Outcome {
@@ -42,7 +44,7 @@ pub async fn run(
     let limits = Limits {
         timeout,
         steady: if forward { steady } else { steady.min(MAX_STEADY_AGAIN) },
-        grace: pod::grace(&read(&before.text)).min(MAX_GRACE),
+        grace: pod::grace(&read(&before.text)).min(MAX_GRACE) + HANDOVER,
         exits_count: forward,
     };
     let mut gate = Gate::new(&read(&journal.wanted().text), limits);
@@ -59,9 +61,11 @@ pub async fn run(
             }
             Err(fault) => gate.miss(passed, fault.message),
         };
+        // Offline there is no waiting to see: kubelet would first sit out a pull that hangs.
+        let stranded = gate.needs_registry() && !(settings.online)() || gate.unpulled() >= steady;
         match verdict {
             Verdict::Pass => return Outcome::Ready,
-            _ if !forward && may_stop_pulling && gate.unpulled() >= steady => {
+            _ if !forward && may_stop_pulling && stranded => {
                 return Outcome::Unpulled;
             }
             Verdict::Fail(reason, message) => return Outcome::Failed(reason, message),

@@ -26,7 +26,7 @@ pub struct Limits {
     pub timeout: Duration,
     /// To stay so.
     pub steady: Duration,
-    /// For the pod before it to stop, which is not counted.
+    /// For the pod before it to stop and for kubelet to begin this one, which is not counted.
     pub grace: Duration,
     /// Whether a container that keeps exiting ends the wait.
     pub exits_count: bool,
@@ -63,6 +63,7 @@ pub struct Gate {
     /// For how long the same containers have been Ready.
     steady: Option<Duration>,
     was_ready: bool,
+    needs_registry: bool,
     unpulled: Duration,
 }
 
@@ -80,6 +81,7 @@ impl Gate {
             blind: zero,
             steady: None,
             was_ready: false,
+            needs_registry: false,
             unpulled: zero,
         }
     }
@@ -105,7 +107,7 @@ impl Gate {
             (false, None) => Some("kubelet has not started the pod"),
             (false, Some(_)) => None,
         };
-        if crowded && self.leaving < self.limits.grace {
+        if self.absence.is_some() && self.leaving < self.limits.grace {
             self.leaving += passed;
         } else {
             self.spent += passed;
@@ -134,14 +136,21 @@ impl Gate {
         }
         let made =
             |member: &Member| pod.containers.iter().filter(inside).any(|it| it.name == member.name);
-        let unpulled = self.absence.is_none()
-            && !self.members.iter().any(|member| member.runs_once && member.life.is_some())
-            && self.members.iter().any(|member| member.always_pulls && !made(member));
+        self.needs_registry =
+            self.members.iter().any(|member| member.always_pulls && !made(member));
+        let unpulled = self.needs_registry
+            && self.absence.is_none()
+            && !self.members.iter().any(|member| member.runs_once && member.life.is_some());
         self.unpulled = if unpulled { self.unpulled + passed } else { Duration::ZERO };
         Chores { sandbox: sandbox.map(|it| it.id.clone()).unwrap_or_default(), exited, probes }
     }
 
-    /// For how long kubelet has not made a container whose image it always pulls.
+    /// Whether kubelet has yet to make a container whose image it always pulls.
+    pub fn needs_registry(&self) -> bool {
+        self.needs_registry
+    }
+
+    /// For how long nothing else has held that container up.
     pub fn unpulled(&self) -> Duration {
         self.unpulled
     }

@@ -7,7 +7,7 @@ use crate::{
     Phase,
     disk::Found,
     journal::{Journal, Version},
-    pod::MAX_MANIFEST,
+    pod::{self, MAX_MANIFEST},
 };
 
 /// What is to follow a look at the manifest.
@@ -54,9 +54,13 @@ impl Machine {
             }
         };
         let is = |version: &Version| found.text() == Some(&version.text);
-        let failed = rolling_back && self.journal.target.as_ref().is_some_and(|it| is(&it.version));
-        if is(self.journal.wanted()) || failed {
-            if failed || self.unplaced.is_some() {
+        let pulls = |text| pod::without_pulls(text).as_ref() == Some(&self.journal.current.text);
+        // What a rollback that was cut short has yet to replace.
+        let stale = rolling_back
+            && (self.journal.target.as_ref().is_some_and(|it| is(&it.version))
+                || found.text().is_some_and(pulls));
+        if is(self.journal.wanted()) || stale {
+            if stale || self.unplaced.is_some() {
                 self.place();
             }
             return Tended::Done;

@@ -92,6 +92,10 @@ impl Machine {
         let mut next = self.journal.clone();
         let text = pod::without_pulls(&next.current.text);
         let Some(text) = text.filter(|_| next.phase() == Phase::RollingBack) else { return };
+        // With no room for it, the journal must go on wanting the manifest that is in place.
+        if self.disk.write(&self.draft(), &text, next.mode).is_err() {
+            return;
+        }
         next.current.text = text;
         append(&mut next, "the old pod could not pull, so its imagePullPolicy is now IfNotPresent");
         if self.commit(next).is_ok() {

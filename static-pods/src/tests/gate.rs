@@ -96,7 +96,7 @@ fn no_other_pods_containers_are_taken_for_the_releases() {
     }
     assert_eq!(
         judge(&probed(), always("!2/web.1-")),
-        (120, late("kubelet has not started the pod"))
+        (320, late("kubelet has not started the pod"))
     );
     // The dead of an earlier try or boot, and those of the pod that is leaving.
     let haunted = |at| {
@@ -111,6 +111,23 @@ fn no_other_pods_containers_are_taken_for_the_releases() {
 fn the_old_pods_grace_period_is_not_the_releases_time() {
     let slow = |at| (Some(if at <= 190 { "1/web.1+" } else { "2/web.1+" }.into()), true);
     assert_eq!(judge(&probed(), slow), (221, Verdict::Pass));
+}
+
+#[test]
+fn only_a_container_that_kubelet_has_not_made_waits_for_a_registry() {
+    let mut pod = probed();
+    pod["spec"]["containers"][0]["imagePullPolicy"] = "Always".into();
+    pod["spec"]["initContainers"] = json!([{"name": "init"}]);
+    let mut gate = Gate::new(&pod, LIMITS);
+    for (words, expected) in [
+        ("1/web.1+", (true, 0)),
+        ("2/init.1+", (true, 0)),
+        ("2/init.1- !2/web.1-", (true, 1)),
+        ("2/init.1- 2/web.1-", (false, 0)),
+    ] {
+        gate.look(&runtime(words), SECOND);
+        assert_eq!((gate.needs_registry(), gate.unpulled().as_secs()), expected, "{words}");
+    }
 }
 
 #[test]

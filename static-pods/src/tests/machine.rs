@@ -107,17 +107,32 @@ fn a_gate_outlasts_the_loss_of_the_agents_state() {
 
 #[test]
 fn an_old_pod_that_cannot_pull_is_started_from_the_image_on_the_node() {
-    let disk = Simulated::installed();
-    disk.by_hand(Some(&text("1").replace("web:v1", "web")));
-    let mut machine = disk.boot().unwrap();
-    swap(&mut machine, release("2")).unwrap();
-    machine.fail(Reason::Crashed, "it crashed");
-    machine.stop_pulling();
+    let pulling = text("1").replace("web:v1", "web");
     let mut expected = pod("1");
     expected["spec"]["containers"][0]["image"] = "web".into();
     expected["spec"]["containers"][0]["imagePullPolicy"] = "IfNotPresent".into();
-    assert_eq!(crate::pod::parse(&disk.manifest()), Ok(expected));
-    assert!(machine.journal().failures[0].message.ends_with("is now IfNotPresent"));
+    for step in 0.. {
+        let disk = Simulated::installed();
+        disk.by_hand(Some(&pulling));
+        let mut machine = disk.boot().unwrap();
+        swap(&mut machine, release("2")).unwrap();
+        machine.fail(Reason::Crashed, "it crashed");
+        let steps = disk.state().steps;
+        disk.state().fault = Some((steps + step, Fault::Death));
+        machine.stop_pulling();
+        let died = disk.state().struck().is_some();
+        disk.state().fault = None;
+
+        let mut machine = disk.boot().unwrap();
+        tend(&mut machine);
+        machine.stop_pulling();
+        assert_eq!(crate::pod::parse(&disk.manifest()).as_ref(), Ok(&expected));
+        assert_eq!(machine.journal().repairs, 0);
+        assert_eq!(machine.journal().failures[0].message.matches("is now IfNotPresent").count(), 1);
+        if !died {
+            break;
+        }
+    }
 }
 
 #[test]

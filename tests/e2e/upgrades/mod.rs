@@ -1,6 +1,7 @@
 //! Upgrades of static pods and DaemonSets.
 
 mod daemons;
+mod engine;
 mod ota;
 mod ota_routes;
 mod ota_stock;
