@@ -22,9 +22,6 @@ async fn upgrades_outlast_kills_in_every_phase_and_an_offline_reboot() {
     Box::pin(kills(&good, &bad, &registry)).await;
     Box::pin(an_offline_reboot(&good, &bad, &pulling)).await;
     holds_only(node, "bad.yaml good.yaml pulling.yaml").await;
-    for p in ["bothy-agent", "kubelet"] {
-        std::fs::write(format!("/tmp/engine-{p}.log"), node.log(p)).unwrap();
-    } // DEBUG
 }
 
 /// Kills the agent, and checks which release is in the manifest while it is dead.

@@ -39,7 +39,6 @@ async fn only_a_sound_release_stays_and_only_managed_manifests_are_touched() {
     .await;
     assert_eq!((stamp(), bystander.is_as_it_was().await), before);
     Box::pin(the_agents_own_pod(node)).await;
-    std::fs::write("/tmp/engine-r.log", node.log("bothy-agent")).unwrap(); // DEBUG
 }
 
 async fn one_that_crashes<'a>(node: &'a Node<'a>) -> Subject<'a> {
