@@ -42,7 +42,12 @@ pub fn between(before: &Status, now: &Status) -> Vec<(News, String)> {
     let name =
         |hash: &str| if hash.is_empty() { "one with no hash".into() } else { hash.to_owned() };
     let mut news = Vec::new();
-    for failure in now.failures.iter().filter(|it| !before.failures.contains(it)) {
+    // A rollback may add to the message.
+    let is_known = |new: &Failure| {
+        let old = before.failure(&new.hash);
+        old.is_some_and(|old| (old.reason, &old.retry) == (new.reason, &new.retry))
+    };
+    for failure in now.failures.iter().filter(|it| !is_known(it)) {
         let Failure { hash, reason, message, .. } = failure;
         let kind =
             if *reason == Reason::RolledBack { News::RolledBack } else { News::UpgradeFailed };
