@@ -11,6 +11,7 @@ pub fn find<'a>(all: &'a [Upgrade], target: &str) -> Result<&'a Upgrade, String>
         found.extend(near().filter(|it| it.name == name));
     }
     match found[..] {
+        [one] if one.pod.is_empty() => Err(format!("{target} has no pod on this node at present")),
         [one] => Ok(one),
         [] => Err(format!("this node has no upgradable pod {target}; see `bothy upgrade list`")),
         _ => {
@@ -66,6 +67,7 @@ mod tests {
             assert_eq!(find(&all, target), Ok(&all[found]), "{target}");
         }
         assert!(find(&all, "web").unwrap_err().ends_with("a/web-n, b/web-x"));
+        assert!(find(&[entry("a", "web", "")], "web").unwrap_err().contains("no pod on this node"));
         for target in ["", "b/web-n", "a/", "db"] {
             assert!(find(&all, target).unwrap_err().contains("no upgradable pod"), "{target}");
         }

@@ -147,6 +147,12 @@ async fn follow(agent: &Agent, action: Action, before: &Upgrade) -> Result<Strin
                     display::progress(&now)
                 }
             },
+            // Unlike a DaemonSet's, this entry goes only with its set.
+            Err(Failure(Exit::Failed, _)) if before.kind == ota::STATIC_SET => {
+                let why =
+                    format!("it was called off: the set {} has let go of this node", before.name);
+                return Err(Failure(Exit::Failed, why));
+            }
             Err(failure) if seen.elapsed() > ABSENCE => return Err(failure),
             Err(Failure(_, why)) => format!("Waiting: {why}"),
         };
