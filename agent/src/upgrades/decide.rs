@@ -15,6 +15,7 @@ const MAX_REASON: usize = 1000;
 pub enum Step {
     Manage,
     Withdraw,
+    NoteRetry,
     Fetch,
     Pull,
     Claim,
@@ -29,11 +30,17 @@ pub fn next(order: &Order, status: Option<&Status>) -> Step {
     if status.manifest != order.manifest || !status.guarded {
         return Step::Manage;
     }
+    // A later failure or rollback is filed under the engine's retry. An old one would excuse it.
+    let is_behind = !order.retry.is_empty() && order.retry != status.retry;
     let Some(hash) = wanted(order, status).filter(|_| failure(order, status).is_none()) else {
-        return if status.target.is_some() { Step::Withdraw } else { Step::Wait };
+        return match status.target {
+            Some(_) => Step::Withdraw,
+            None if is_behind && !status.hash.is_empty() => Step::NoteRetry,
+            None => Step::Wait,
+        };
     };
     match (order.action, status.phase) {
-        _ if status.target.as_deref() != Some(hash) => Step::Fetch,
+        _ if is_behind || status.target.as_deref() != Some(hash) => Step::Fetch,
         (Action::Apply, Phase::Offered) => Step::Pull,
         (Action::Apply, Phase::Staged) => Step::Claim,
         _ => Step::Wait,

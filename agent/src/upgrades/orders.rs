@@ -65,7 +65,7 @@ impl Upgrades {
                 before.as_ref().unwrap_or(&Report::default()),
             );
             if claim {
-                (report.phase, report.reason) = (Phase::Upgrading, String::new());
+                report.phase = Phase::Upgrading;
                 claims.push((set, order));
             }
             if claim || before.as_ref() != Some(&report) {
@@ -98,9 +98,16 @@ impl Upgrades {
         if next() == Step::Withdraw {
             engine.withdraw(set).await?;
         }
+        if let (Step::NoteRetry, Some(status)) = (next(), status(engine, set)) {
+            // Of an offer of what is in place, only the retry counts.
+            let (set, retry) = (set.clone(), order.retry.clone());
+            offer(engine, Release { set, hash: status.hash, text: String::new(), retry }).await?;
+        }
         if next() == Step::Fetch {
             // What was on offer before must not go in while its successor cannot be had.
-            engine.withdraw(set).await?;
+            if status(engine, set).is_some_and(|it| it.target.as_ref() != Some(&order.hash)) {
+                engine.withdraw(set).await?;
+            }
             let release = self.fetch(set, order).await?;
             if next() == Step::Fetch {
                 offer(engine, release).await?;

@@ -26,6 +26,10 @@ impl Upgrades {
                 return Err(Trouble::Refused(format!("{failed}; only a retry tries it again")));
             }
             engine.retry(set).await?;
+            // The engine now offers the last release that it had, which may be an earlier one.
+            if self.own.is_online() && self.seen.borrow().order(set).is_none() {
+                self.survey(engine, set).await?;
+            }
             (hash, status) = self.on_offer(engine, set).await?;
         }
         if action == Action::Pull {

@@ -16,6 +16,7 @@ use super::{
     daemons::{Write, plan},
     decide::{self, Step},
     listing::{of_daemons, of_static},
+    news,
     pod::{Condition, Owner, Pod},
     routes, seen, stock,
     upstream::Trouble,
@@ -45,7 +46,8 @@ fn failed(hashes: &[&str], reason: Reason) -> Status {
         message: "why".into(),
         retry: "a".into(),
     };
-    Status { failures: hashes.iter().map(failure).collect(), ..at(Phase::Settled, "") }
+    let failures = hashes.iter().map(failure).collect();
+    Status { failures, retry: "a".into(), ..at(Phase::Settled, "") }
 }
 
 #[test]
@@ -74,6 +76,9 @@ fn an_order_and_a_status_give_the_step_the_report_and_the_state() {
         (order(Keep, ""), crashed(), Step::Wait, Says::Failed, State::Failed),
         (retried("a"), crashed(), Step::Wait, Says::Failed, State::Failed),
         (retried("b"), crashed(), Step::Fetch, Says::Pulling, State::Failed),
+        (Order { action: Stage, ..retried("b") }, at(Staged, "2"), Step::Fetch, Says::Staged, State::Pulled),
+        (Order { action: Keep, ..retried("b") }, at(Settled, ""), Step::NoteRetry, Says::Idle, State::Current),
+        (Order { action: Keep, ..retried("a") }, crashed(), Step::Wait, Says::Failed, State::Failed),
         (order(Apply, "3"), crashed(), Step::Fetch, Says::Pulling, State::Pending),
         (order(Stage, "1"), crashed(), Step::Wait, Says::Idle, State::Current),
         (order(Stage, "2"), failed(&["2"], Reason::RolledBack), Step::Wait, Says::Failed, State::RolledBack),
@@ -94,6 +99,15 @@ fn a_halt_keeps_the_failure_that_caused_it() {
     let cause = decide::report(&order(Apply, "2"), Some(&status), None, &Report::default());
     assert!(cause.has_failed("2", "a") && cause.reason == "NotReady: why" && cause.hash == "1");
     assert_eq!(decide::report(&order(Keep, ""), Some(&status), None, &cause), cause);
+}
+
+#[test]
+fn a_failure_is_news_once_though_its_rollback_adds_to_it() {
+    let (before, first) = (at(Phase::Verifying, "2"), failed(&["2"], Reason::Crashed));
+    let mut second = first.clone();
+    second.failures[0].message += "; the old pod is not Ready either";
+    assert_eq!(news::between(&before, &first)[0].0, news::News::UpgradeFailed);
+    assert_eq!(news::between(&first, &second), []);
 }
 
 #[test]

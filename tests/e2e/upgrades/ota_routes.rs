@@ -133,8 +133,8 @@ async fn orders(cluster: &Cluster) {
     agent.restart().await;
 
     let path = static_set::path("default", "web");
-    let digest =
-        static_set::digest(&api.apply(&path, static_set("web", &WEB.template("v2"))).await);
+    let publish =
+        async |template| static_set::digest(&api.apply(&path, static_set("web", &template)).await);
     let (namespace, name, manifest) = ("default".into(), "web".into(), "web".into());
     let mut order = Order { namespace, name, manifest, hash: "two".into(), ..Order::default() };
     let give = async |order: &Order, text: Value| {
@@ -162,7 +162,16 @@ async fn orders(cluster: &Cluster) {
     fs::write(&file, &first).unwrap();
     answers(&order, Phase::Idle, "").await;
     owner.gets(Upgrade, "web-cloud", 403, "no upgrade pending").await;
-    (order.action, order.digest) = (Action::Stage, "stale".into());
+    let mut unfit = WEB.template("v2");
+    unfit["spec"]["serviceAccountName"] = "web".into();
+    (order.action, order.digest) = (Action::Stage, publish(unfit).await);
+    answers(&order, Phase::Failed, "InvalidManifest").await;
+    // A retry counts before the node has its turn.
+    (order.action, order.retry) = (Action::Keep, "1".into());
+    answers(&order, Phase::Idle, "").await;
+    order.action = Action::Stage;
+    let digest = publish(WEB.template("v2")).await;
+    order.digest = "stale".into();
     answers(&order, Phase::Idle, "has changed since").await;
     order.digest = digest;
     answers(&order, Phase::Staged, "").await;
@@ -178,7 +187,15 @@ async fn orders(cluster: &Cluster) {
     assert_eq!(fs::read_to_string(&file).unwrap(), first);
     owner.measures("bothy_static_pod_repairs_total 1\n").await;
 
-    give(&order, Value::Null).await;
+    order.action = Action::Keep;
+    answers(&order, Phase::Idle, "").await;
+    order.action = Action::Stage;
+    answers(&order, Phase::Staged, "").await;
+    let (pull, ()) = tokio::join!(owner.bothy("pull web"), async {
+        owner.finds("web", State::Pulling).await;
+        give(&order, Value::Null).await;
+    });
+    pull.fails(1, "called off");
     eventually("the report to go", async || report().await.is_none()).await;
     assert_eq!(owner.bothy("list -o json").await.passes(), "[]\n");
     assert_eq!(fs::read_to_string(&file).unwrap(), first);

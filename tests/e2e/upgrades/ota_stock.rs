@@ -69,6 +69,17 @@ async fn ota_works_under_yurt_manager_and_its_workers_manifest_is_adopted() {
     events(&api, &["StaticPodUpgradeFailed"]).await;
     owner.measures("bothy_static_pod_failures_total 1\n").await;
 
+    // A retry is of the release on offer, and never brings back one that failed before it.
+    api.patch(MAP, json!({"metadata": {"annotations": {HASH: "unfit"}}, "data": {"web": "{"}}))
+        .await;
+    eventually("the retry to be refused", async || {
+        offer(&api, &node).await;
+        let reply = owner.send("POST", &Action::Retry.path("default", "web-edge")).await.unwrap();
+        ensure!(reply.status == 403 && reply.text().contains("unfit has failed"), "{reply:?}");
+        Ok(())
+    })
+    .await;
+
     // The worker writes in place, and polls /pods until the pod runs with the new hash.
     let written = publish(&api, "v5", "hash5").await;
     std::fs::write(WEB.file(&node), &written).unwrap();

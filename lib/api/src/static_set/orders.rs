@@ -37,7 +37,7 @@ pub struct Order {
     /// What to do.
     pub action: Action,
     /// The release. With [`Action::Keep`] it is only the manager's note that the node is on
-    /// probation, and the next two are empty.
+    /// probation, and the digest is empty.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub hash: String,
     /// The digest of the set from which that release is rendered.
@@ -77,7 +77,7 @@ pub struct Report {
     /// The `retry` of the order under which that attempt began.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub retry: String,
-    /// Why it failed or is refused, for people.
+    /// Why it failed, is refused or is held up, for people.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub reason: String,
 }

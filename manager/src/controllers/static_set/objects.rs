@@ -19,6 +19,8 @@ pub const API_VERSION: &str = "apps.openyurt.io/v1alpha1";
 pub const KIND: &str = "YurtStaticSet";
 /// On the ConfigMaps and revisions of sets, so that no others are watched.
 pub const LABEL: &str = "bothy.dev/static-set";
+/// It is copied to every member's Node, whose annotations share 256 KiB.
+const MAX_RETRY: usize = 200;
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
 #[serde(default, rename_all = "camelCase")]
@@ -92,8 +94,9 @@ impl Set {
         self.spec["staticPodManifest"].as_str().unwrap_or_default()
     }
 
+    /// Empty if it is too long, which [`strategy`](Self::strategy) reports.
     pub fn retry(&self) -> &str {
-        self.metadata.annotation(RETRY)
+        Some(self.metadata.annotation(RETRY)).filter(|it| it.len() <= MAX_RETRY).unwrap_or_default()
     }
 
     pub fn digest(&self) -> String {
@@ -116,6 +119,9 @@ impl Set {
     }
 
     pub fn strategy(&self) -> Result<Strategy, String> {
+        if self.retry() != self.metadata.annotation(RETRY) {
+            return Err(format!("the annotation {RETRY} has more than {MAX_RETRY} bytes"));
+        }
         let strategy = &self.spec["upgradeStrategy"];
         let kind = strategy["type"].as_str().filter(|kind| !kind.is_empty()).unwrap_or(ROLLING);
         if kind.eq_ignore_ascii_case(OTA) {

@@ -56,7 +56,7 @@ pub fn plan(goal: &Goal, members: &[Member]) -> Vec<Step> {
 fn turns(members: &[Member], standings: &[Standing], limit: usize) -> impl Iterator<Item = usize> {
     let (mut line, mut room) = (Vec::new(), limit);
     for (place, (member, standing)) in members.iter().zip(standings).enumerate() {
-        if *standing == Standing::Waiting && !is_silent(member) {
+        if *standing == Standing::Waiting && !is_silent(member) && !may_be_current(member) {
             line.push(place);
         } else if standing.is_down() || member.may_apply() {
             room = room.saturating_sub(1);
@@ -75,6 +75,12 @@ fn turns(members: &[Member], standings: &[Standing], limit: usize) -> impl Itera
 /// As when the node has gone back to YurtHub, and its agent's last report is still there.
 fn is_silent(member: &Member) -> bool {
     member.is_settled && member.owes_answer()
+}
+
+/// Of a manifest with no hash only the mirror pod can tell, and kubelet soon replaces a missing one.
+fn may_be_current(member: &Member) -> bool {
+    let is_unmarked = member.report.as_ref().is_some_and(|report| report.hash.is_empty());
+    is_unmarked && member.pod.is_none() && !member.is_settled && !member.may_apply()
 }
 
 fn roll(goal: &Goal, member: &Member, standing: Standing, has_turn: bool) -> Step {
@@ -109,8 +115,8 @@ fn offer(goal: &Goal, member: &Member, standing: Standing, is_halted: bool) -> S
 }
 
 fn keep(goal: &Goal) -> Order {
-    let Order { namespace, name, manifest, .. } = goal.order.clone();
-    Order { namespace, name, manifest, action: Action::Keep, ..Order::default() }
+    let (hash, digest) = Default::default();
+    Order { action: Action::Keep, hash, digest, ..goal.order.clone() }
 }
 
 fn step(standing: Standing, order: Option<Order>) -> Step {

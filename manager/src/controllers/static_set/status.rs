@@ -1,6 +1,6 @@
 //! What a set says of itself: its counts, its conditions and its Events.
 
-use bothy_api::static_set::{LEAVE, RETRY, YurtStaticSetStatus};
+use bothy_api::static_set::{LEAVE, Phase, RETRY, YurtStaticSetStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::{
@@ -70,7 +70,7 @@ impl Account<'_> {
         let order = &self.goal.order;
         let again = match order.retry.is_empty() {
             true => String::new(),
-            false => format!(" (retry {})", clipped(&order.retry)),
+            false => format!(" (retry {})", order.retry),
         };
         let failed = self.at(Standing::Failed).into_iter();
         let mut all = Vec::from_iter(failed.map(|member| {
@@ -82,6 +82,7 @@ impl Account<'_> {
         all.extend(self.goal.strategy.clone().err().map(|fault| (fault.reason, fault.message)));
         all.extend(self.lost().map(|text| ("NodeLost", text)));
         all.extend(self.refused().map(|text| ("Refused", text)));
+        all.extend(self.held_up().map(|text| ("HeldUp", text)));
         let is_bare = |member: &Member, _| {
             member.report.is_none() && (member.is_settled || !has_agent(&member.node))
         };
@@ -112,7 +113,7 @@ impl Account<'_> {
         };
         let progress =
             (!hash.is_empty()).then(|| format!("{upgraded} of {all} nodes have release {hash}"));
-        ("Complete", reason == "Complete", reason, joined([progress, busy, lost]))
+        ("Complete", reason == "Complete", reason, joined([progress, busy, self.held_up(), lost]))
     }
 
     fn halted(&self) -> Verdict {
@@ -165,6 +166,15 @@ impl Account<'_> {
     fn lost(&self) -> Option<String> {
         let lead = "Not Ready since their upgrade, and counted against maxUnavailable:";
         sentence(lead, &self.at(Standing::Lost), name)
+    }
+
+    fn held_up(&self) -> Option<String> {
+        let is_held_up = |member: &Member, at| {
+            let report = member.report.as_ref().filter(|report| report.phase != Phase::Failed);
+            matches!(at, Standing::Waiting | Standing::Upgrading)
+                && report.is_some_and(|report| !report.reason.is_empty())
+        };
+        sentence("Held up on", &self.those(is_held_up), with_reason)
     }
 
     fn refused(&self) -> Option<String> {

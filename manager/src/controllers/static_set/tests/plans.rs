@@ -25,7 +25,11 @@ fn members(fleet: &str) -> Vec<Member> {
             phase: phases.into_iter().find(|(word, _)| has(word)).unwrap_or_default().1,
             hash: if has("unmarked") { String::new() } else { hash.clone() },
             attempted: if has("earlier") { "earlier" } else { "new" }.into(),
-            reason: "why".into(),
+            reason: ["failed", "refused", "stuck"]
+                .map(has)
+                .contains(&true)
+                .then(|| "why".into())
+                .unwrap_or_default(),
             retry: String::new(),
         };
         let mut order = goal("new", Strategy::Ota).order;
@@ -78,6 +82,9 @@ fn turns_go_to_those_that_can_take_them_while_there_is_room() {
         (1, "old, failed earlier, podless", "kkA"),
         (1, "old, failed earlier", "kA"),
         (1, "apply, apply", "Ak"),
+        // A pod with no hash may be up to date, though its mirror pod is missing for now.
+        (1, "unmarked podless, old", "kA"),
+        (1, "unmarked podless settled, old", "Ak"),
         // A turn is free only once it is withdrawn.
         (1, "apply offline, old", "kk"),
         (1, "apply leaving, old", "-k"),
@@ -113,6 +120,7 @@ fn a_retry_resumes_and_a_fault_stops() {
     let mut goal = rolling(1);
     goal.order.retry = "1".into();
     assert_eq!(letters(&goal, "old, failed"), "kA");
+    assert_eq!(plan(&goal, &members("new"))[0].order.as_ref().unwrap().retry, "1");
     goal.strategy = Err(Fault { reason: "InvalidStrategy", message: String::new() });
     assert_eq!(letters(&goal, "old, apply"), "kk");
 }
@@ -148,6 +156,7 @@ fn conditions_say_what_the_rollout_waits_for() {
         (rolling(1), "leaving", "NoMembers LeftAlone", "leave-static-sets: n0"),
         (rolling(1), "new, apply", "Rolling", "Waiting for n1"),
         (rolling(1), "new probation offline", "Rolling", "counted against maxUnavailable: n0"),
+        (rolling(1), "apply pulling stuck, failed earlier", "Rolling", "Held up on n0 (why)"),
         (rolling(0), "old", "Paused", "0 of 1"),
         (
             rolling(1),

@@ -42,6 +42,13 @@ fn a_strategy_that_no_crd_has_checked_is_defaulted_or_refused() {
 }
 
 #[test]
+fn a_retry_too_long_for_the_nodes_is_refused() {
+    let mut set = set(json!({}));
+    set.metadata.annotations.insert("bothy.dev/retry".into(), "1".repeat(201));
+    assert!(set.retry().is_empty() && set.strategy().unwrap_err().contains("200 bytes"));
+}
+
+#[test]
 fn history_keeps_the_limit_and_whatever_still_runs() {
     let (set, mut all) = (set(json!({"revisionHistoryLimit": 1})), Vec::<Arc<Revision>>::new());
     for (hash, running, expected) in [
