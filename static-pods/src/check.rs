@@ -40,7 +40,7 @@ pub fn release(release: &Release, health_timeout: Duration) -> Result<(), String
     if !list(&spec["readinessGates"]).is_empty() {
         return Err("spec.readinessGates cannot be judged on the node".into());
     }
-    for field in ["serviceAccountName", "imagePullSecrets", "resourceClaims"] {
+    for field in ["serviceAccountName", "serviceAccount", "imagePullSecrets", "resourceClaims"] {
         if !string(&spec[field]).is_empty() || !list(&spec[field]).is_empty() {
             return Err(format!("spec.{field} is set, but {NO_API}"));
         }

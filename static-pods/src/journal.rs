@@ -21,6 +21,8 @@ const EXTENSION: &str = "journal";
 #[serde(default)]
 pub struct Journal {
     pub set: SetName,
+    /// Where the manifest is. A file of its name in another directory is not the managed one.
+    pub directory: PathBuf,
     pub manifest: String,
     pub mode: u32,
     pub guard: bool,

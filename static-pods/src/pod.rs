@@ -12,6 +12,11 @@ pub const RELEASE: &str = "bothy.dev/release";
 pub const MAX_MANIFEST: usize = 1 << 20;
 const LISTS: [&str; 2] = ["initContainers", "containers"];
 
+/// Those that hold an image's name and its policy.
+type Fields = [&'static str; 2];
+const CONTAINER_IMAGE: Fields = ["image", "imagePullPolicy"];
+const VOLUME_IMAGE: Fields = ["reference", "pullPolicy"];
+
 /// When kubelet pulls an image. The order is that of how much each asks of a registry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Policy {
@@ -33,8 +38,12 @@ pub fn parse(text: &str) -> Result<Value, String> {
     if let Ok(pod) = serde_json::from_str(text) {
         return Ok(pod);
     }
-    // Kubernetes reads YAML 1.1, where 0644 is octal. A snippet might show a secret.
-    let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false };
+    // As kubelet reads it: 0644 is octal, and a key may come twice. A snippet might show a secret.
+    let options = serde_saphyr::options! {
+        legacy_octal_numbers: true,
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
+        with_snippet: false,
+    };
     serde_saphyr::from_reader_with_options(text.as_bytes(), options).map_err(|error| {
         let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         format!("it is not one YAML or JSON document: {}", brief(&cause))
@@ -87,11 +96,10 @@ pub fn containers(spec: &Value) -> impl Iterator<Item = (&Value, bool)> {
 
 /// The images of containers and of image volumes, each once, with the policy that asks most.
 pub fn images(spec: &Value) -> Vec<Image> {
-    let of_containers = containers(spec).map(|(it, _)| image(&it["image"], &it["imagePullPolicy"]));
-    let volumes = list(&spec["volumes"]).iter().map(|volume| &volume["image"]);
-    let of_volumes = volumes.map(|source| image(&source["reference"], &source["pullPolicy"]));
+    let of_containers = containers(spec).map(|(it, _)| image(it, CONTAINER_IMAGE));
+    let of_volumes = list(&spec["volumes"]).iter().map(|it| image(&it["image"], VOLUME_IMAGE));
     let mut images: Vec<Image> = Vec::new();
-    for image in of_containers.chain(of_volumes).filter(|image| !image.name.is_empty()) {
+    for image in of_containers.chain(of_volumes).flatten() {
         match images.iter_mut().find(|known| known.name == image.name) {
             Some(known) => known.policy = known.policy.max(image.policy),
             None => images.push(image),
@@ -100,35 +108,47 @@ pub fn images(spec: &Value) -> Vec<Image> {
     images
 }
 
-pub fn always_pulls(container: &Value) -> bool {
-    image(&container["image"], &container["imagePullPolicy"]).policy == Policy::Always
+/// Whether kubelet needs a registry to start the container, for its image or for a volume's.
+pub fn always_pulls(spec: &Value, container: &Value) -> bool {
+    is_always(container, CONTAINER_IMAGE)
+        || list(&spec["volumes"]).iter().any(|volume| is_always(&volume["image"], VOLUME_IMAGE))
 }
 
-fn image(name: &Value, policy: &Value) -> Image {
-    let name = string(name);
+fn is_always(owner: &Value, fields: Fields) -> bool {
+    image(owner, fields).is_some_and(|image| image.policy == Policy::Always)
+}
+
+fn image(owner: &Value, [name, policy]: Fields) -> Option<Image> {
+    let name = Some(string(&owner[name])).filter(|name| !name.is_empty())?;
     let last = name.rsplit('/').next().unwrap_or(name);
     let (tagged, digest) = last.split_once('@').map_or((last, false), |(tagged, _)| (tagged, true));
     let tag = tagged.split_once(':').map(|(_, tag)| tag);
     let bare = tag.is_none() && !digest;
-    let policy = match string(policy) {
+    let policy = match string(&owner[policy]) {
         "Never" => Policy::Never,
         "Always" => Policy::Always,
         "" if bare || tag == Some("latest") => Policy::Always,
         _ => Policy::IfNotPresent,
     };
-    let name = if bare && !name.is_empty() { format!("{name}:latest") } else { name.into() };
-    Image { name, policy }
+    let name = if bare { format!("{name}:latest") } else { name.into() };
+    Some(Image { name, policy })
 }
 
 /// The manifest with which kubelet starts the pod from the images that the node has. None if this
 /// one does that.
 pub fn without_pulls(text: &str) -> Option<String> {
     let (mut pod, mut changed) = (parse(text).ok()?, false);
-    for name in LISTS {
-        let found = pod.get_mut("spec")?.get_mut(name).and_then(Value::as_array_mut);
-        for container in found.into_iter().flatten().filter(|container| always_pulls(container)) {
-            container.as_object_mut()?.insert("imagePullPolicy".into(), "IfNotPresent".into());
-            changed = true;
+    for (name, items) in pod.get_mut("spec")?.as_object_mut()? {
+        for item in items.as_array_mut().into_iter().flatten() {
+            let (owner, fields @ [_, policy]) = match name.as_str() {
+                "volumes" => (item.get_mut("image"), VOLUME_IMAGE),
+                name if LISTS.contains(&name) => (Some(item), CONTAINER_IMAGE),
+                _ => break,
+            };
+            if let Some(owner) = owner.filter(|owner| is_always(owner, fields)) {
+                owner.as_object_mut()?.insert(policy.into(), "IfNotPresent".into());
+                changed = true;
+            }
         }
     }
     changed.then(|| format!("{pod:#}\n"))

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use crate::{
     Phase, Reason, Settings,
     cri::{self, Runtime, grpc::Fault},
-    gate::{Gate, Limits, Verdict},
+    gate::{Due, Gate, Limits, Verdict},
     journal::Journal,
     pod, probe,
 };
@@ -93,18 +93,18 @@ async fn examine(
     if chores.probes.is_empty() {
         return Duration::ZERO;
     }
-    for (_, probe) in &mut chores.probes {
+    for Due { probe, .. } in &mut chores.probes {
         probe.timeout = probe.timeout.min(settings.health_timeout);
     }
     let address = runtime.address(&chores.sandbox).await;
     let address = address.as_deref().map_err(Fault::to_string);
     let mut runs = Vec::new();
-    for (id, probe) in &chores.probes {
+    for Due { container, probe, .. } in &chores.probes {
         let address = address.clone();
-        runs.push(async move { probe::run(probe, runtime, id, address?).await });
+        runs.push(async move { probe::run(probe, runtime, container, address?).await });
     }
-    for ((id, _), outcome) in chores.probes.iter().zip(join_all(runs).await) {
-        gate.probed(id, outcome);
+    for (due, outcome) in chores.probes.iter().zip(join_all(runs).await) {
+        gate.probed(due, outcome);
     }
-    chores.probes.iter().map(|(_, probe)| probe.timeout).max().unwrap_or_default()
+    chores.probes.iter().map(|due| due.probe.timeout).max().unwrap_or_default()
 }

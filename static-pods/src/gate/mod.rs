@@ -45,8 +45,14 @@ pub struct Chores {
     pub sandbox: String,
     /// Containers that have exited since the last look.
     pub exited: Vec<Container>,
-    /// Probes that are due, each with its container.
-    pub probes: Vec<(String, Probe)>,
+    pub probes: Vec<Due>,
+}
+
+/// A probe that is to be run.
+pub struct Due {
+    pub container: String,
+    pub probe: Probe,
+    pub is_liveness: bool,
 }
 
 pub struct Gate {
@@ -69,11 +75,13 @@ pub struct Gate {
 
 impl Gate {
     pub fn new(pod: &Value, limits: Limits) -> Self {
-        let zero = Duration::ZERO;
+        let (spec, zero) = (&pod["spec"], Duration::ZERO);
         Self {
             hash: pod::hash(pod),
             limits,
-            members: pod::containers(&pod["spec"]).map(Member::new).collect(),
+            members: pod::containers(spec)
+                .map(|it| Member::new(spec, it, limits.timeout))
+                .collect(),
             buried: None,
             absence: None,
             spent: zero,
@@ -132,7 +140,7 @@ impl Gate {
                     self.steady = None;
                 }
             }
-            probes.extend(member.due());
+            probes.extend(member.due().into_iter().chain(member.liveness_due()));
         }
         let made =
             |member: &Member| pod.containers.iter().filter(inside).any(|it| it.name == member.name);
@@ -163,10 +171,13 @@ impl Gate {
         }
     }
 
-    pub fn probed(&mut self, id: &str, outcome: Result<(), String>) {
-        let has_it = |member: &&mut Member| member.life.as_ref().is_some_and(|life| life.id == id);
-        if let Some(member) = self.members.iter_mut().find(has_it) {
-            member.probed(outcome);
+    pub fn probed(&mut self, due: &Due, outcome: Result<(), String>) {
+        let has_it =
+            |it: &&mut Member| it.life.as_ref().is_some_and(|life| life.id == due.container);
+        match self.members.iter_mut().find(has_it) {
+            Some(member) if due.is_liveness => member.liveness_probed(outcome),
+            Some(member) => member.probed(outcome),
+            None => {}
         }
     }
 
@@ -183,14 +194,17 @@ impl Gate {
             self.was_ready = true;
             let held = *self.steady.get_or_insert_default() >= steady;
             // A pod is Ready until enough probes have failed, but passes only on a success.
-            let doubt = lasting().find_map(|member| member.life.as_ref()?.complaint.as_ref());
+            let doubt = lasting().find_map(|member| member.life.as_ref()?.doubt());
             return match doubt {
                 None if held => Verdict::Pass,
                 _ if self.spent >= timeout.saturating_add(steady * 2) => {
-                    let why = doubt.map_or("it kept being interrupted", String::as_str);
+                    let why = doubt.unwrap_or("it kept being interrupted");
                     Verdict::Fail(Reason::NotReady, format!("the pod did not stay Ready: {why}"))
                 }
-                _ => Verdict::Wait(format!("the pod is Ready, and has to stay so for {steady:?}")),
+                Some(doubt) => Verdict::Wait(format!("the pod is Ready, but {doubt}")),
+                None => {
+                    Verdict::Wait(format!("the pod is Ready, and has to stay so for {steady:?}"))
+                }
             };
         };
         self.steady = None;

@@ -63,6 +63,7 @@ impl Machine {
             if stale || self.unplaced.is_some() {
                 self.place();
             }
+            self.keep_mode(&found);
             return Tended::Done;
         }
         // yurt-manager's worker truncates and then writes.
@@ -82,6 +83,7 @@ impl Machine {
             match version.filter(|version| adopts(journal, version)) {
                 Some(version) => {
                     self.adopt(version);
+                    self.keep_mode(found);
                     return Tended::Done;
                 }
                 None if !journal.guard => {
@@ -99,6 +101,15 @@ impl Machine {
             self.force(Journal { repairs, last_repair, ..self.journal.clone() });
         }
         Tended::Done
+    }
+
+    /// A manifest that its owner has made private must not be readable again after a swap.
+    fn keep_mode(&mut self, found: &Found) {
+        if let Found::File { mode, .. } = *found
+            && mode != self.journal.mode
+        {
+            self.force(Journal { mode, ..self.journal.clone() });
+        }
     }
 
     fn adopt(&mut self, version: Version) {

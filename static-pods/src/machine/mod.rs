@@ -56,7 +56,9 @@ impl Machine {
         if !is_bare_name(&manifest) {
             return Err(Error::Refused(brief(&format!("{manifest:?} is not a bare file name"))));
         }
-        let mut new = Self::new(disk, settings, Journal { set, manifest, guard, ..<_>::default() });
+        let directory = settings.manifest_dir.clone();
+        let blank = Journal { set, directory, manifest, guard, ..<_>::default() };
+        let mut new = Self::new(disk, settings, blank);
         let (file, mut journal) = (new.file(), new.journal.clone());
         let refuse = |why: &str| Error::Refused(format!("cannot manage {}: {why}", file.display()));
         let found = new.disk.read(&file, MAX_MANIFEST).map_err(|it| refuse(&it.to_string()))?;
@@ -88,7 +90,7 @@ impl Machine {
     }
 
     pub fn file(&self) -> PathBuf {
-        self.settings.manifest_dir.join(format!("{}.yaml", self.journal.manifest))
+        self.journal.directory.join(format!("{}.yaml", self.journal.manifest))
     }
 
     pub fn set_guard(&mut self, guard: bool) -> Result<(), Error> {

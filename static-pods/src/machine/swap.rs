@@ -185,11 +185,11 @@ impl Machine {
 
     /// A rename is atomic only within a file system, and kubelet passes over names with a first dot.
     pub(super) fn spare(&self) -> PathBuf {
-        self.settings.manifest_dir.join(format!(".{}.was", self.journal.manifest))
+        self.journal.directory.join(format!(".{}.was", self.journal.manifest))
     }
 
     pub(super) fn draft(&self) -> PathBuf {
-        self.settings.manifest_dir.join(format!(".{}.new", self.journal.manifest))
+        self.journal.directory.join(format!(".{}.new", self.journal.manifest))
     }
 }
 

@@ -93,6 +93,29 @@ async fn a_manifest_is_guarded_until_it_is_let_go() {
     assert_eq!(fs::read_dir(&settings.manifest_dir).unwrap().count(), 1);
 }
 
+#[test]
+fn a_manifest_that_was_made_private_stays_so() {
+    let (_root, settings, file) = installed();
+    let mut machine = staged(&settings);
+    fs::set_permissions(&file, Permissions::from_mode(0o600)).unwrap();
+    machine.tend();
+    machine.swap(machine.target("2").unwrap().clone()).unwrap();
+    for file in [file.with_file_name(".web.was"), file] {
+        assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o777, 0o600);
+    }
+}
+
+#[tokio::test]
+async fn nothing_is_managed_in_another_manifest_directory() {
+    let (root, settings, _) = installed();
+    staged(&settings);
+    let manifest_dir = root.path().join("elsewhere");
+    let engine = Engine::start(Settings { manifest_dir, ..settings.clone() }).await;
+    assert!(engine.statuses().borrow().is_empty());
+    let engine = Engine::start(settings).await;
+    assert_eq!(engine.statuses().borrow()[&web()].phase, Phase::Staged);
+}
+
 #[tokio::test]
 async fn nothing_is_swapped_or_blamed_while_the_runtime_is_down() {
     let (_root, settings, file) = installed();

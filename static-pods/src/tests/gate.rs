@@ -57,8 +57,8 @@ fn judge(pod: &Value, world: impl Fn(u32) -> (Option<String>, bool)) -> (u32, Ve
                 for Container { name, .. } in chores.exited {
                     gate.exited(&name, if name == "init" { 0 } else { 3 }, "Error");
                 }
-                for (id, _) in chores.probes {
-                    gate.probed(&id, if healthy { Ok(()) } else { Err("503".into()) });
+                for due in chores.probes {
+                    gate.probed(&due, if healthy { Ok(()) } else { Err("503".into()) });
                 }
                 gate.verdict()
             }
@@ -146,6 +146,21 @@ fn failures_name_their_cause() {
         until(30),
         (120, fail(Reason::NotReady, &format!("the pod did not stay Ready: {probe}")))
     );
+}
+
+#[test]
+fn a_pod_that_kubelet_is_going_to_kill_does_not_pass() {
+    let live_from = |delay: u32, from: u32| {
+        let mut pod = pod("2");
+        pod["spec"]["containers"][0]["livenessProbe"] =
+            json!({"tcpSocket": {"port": 80}, "initialDelaySeconds": delay});
+        judge(&pod, |at| (Some("2/web.1+".into()), at >= from))
+    };
+    let why = "the pod did not stay Ready: the liveness probe of web fails: 503";
+    assert_eq!(live_from(60, 999), (180, fail(Reason::NotReady, why)));
+    assert_eq!(live_from(60, 0), (31, Verdict::Pass));
+    assert_eq!(live_from(60, 59), (59, Verdict::Pass));
+    assert_eq!(live_from(300, 299), (31, Verdict::Pass));
 }
 
 #[test]

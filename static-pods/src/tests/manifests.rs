@@ -8,7 +8,7 @@ use super::{pod, release, text};
 use crate::{
     Release, brief, check,
     cri::{Pod, Sandbox},
-    pod::{MAX_MANIFEST, Policy, images},
+    pod::{MAX_MANIFEST, Policy, always_pulls, images, parse, without_pulls},
     preflight::{is_named_in, marks},
 };
 
@@ -29,6 +29,7 @@ fn a_release_that_could_not_pass_is_refused_with_the_cause() {
         ("spec.initContainers", json!([{"name": "web"}]), "two containers are named web"),
         ("spec.readinessGates", json!([{}]), "readinessGates"),
         ("spec.serviceAccountName", json!("web"), "cannot refer"),
+        ("spec.serviceAccount", json!("web"), "cannot refer"),
         ("spec.volumes", json!([{"name": "a", "secret": {}}]), "volume a has a secret"),
         (
             "spec.volumes",
@@ -75,6 +76,38 @@ fn yaml_unknown_fields_and_either_annotation_pass() {
                 spec:\n  novel: 1\n  containers:\n  - {name: web, image: web}\n";
     assert_eq!(check(yaml.into()), Ok(()));
     assert_eq!(check(text("2")), Ok(()));
+}
+
+#[test]
+fn yaml_is_read_as_kubelet_reads_it() {
+    for (yaml, value) in [
+        ("a: 0644", json!(420)),
+        (
+            "a: [sleep, infinity, 1.2.3, 2030-01-01, '1']",
+            json!(["sleep", "infinity", "1.2.3", "2030-01-01", "1"]),
+        ),
+        ("a: 1\na: 2", json!(2)),
+        ("\u{feff}a: yes\r\n", json!(true)),
+        ("# a pod\n---\na: 1\n---\n# the end\n", json!(1)),
+        ("b: &b {c: 1}\na: {<<: *b}", json!({"c": 1})),
+    ] {
+        assert_eq!(parse(yaml).map(|it| it["a"].clone()), Ok(value), "{yaml}");
+    }
+}
+
+#[test]
+fn an_image_volume_is_kept_from_pulling_too() {
+    let with = |image: Value| {
+        let mut pod = pod("1");
+        pod["spec"]["volumes"] = json!([{"emptyDir": {}}, {"image": image}]);
+        pod
+    };
+    let pulling = with(json!({"reference": "data"}));
+    let sparing = with(json!({"reference": "data", "pullPolicy": "IfNotPresent"}));
+    let pulls = |pod: &Value| always_pulls(&pod["spec"], &pod["spec"]["containers"][0]);
+    assert!(pulls(&pulling) && !pulls(&sparing));
+    assert_eq!(without_pulls(&sparing.to_string()), None);
+    assert_eq!(parse(&without_pulls(&pulling.to_string()).unwrap()), Ok(sparing));
 }
 
 #[test]

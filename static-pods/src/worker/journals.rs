@@ -17,12 +17,17 @@ use crate::{
 };
 
 pub fn load(settings: &Arc<Settings>) -> Vec<Machine> {
-    let (mut machines, mut damaged) = (Vec::new(), false);
+    let (mut machines, mut lost) = (Vec::new(), false);
     let paths = entries(&journal::directory(&settings.root_dir));
     for path in paths.into_iter().filter(|path| journal::is_journal(path)) {
         let found = RealDisk.read(&path, MAX_JOURNAL).ok();
         let journal = found.and_then(|found| Journal::decode(found.text()?));
         match journal.filter(|it| journal::path(&settings.root_dir, &it.set) == path) {
+            Some(journal) if journal.directory != settings.manifest_dir => {
+                let (set, directory) = (journal.set, journal.directory.display());
+                warn!(%set, %directory, "passing over the journal of another --manifest-dir");
+                lost = true;
+            }
             Some(journal) => {
                 let mut machine = Machine::new(Arc::new(RealDisk), settings.clone(), journal);
                 machine.recover();
@@ -31,11 +36,11 @@ pub fn load(settings: &Arc<Settings>) -> Vec<Machine> {
             None => {
                 warn!(file = %path.display(), "setting a static pod's damaged journal aside");
                 let _ = fs::rename(&path, path.with_extension("damaged"));
-                damaged = true;
+                lost = true;
             }
         }
     }
-    if damaged {
+    if lost {
         for path in entries(&settings.manifest_dir) {
             machines.extend(from_spare(settings, &path, &machines));
         }

@@ -16,7 +16,10 @@ async fn only_a_sound_release_stays_and_only_managed_manifests_are_touched() {
     let (registry, state) = (Registry::start(&site), Volume::new());
     let root_dir = format!("--root-dir={}", state.path.display());
     let node = &edge(&site).await.agent_flag(&root_dir).start().await;
-    let bystander = Subject::install(node, "bystander", 8100).await;
+    let (bystander, cramped) = tokio::join!(
+        Subject::install(node, "bystander", 8100),
+        Subject::install(node, "cramped", 8107)
+    );
     let stamp = || {
         fs::metadata(bystander.pod.file(node))
             .map(|it| (it.ino(), it.ctime(), it.ctime_nsec()))
@@ -24,30 +27,41 @@ async fn only_a_sound_release_stays_and_only_managed_manifests_are_touched() {
     };
     let before = (stamp(), bystander.is_as_it_was().await);
 
-    let (crashing, ..) = tokio::join!(
+    Box::pin(on_a_full_disk(&cramped, &state)).await;
+    tokio::join!(
+        Box::pin(one_that_kubelet_rejects(node)),
         Box::pin(one_that_crashes(node)),
         Box::pin(one_that_never_turns_ready(node)),
         Box::pin(those_that_cannot_start(node, &registry)),
         Box::pin(a_good_one_and_the_way_back(node, &registry)),
         Box::pin(edits_by_hand(node)),
     );
-    Box::pin(on_a_full_disk(&crashing, &state)).await;
+    assert!(cramped.fails("v2").await.starts_with("RolledBack"));
+    cramped.is_as_it_was().await;
     holds_only(
         node,
-        "bystander.yaml crashing.yaml edited.yaml good.yaml missing.yaml unready.yaml",
+        "bystander.yaml cramped.yaml crashing.yaml edited.yaml good.yaml missing.yaml rejected.yaml unready.yaml",
     )
     .await;
     assert_eq!((stamp(), bystander.is_as_it_was().await), before);
     Box::pin(the_agents_own_pod(node)).await;
 }
 
-async fn one_that_crashes<'a>(node: &'a Node<'a>) -> Subject<'a> {
+/// The check does not know all of kubelet's rules.
+async fn one_that_kubelet_rejects(node: &Node<'_>) {
+    let it = Subject::install(node, "rejected", 8108).await;
+    it.order_with(Action::Apply, "v2", |spec| spec["dnsPolicy"] = "Sometimes".into()).await;
+    let reason = it.fails("v2").await;
+    assert_eq!(reason, "NotReady: not Ready within 20s: kubelet has not started the pod");
+    it.is_as_it_was().await;
+}
+
+async fn one_that_crashes(node: &Node<'_>) {
     let it = Subject::install(node, "crashing", 8101).await;
     it.order(Action::Apply, "crash").await;
     let reason = it.fails("crash").await;
     assert!(reason.starts_with("Crashed: container web exited with code 3"), "{reason}");
     it.is_as_it_was().await;
-    it
 }
 
 /// The old pod is slow to stop, and answers the same probe on the same port meanwhile.
@@ -106,6 +120,7 @@ async fn a_good_one_and_the_way_back(node: &Node<'_>, registry: &Registry) {
         web["image"] = image.as_str().into();
         web["ports"] = json!([{"name": "main", "containerPort": 8104, "hostPort": 8104}]);
         web["readinessProbe"]["httpGet"]["port"] = "main".into();
+        web["livenessProbe"] = json!({"tcpSocket": {"port": "main"}, "timeoutSeconds": 5});
         web["env"] = json!([{"name": "FILE", "value": "/www/ready"}]);
         let exec = json!({"command": ["test", "-f", "$(FILE)"]});
         web["startupProbe"] =
@@ -163,7 +178,7 @@ async fn edits_by_hand(node: &Node<'_>) {
 /// No upgrade begins on one, and a rollback needs no room on it.
 async fn on_a_full_disk(it: &Subject<'_>, state: &Volume) {
     let life = it.is_as_it_was().await;
-    it.stage("crash-again").await;
+    it.stage("v2").await;
     state.fill();
     let refusal = it.ask(ota::Action::Upgrade).await.text();
     assert!(refusal.contains("No space left on device"), "{refusal}");
@@ -174,8 +189,6 @@ async fn on_a_full_disk(it: &Subject<'_>, state: &Volume) {
     state.fill();
     it.gets(ota::Action::Rollback).await;
     assert_eq!(it.manifest(), it.original);
-    it.fails("crash-again").await;
-    it.is_as_it_was().await;
     state.free();
 }
 
