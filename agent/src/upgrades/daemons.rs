@@ -34,7 +34,9 @@ pub fn plan(action: Action, pod: &Pod, record: Option<&Record>) -> Result<Write,
     let images = pod.images.as_ref().filter(|images| images.revision() == hash);
     let phase = record.map(|record| record.phase);
     let busy = matches!(phase, Some(Phase::Pulling | Phase::Upgrading | Phase::RollingBack));
-    let unpulled = pod.images.as_ref().filter(|_| !images.is_some_and(|images| images.holds));
+    // bothy-manager pulls first, so what the pod says of an earlier offer's images is no obstacle.
+    let said = if record.is_some() { images } else { pod.images.as_ref() };
+    let unpulled = said.filter(|_| !images.is_some_and(|images| images.holds));
     match (action, record) {
         (Action::Pull, _) if images.is_some_and(|it| it.holds || it.reason == PULLING) => {
             Ok(Write::Nothing)
@@ -84,6 +86,26 @@ impl Upgrades {
                 .delete(&pod.path(), &json!({"preconditions": {"uid": pod.uid}}))
                 .await
                 .map(drop),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_pull_of_an_earlier_offer_does_not_bar_the_next() {
+        let said = |holds, reason: &str, hash| Condition {
+            holds,
+            reason: reason.into(),
+            message: daemon_set::message(hash),
+        };
+        for images in [said(true, daemon_set::PULLED, "2"), said(false, PULL_FAILED, "2")] {
+            let pod =
+                Pod { need: Some(said(true, "", "3")), images: Some(images), ..Pod::default() };
+            let asked = Write::Condition(REQUEST, said(true, daemon_set::UPGRADE, "3"));
+            assert_eq!(plan(Action::Upgrade, &pod, Some(&Record::default())), Ok(asked));
         }
     }
 }

@@ -11,7 +11,7 @@ pub const STRATEGY: &str = "apps.openyurt.io/update-strategy";
 pub const MAX_UNAVAILABLE: &str = "apps.openyurt.io/max-unavailable";
 /// On a DaemonSet: whether a rolling update fetches a node's images before it replaces the pod.
 pub const PRE_PULL: &str = "bothy.dev/pre-pull";
-/// On a DaemonSet: how long the pod of an OTA upgrade has to turn Ready.
+/// On a DaemonSet: how long a new pod has to turn Ready.
 pub const HEALTH_TIMEOUT: &str = "bothy.dev/health-timeout";
 /// The label that names a pod's revision.
 pub const HASH: &str = "controller-revision-hash";
@@ -35,6 +35,9 @@ pub const REQUEST: &str = "bothy.dev/Request";
 pub const UPGRADE: &str = "Upgrade";
 /// Its reason: leave the pod's revision for the one before.
 pub const ROLLBACK: &str = "Rollback";
+
+/// A pod's condition, True: a rolling update deletes it for the revision in its [`message`].
+pub const REPLACED: &str = "bothy.dev/Replaced";
 
 /// Begins the key of every [`Record`].
 pub const RECORD_PREFIX: &str = "daemon.bothy.dev/";

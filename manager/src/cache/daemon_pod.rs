@@ -1,7 +1,7 @@
 //! What is kept of a DaemonSet's pod, besides what all pods have.
 
 use bothy_api::daemon_set::{
-    IMAGE_READY, NEED_UPGRADE, PULL_FAILED, PULLING, REQUEST, message, revision_in,
+    IMAGE_READY, NEED_UPGRADE, PULL_FAILED, PULLING, REPLACED, REQUEST, message, revision_in,
 };
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
@@ -32,6 +32,8 @@ pub struct Daemon {
     pub offer: Option<Condition>,
     pub image: Option<Condition>,
     pub request: Option<Condition>,
+    /// The revision for which a rolling update deletes it. Empty if none does.
+    pub successor: String,
 }
 
 /// Where a revision's images stand on a pod's node.
@@ -67,6 +69,7 @@ impl Daemon {
             offer: condition(NEED_UPGRADE).cloned(),
             image: condition(IMAGE_READY).cloned(),
             request: condition(REQUEST).cloned(),
+            successor: condition(REPLACED).map_or("", Condition::revision).into(),
         }
     }
 

@@ -2,24 +2,33 @@
 
 use std::time::Duration;
 
-use super::spot::{Clock, Goal, Spot, Wait};
+use super::{
+    heartbeats::Beats,
+    spot::{Clock, Goal, Spot, Wait},
+};
 use crate::cache::Pod;
 
 /// How long a pod must be Ready, unless `minReadySeconds` says.
 const STEADY_SECONDS: i64 = 10;
+/// A Ready node's last heartbeat is no older.
+const LEASE_SECONDS: i64 = 60;
 const MAX_EXITS: u32 = 3;
 /// For images that were not fetched beforehand. kubelet tells nothing of a pull's progress.
 const PULL_TIMEOUT: Duration = Duration::from_hours(2);
 
-/// Whether a Ready pod has been so for long enough. The time is taken from its node's last
-/// `heartbeat`: that is on the same clock, and shows that the pod has not cut the node off.
-pub fn is_steady(pod: &Pod, min_ready_seconds: i64, heartbeat: Option<i64>, now: i64) -> bool {
+/// For how many more seconds a Ready pod has to be so. The time is taken from its node's last
+/// heartbeat: that is on the same clock, and shows that the pod has not cut the node off.
+pub fn shortfall(pod: &Pod, min_ready_seconds: i64, beats: Option<Beats>, now: i64) -> i64 {
     let since = pod.daemon.ready_since;
-    match (heartbeat, min_ready_seconds) {
-        (Some(heartbeat), 0) => heartbeat - since >= STEADY_SECONDS,
+    match (beats, min_ready_seconds) {
         // A node without a Lease is left to Kubernetes' own rule.
-        (None, 0) => true,
-        (heartbeat, seconds) => heartbeat.unwrap_or(now) - since >= seconds,
+        (None, 0) => 0,
+        (None, seconds) => since + seconds - now,
+        (Some(Beats { first, last }), seconds) => {
+            // It was Ready at the first look, even if the clock has been set back since it turned so.
+            let since = since.min(first + LEASE_SECONDS);
+            since + if seconds == 0 { STEADY_SECONDS } else { seconds } - last
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::spot::Wait;
+use super::{heartbeats::Heartbeats, spot::Wait};
 
 #[derive(Default)]
 pub struct Memory {
@@ -18,8 +18,9 @@ pub struct Memory {
     pub hash: String,
     /// The UIDs of pods that the cache may not yet show as deleted.
     pub deleted: HashSet<String>,
-    /// The pods that have proved steady: their UID, and since when they are Ready.
-    pub steady: HashSet<(String, i64)>,
+    /// Whether a rolling update has begun, and a node has yet to pass.
+    pub is_rolling: bool,
+    pub heartbeats: Heartbeats,
     pub waits: Waits,
 }
 

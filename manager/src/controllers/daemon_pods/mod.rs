@@ -1,10 +1,11 @@
 //! Upgrades the pods of `OnDelete` DaemonSets that name one of OpenYurt's strategies.
 //!
-//! `set`, `placement` and `spot` read the cluster. `rolling`, `ota` and `gate` decide. `updater`
-//! gathers what they need, and `writer` carries out their steps. Kubernetes' own controller makes
-//! every pod but that of a rollback, which is in `restore`.
+//! `set`, `placement`, `spot` and `heartbeats` read the cluster. `rolling`, `ota` and `gate` decide.
+//! `updater` gathers what they need, and `writer` carries out their steps. Kubernetes' own
+//! controller makes every pod but that of a rollback, which is in `restore`.
 
 mod gate;
+mod heartbeats;
 mod memory;
 pub mod notes;
 mod ota;
@@ -12,7 +13,7 @@ mod placement;
 mod restore;
 pub mod revisions;
 mod rolling;
-mod set;
+pub mod set;
 mod spot;
 #[cfg(test)]
 mod tests;

@@ -1,6 +1,6 @@
 //! The conditions that are put on pods, as items of a strategic merge patch.
 
-use bothy_api::daemon_set::{IMAGE_READY, NEED_UPGRADE, REQUEST, message};
+use bothy_api::daemon_set::{IMAGE_READY, NEED_UPGRADE, REPLACED, REQUEST, message};
 use bothy_rest::{Detail, Rest, Result, Verb};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde::de::IgnoredAny;
@@ -20,6 +20,10 @@ pub fn remove(kind: &str) -> Value {
 
 pub fn ask_for_images(hash: &str) -> Value {
     set(IMAGE_READY, false, None, &message(hash))
+}
+
+pub(super) fn replaced(hash: &str) -> Value {
+    set(REPLACED, true, None, &message(hash))
 }
 
 /// What makes a pod under OTA say whether it has an upgrade.

@@ -63,6 +63,20 @@ pub fn given_up(record: &Record, why: &str) -> Record {
     }
 }
 
+/// Why a rollback is not to go on, given how the older template fits the node.
+pub fn obstacle(record: &Record, fit: &Fit) -> Option<String> {
+    match fit {
+        Fit::Unwanted => Some("that revision is not meant for this node".into()),
+        // A pod that has failed is no loss, and the older one starts when the taint goes.
+        Fit::Barred(key) if record.reason.is_empty() => Some(barred(key)),
+        _ => None,
+    }
+}
+
+fn barred(key: &str) -> String {
+    format!("the node's taint {key} would keep its pod away")
+}
+
 fn accept<'a>(goal: &Goal, pod: &'a Pod, record: &Record) -> Option<Step<'a>> {
     let request = pod.daemon.request.as_ref()?;
     match (&*request.reason, pod.daemon.images(goal.hash)) {
@@ -84,7 +98,7 @@ fn prepare<'a>(goal: &Goal, spot: &Spot, pod: &'a Pod, record: &Record) -> Optio
     let why = match (images, &spot.fit) {
         _ if pod.daemon.request.is_some() => return drop_request(pod),
         _ if record.attempted != goal.hash => format!("revision {} has taken its place", goal.hash),
-        (_, Fit::Barred(key)) => format!("the node's taint {key} would keep its pod away"),
+        (_, Fit::Barred(key)) => barred(key),
         (Some(Images::Failed(cause)), _) => format!("its images cannot be pulled: {cause}"),
         (None, _) => return ask_for_images(goal, pod),
         (Some(Images::Pulled), Fit::Wanted) if spot.is_heard() => return Some(Step::Delete(pod)),

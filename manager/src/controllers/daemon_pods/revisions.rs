@@ -9,16 +9,17 @@ use serde_json::Value;
 
 use super::set::DaemonSet;
 
-/// The hash of the newest, which is the template's once the DaemonSet is observed.
-pub(super) async fn newest(api: &Rest, set: &DaemonSet) -> Result<Option<String>> {
+/// The hash and the pod template of the newest, which is the DaemonSet's once that is observed.
+pub async fn newest(api: &Rest, set: &DaemonSet) -> Result<Option<(String, Value)>> {
     let labels = set.labels.iter().filter(|(key, _)| *key != HASH);
     let selector = Vec::from_iter(labels.map(|(key, value)| format!("{key}={value}"))).join(",");
     let newest = newest_of(api, &set.namespace, &set.uid, &selector).await?;
-    Ok(newest.and_then(|one| Some(one["metadata"]["labels"][HASH].as_str()?.into())))
+    let hash = |one: &Value| one["metadata"]["labels"][HASH].as_str().map(String::from);
+    Ok(newest.and_then(|one| hash(&one).zip(template_in(&one))))
 }
 
 /// The pod template of the revision `hash` of the DaemonSet with the UID `owner`.
-pub async fn template(
+pub(super) async fn template(
     api: &Rest,
     namespace: &str,
     owner: &str,
@@ -29,8 +30,11 @@ pub async fn template(
         return Ok(None);
     }
     let revision = newest_of(api, namespace, owner, &format!("{HASH}={hash}")).await?;
-    let template = revision.and_then(|one| one.pointer("/data/spec/template").cloned());
-    Ok(template.filter(|template| template["spec"].is_object()))
+    Ok(revision.as_ref().and_then(template_in))
+}
+
+fn template_in(revision: &Value) -> Option<Value> {
+    revision.pointer("/data/spec/template").filter(|template| template["spec"].is_object()).cloned()
 }
 
 async fn newest_of(

@@ -34,22 +34,31 @@ pub enum Standing<'a> {
     Ailing(&'a Pod),
     /// Its new pod is yet to come, or to prove itself.
     Changing,
-    /// It was lost soon after it got its new pod.
+    /// It was lost during its turn, or soon after.
     Broken,
     Done,
 }
 
+impl Standing<'_> {
+    pub fn is_due(self) -> bool {
+        matches!(self, Self::Behind(_) | Self::Ailing(_))
+    }
+}
+
 pub fn standing<'a>(goal: &Goal, spot: &'a Spot) -> Standing<'a> {
     let is_wanted = spot.fit == Fit::Wanted;
-    if spot.fit == Fit::Unwanted || spot.pods.is_empty() && !(is_wanted && spot.node.is_ready()) {
+    if spot.fit == Fit::Unwanted || spot.pods.is_empty() && !(is_wanted && spot.is_heard()) {
         return Standing::Outside;
     }
     if !spot.node.is_ready() {
         let is_failing = |pod: &Pod| !pod.is_ready && !pod.daemon.trouble.is_empty();
+        let blamed = if spot.is_heard() { Standing::Changing } else { Standing::Broken };
         return match spot.pod() {
-            Some(pod) if goal.is_met_by(pod) && is_to_blame(pod, spot) => Standing::Broken,
-            // The fix for a network plugin must reach the nodes that it left not ready.
+            // The node may depend on the daemon, and so must not pass for one that is just away.
+            None if spot.pods.iter().all(|pod| pod.daemon.successor == goal.hash) => blamed,
+            Some(pod) if goal.is_met_by(pod) && is_to_blame(pod, spot) => blamed,
             Some(pod) if goal.is_met_by(pod) => Standing::Skipped,
+            // The fix for a network plugin must reach the nodes that it left not ready.
             Some(pod) if is_wanted && spot.is_heard() && is_failing(pod) => Standing::Ailing(pod),
             _ => Standing::Skipped,
         };
@@ -84,9 +93,6 @@ pub fn plan<'a>(
     let standings = Vec::from_iter(spots.iter().map(|spot| standing(goal, spot)));
     let count = |is: fn(&Standing) -> bool| standings.iter().filter(|one| is(one)).count();
     let mut plan = Plan::default();
-    if count(|one| matches!(one, Standing::Behind(_) | Standing::Ailing(_))) == 0 {
-        return plan;
-    }
     let limit = limit.of(count(|one| *one != Standing::Outside));
     let down = count(|one| matches!(one, Standing::Changing | Standing::Broken));
     let mut room = limit.saturating_sub(down + count(|one| matches!(one, Standing::Ailing(_))));
@@ -95,12 +101,13 @@ pub fn plan<'a>(
 
     for (place, (spot, standing)) in spots.iter().zip(standings).enumerate() {
         let (mut step, mut failure) = (None, None);
+        let replace = |pod| Some(Step::Replace(pod, goal.hash.into()));
         match standing {
             // Not while the update is held up: the pod may only be restarting.
-            Standing::Ailing(pod) if down < limit => step = Some(Step::Delete(pod)),
+            Standing::Ailing(pod) if down < limit => step = replace(pod),
             Standing::Behind(pod) => {
                 match if pre_pulls { pod.daemon.images(goal.hash) } else { Some(Images::Pulled) } {
-                    Some(Images::Pulled) if take(&mut room) => step = Some(Step::Delete(pod)),
+                    Some(Images::Pulled) if take(&mut room) => step = replace(pod),
                     Some(Images::Failed(cause)) => {
                         failure = Some(format!("its images cannot be pulled: {cause}"));
                     }
@@ -111,6 +118,9 @@ pub fn plan<'a>(
                 }
             }
             Standing::Changing => failure = gate::failure(goal, spot, pre_pulls, clock),
+            Standing::Broken if spot.pod().is_none() => {
+                failure = Some("the node was lost while its old pod was stopping".into());
+            }
             Standing::Broken => failure = Some("the node was lost soon after it got it".into()),
             _ => {}
         }

@@ -61,6 +61,8 @@ pub enum Step<'a> {
     /// Changes a pod's conditions by these items of a strategic merge patch.
     Note(&'a Pod, Vec<Value>),
     Delete(&'a Pod),
+    /// Deletes it, having noted on it that this revision is the reason.
+    Replace(&'a Pod, String),
     /// Sets this record, and puts a pod of its current revision in place of the node's others.
     Restore(Record),
     /// Lets such a pod be scheduled.

@@ -9,22 +9,22 @@ use std::{
 
 use anyhow::{Context as _, Result};
 use bothy_api::daemon_set::{PRE_PULL, Phase, RECORD_PREFIX, Record};
-use bothy_rest::found;
 use k8s_openapi::jiff::Timestamp;
-use serde_json::Value;
 
 use super::{
     DaemonPods, gate,
+    heartbeats::Beats,
     memory::Memory,
     notes, ota,
     placement::Fit,
-    revisions, rolling,
+    revisions,
+    rolling::{self, Standing},
     set::{DaemonSet, Strategy},
     spot::{Clock, Goal, Spot, Step},
     writer::{Writer, tell_failure},
 };
 use crate::{
-    cache::{Cache, Node, Pod, daemon_pod::seconds},
+    cache::{Cache, Node, Pod},
     context::Context,
     queue::Queue,
     reconcile::{self, Next},
@@ -32,7 +32,6 @@ use crate::{
 
 /// Between passes while a node waits, since neither time nor heartbeats are watched.
 const POLL: Duration = Duration::from_secs(1);
-const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
 
 pub struct Updater<'a> {
     settings: &'a DaemonPods,
@@ -75,8 +74,11 @@ impl<'a> Updater<'a> {
     fn notice_pod(&self, pod: Option<&Pod>) {
         let Some(pod) = pod else { return };
         let owner = pod.family.as_deref().and_then(|family| family.strip_prefix("DaemonSet/"));
+        let has_leftovers = pod.daemon.is_gated || !notes::withdraw(pod, None).is_empty();
         for set in owner.map(|uid| self.sets.group(uid)).unwrap_or_default() {
-            self.push(&set.namespace, &set.name);
+            if set.strategy.is_some() || has_leftovers {
+                self.push(&set.namespace, &set.name);
+            }
         }
     }
 
@@ -120,24 +122,35 @@ impl<'a> Updater<'a> {
                 return Ok(Next::Rest);
             }
             let newest = revisions::newest(&self.context.api, set).await;
-            let Some(hash) = newest.context("cannot list the revisions")? else {
+            let Some((hash, _)) = newest.context("cannot list the revisions")? else {
                 return Ok(Next::LookAgain);
             };
             (memory.read_for, memory.hash) = ((set.uid.clone(), set.generation), hash);
-            (memory.steady, memory.waits) = Default::default();
+            (memory.heartbeats, memory.waits) = Default::default();
         }
         let (hash, can_pull) = (memory.hash.clone(), self.settings.can_pull);
         let goal =
             set.filter(|_| strategy.is_some()).map(|set| Goal { set, hash: &hash, can_pull });
 
         let mut spots = self.spots(set, &record_key, memory);
-        let mut is_waiting = false;
-        if let Some(goal) = &goal {
-            is_waiting = self.find_steady(goal, &mut spots, memory).await?;
+        let is_ota = strategy == Some(Strategy::Ota);
+        let any = |spots: &[Spot], is: fn(Standing) -> bool| {
+            let goal = goal.as_ref().filter(|_| !is_ota);
+            goal.is_some_and(|goal| spots.iter().any(|spot| is(rolling::standing(goal, spot))))
+        };
+        // What befalls a pod when no update is under way is none of the manager's business.
+        let is_rolling = memory.is_rolling || any(&spots, |one| one.is_due());
+        let active = goal.as_ref().filter(|_| is_ota || is_rolling);
+        if let Some(goal) = active {
+            self.find_steady(goal, &mut spots, memory).await?;
         }
+        memory.is_rolling =
+            is_rolling && any(&spots, |one| one.is_due() || one == Standing::Changing);
         let clock = |spot: &Spot, wait| memory.waits.elapsed(&spot.node.name, wait);
-        let steps = self.decide(goal.as_ref(), &spots, &clock);
-        if memory.waits.end_pass() || is_waiting {
+        let steps = self.decide(goal.as_ref(), is_rolling, &spots, &clock);
+        let steps = self.without_silent_nodes(steps, memory).await?;
+        // At rest the heartbeats are kept, or each node that returns would have them all read again.
+        if memory.waits.end_pass() | (active.is_some() && memory.heartbeats.end_pass()) {
             self.queue.push_after(key, POLL);
         }
         let (settings, context) = (self.settings, self.context);
@@ -166,10 +179,14 @@ impl<'a> Updater<'a> {
     fn spots(&self, set: Option<&DaemonSet>, record_key: &str, memory: &mut Memory) -> Vec<Spot> {
         let mut by_node = HashMap::<_, Vec<_>>::new();
         let mut deleted = HashSet::new();
-        for mut pod in set.map(|set| self.pods.group(&set.family())).unwrap_or_default() {
+        let mut pods = set.map(|set| self.pods.group(&set.family())).unwrap_or_default();
+        // A pod of any namespace can claim the set as its owner.
+        pods.retain(|pod| set.is_some_and(|set| set.namespace == pod.namespace));
+        for mut pod in pods {
             if !pod.is_terminating && memory.deleted.contains(&pod.uid) {
                 deleted.insert(pod.uid.clone());
-                Arc::make_mut(&mut pod).is_terminating = true;
+                let pod = Arc::make_mut(&mut pod);
+                (pod.is_terminating, pod.daemon.successor) = (true, memory.hash.clone());
             }
             by_node.entry(pod.node.clone()).or_default().push(pod);
         }
@@ -186,48 +203,51 @@ impl<'a> Updater<'a> {
         self.nodes.all().into_iter().map(spot).filter(matters).collect()
     }
 
-    /// True if a pod is Ready and not yet steady.
     async fn find_steady(
         &self,
         goal: &Goal<'_>,
         spots: &mut [Spot],
         memory: &mut Memory,
-    ) -> Result<bool> {
+    ) -> Result<()> {
         let is_ota = goal.set.strategy == Some(Strategy::Ota);
-        let is_due = |spot: &Spot| {
-            use rolling::Standing::{Ailing, Behind};
-            matches!(rolling::standing(goal, spot), Behind(_) | Ailing(_))
-        };
-        let is_rolling = !is_ota && spots.iter().any(is_due);
-        let (mut steady, mut is_waiting) = (HashSet::new(), false);
         for spot in spots.iter_mut().filter(|spot| spot.node.is_ready()) {
             let Some(pod) = spot.pod().filter(|pod| pod.is_ready) else { continue };
             let is_gated = spot.record.as_ref().is_some_and(|one| one.phase == Phase::Upgrading);
-            if !(is_ota && is_gated || is_rolling && goal.is_met_by(pod)) {
-                continue;
+            let is_on_trial = if is_ota { is_gated } else { goal.is_met_by(pod) };
+            if is_on_trial {
+                let (needed, now) = (goal.set.min_ready_seconds, Timestamp::now().as_second());
+                let short = |beats| gate::shortfall(pod, needed, beats, now);
+                spot.is_steady = memory.heartbeats.suffice(&self.context.api, pod, short).await?;
             }
-            let mark = (pod.uid.clone(), pod.daemon.ready_since);
-            spot.is_steady = memory.steady.contains(&mark) || {
-                let (heartbeat, now) = (self.heartbeat(&pod.node).await?, Timestamp::now());
-                gate::is_steady(pod, goal.set.min_ready_seconds, heartbeat, now.as_second())
-            };
-            is_waiting |= !spot.is_steady;
-            steady.extend(spot.is_steady.then_some(mark));
         }
-        memory.steady = steady;
-        Ok(is_waiting)
+        Ok(())
     }
 
-    async fn heartbeat(&self, node: &str) -> Result<Option<i64>> {
-        let lease = found(self.context.api.get::<Value>(&format!("{LEASES}/{node}")).await);
-        let lease = lease.with_context(|| format!("cannot read the Lease of node {node}"))?;
-        Ok(lease.and_then(|lease| seconds(lease["spec"]["renewTime"].as_str()?)))
+    /// A node stays Ready for most of a minute after it is cut off, and a deletion cannot be taken
+    /// back. So its turn waits for its next heartbeat, or until it is missed.
+    async fn without_silent_nodes<'s>(
+        &self,
+        steps: Vec<(usize, Step<'s>)>,
+        memory: &mut Memory,
+    ) -> Result<Vec<(usize, Step<'s>)>> {
+        let short = |beats: Option<Beats>| beats.is_some_and(|it| it.last == it.first).into();
+        let mut kept = Vec::new();
+        for (place, step) in steps {
+            if let Step::Replace(pod, _) = step
+                && !memory.heartbeats.suffice(&self.context.api, pod, short).await?
+            {
+                continue;
+            }
+            kept.push((place, step));
+        }
+        Ok(kept)
     }
 
     /// At most one step for each spot, the urgent ones first.
     fn decide<'s>(
         &self,
         goal: Option<&Goal>,
+        is_rolling: bool,
         spots: &'s [Spot],
         clock: Clock,
     ) -> Vec<(usize, Step<'s>)> {
@@ -240,7 +260,8 @@ impl<'a> Updater<'a> {
         } else if let Some(goal) = goal
             && let Some(Strategy::Rolling { limit, pre_pulls }) = goal.set.strategy
         {
-            let plan = rolling::plan(goal, limit, pre_pulls, spots, clock);
+            let plan = is_rolling.then(|| rolling::plan(goal, limit, pre_pulls, spots, clock));
+            let plan = plan.unwrap_or_default();
             for (node, why) in plan.failures {
                 tell_failure(self.context, goal.set, goal.hash, node, &why, false);
             }

@@ -5,12 +5,14 @@ use std::collections::HashSet;
 use anyhow::anyhow;
 use bothy_api::daemon_set::{Phase, Record};
 use bothy_rest::{Detail, Error, Result, Verb, found};
-use serde::de::IgnoredAny;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use tracing::info;
 
 use super::{
-    DaemonPods, notes, ota, restore, revisions,
+    DaemonPods, notes, ota,
+    placement::Placement,
+    restore, revisions,
     set::DaemonSet,
     spot::{Spot, Step},
 };
@@ -82,6 +84,10 @@ impl Writer<'_> {
             Step::Record(record) => self.record(spot, record.as_ref()).await,
             Step::Note(pod, notes) => notes::write(&self.context.api, pod, notes).await,
             Step::Delete(pod) => self.delete(pod, Some(&pod.version)).await,
+            Step::Replace(pod, hash) => {
+                notes::write(&self.context.api, pod, vec![notes::replaced(&hash)]).await?;
+                self.delete(pod, None).await
+            }
             Step::Restore(record) => self.restore(spot, &record).await,
             Step::Ungate(pod) => {
                 let gates = [json!({"name": ROLLBACK_GATE, "$patch": "delete"})];
@@ -143,6 +149,10 @@ impl Writer<'_> {
             let why = "the DaemonSet no longer has that revision";
             return self.record(spot, Some(&ota::given_up(record, why))).await;
         };
+        let placement = Placement::deserialize(&template["spec"]).unwrap_or_default();
+        if let Some(why) = ota::obstacle(record, &placement.fit(&spot.node)) {
+            return self.record(spot, Some(&ota::given_up(record, &why))).await;
+        }
         let pod = restore::pod(set, &template, hash, &spot.node.name);
         let pods = format!("/api/v1/namespaces/{}/pods", set.namespace);
         // The pod in place stays unless another can be made.

@@ -1,6 +1,12 @@
 //! What is due for a pod that has asked for images.
 
-use crate::cache::{Pod, daemon_pod::Images};
+use crate::cache::{
+    Pod,
+    daemon_pod::{Images, seconds},
+};
+
+/// Between a pull's end in failure and a rolling update's next try.
+const RETRY_SECONDS: i64 = 60;
 
 /// How far a Job, or its pod, has come.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,4 +60,10 @@ pub fn due(said: Images, job: Option<Progress>) -> Due {
         (Images::Failed(_), _) | (Images::Pulling, Some(Progress::Underway)) => Due::Nothing,
         (Images::Pulling, Some(failure)) => Due::Tell(failure),
     }
+}
+
+/// Whether it is time to try again, for a pod whose pull has failed and has no owner to ask anew.
+pub fn is_retry_due(pod: &Pod, now: i64) -> bool {
+    let failed = pod.daemon.image.as_ref().and_then(|image| seconds(image.since.as_deref()?));
+    failed.is_none_or(|failed| (now - failed).abs() >= RETRY_SECONDS)
 }

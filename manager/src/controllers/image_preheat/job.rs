@@ -70,6 +70,13 @@ pub fn new(pod: &Pod, hash: &str, template: &Value) -> Value {
     json!({"metadata": metadata, "spec": {"backoffLimit": 0, "template": template}})
 }
 
+/// The pod that Kubernetes would make for such a Job.
+pub fn puller(job: &Value) -> Value {
+    let mut pod = job["spec"]["template"].clone();
+    pod["metadata"]["name"] = job["metadata"]["name"].clone();
+    pod
+}
+
 pub fn name(pod: &str, hash: &str) -> String {
     let whole = format!("image-pre-pull-{pod}-{hash}");
     if whole.len() <= MAX_NAME {

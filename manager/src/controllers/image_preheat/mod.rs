@@ -8,28 +8,38 @@ mod job;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use bothy_api::daemon_set::{IMAGE_READY, PULL_FAILED, PULLED, PULLING, message};
 use bothy_flags::Error;
 use bothy_rest::{Detail, Verb, found};
 use futures::future::LocalBoxFuture;
+use k8s_openapi::jiff::Timestamp;
 use prometheus_client::{
     metrics::{counter::Counter, family::Family},
     registry::Registry,
 };
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Controller, Entry,
-    daemon_pods::{notes, revisions},
+    daemon_pods::{
+        notes, revisions,
+        set::{DaemonSet, Strategy},
+    },
 };
 use crate::{
-    cache::{Cache, Pod, daemon_pod::clipped, while_complete},
+    cache::{
+        Cache, Pod,
+        daemon_pod::{Images, clipped},
+        while_complete,
+    },
     context::Context,
     flags::Given,
     queue::Queue,
-    reconcile::{self, unless_stale},
+    reconcile::{self, Next, unless_stale},
 };
 use decision::{Due, Progress};
 use job::{Job, Puller};
@@ -60,8 +70,10 @@ impl Controller for ImagePreheat {
     fn run(&self, context: Context) -> LocalBoxFuture<'_, ()> {
         Box::pin(async move {
             let (pods, jobs, pullers) = (context.cache(), context.cache(), context.cache());
-            let it = Preheater { settings: self, context, pods, jobs, pullers };
-            while_complete(&[&it.pods, &it.jobs, &it.pullers], async || it.run().await).await;
+            let it =
+                Preheater { settings: self, sets: context.cache(), context, pods, jobs, pullers };
+            while_complete(&[&it.sets, &it.pods, &it.jobs, &it.pullers], async || it.run().await)
+                .await;
         })
     }
 }
@@ -69,6 +81,7 @@ impl Controller for ImagePreheat {
 struct Preheater<'a> {
     settings: &'a ImagePreheat,
     context: Context,
+    sets: Cache<DaemonSet>,
     pods: Cache<Pod>,
     jobs: Cache<Job>,
     pullers: Cache<Puller>,
@@ -89,12 +102,14 @@ impl Preheater<'_> {
         let pullers = self.pullers.follow(|old, new| {
             new.or(old).into_iter().for_each(|puller| queue.push(&puller.serves));
         });
-        let settle = async |key: &str| Ok(unless_stale(self.settle(key).await)?);
+        let settle = async |key: &str| {
+            Ok(self.settle(key).await.or_else(|error| unless_stale::<()>(Err(error)))?)
+        };
         let work = reconcile::work(&self.context, &queue, WORKERS, settle);
         tokio::join!(biased; pods, jobs, pullers, work);
     }
 
-    async fn settle(&self, key: &str) -> bothy_rest::Result<()> {
+    async fn settle(&self, key: &str) -> bothy_rest::Result<Next> {
         let pod = self.pods.get(key);
         let wanted = pod.as_deref().and_then(|pod| Some((pod, decision::wanted(pod)?)));
         let mut ours = None;
@@ -106,17 +121,31 @@ impl Preheater<'_> {
                 _ => self.delete(&job).await?,
             }
         }
-        let Some((pod, (hash, images))) = wanted else { return Ok(()) };
+        let Some((pod, (hash, images))) = wanted else { return Ok(Next::Rest) };
         let progress = match &ours {
             Some(job) => Some(self.progress(job).await?),
             None => None,
         };
+        let strategy = self.set_of(pod).and_then(|set| set.strategy);
+        let rolls = matches!(strategy, Some(Strategy::Rolling { pre_pulls: true, .. }));
         match (decision::due(images, progress), ours) {
-            (Due::Start, _) => self.start(pod, hash).await,
-            (Due::Tell(progress), _) => self.tell(pod, hash, &progress).await,
-            (Due::Discard, Some(job)) => self.delete(&job).await,
-            _ => Ok(()),
+            (Due::Start, _) => self.start(pod, hash).await?,
+            (Due::Tell(progress), _) => self.tell(pod, hash, &progress).await?,
+            (Due::Discard, Some(job)) => self.delete(&job).await?,
+            (_, None) if rolls && matches!(images, Images::Failed(_)) => {
+                if !decision::is_retry_due(pod, Timestamp::now().as_second()) {
+                    return Ok(Next::LookAgain);
+                }
+                self.start(pod, hash).await?;
+            }
+            _ => {}
         }
+        Ok(Next::Rest)
+    }
+
+    fn set_of(&self, pod: &Pod) -> Option<Arc<DaemonSet>> {
+        let uid = pod.family.as_deref()?.strip_prefix("DaemonSet/")?;
+        self.sets.group(uid).into_iter().find(|set| set.namespace == pod.namespace)
     }
 
     async fn progress(&self, job: &Job) -> bothy_rest::Result<Progress> {
@@ -133,23 +162,34 @@ impl Preheater<'_> {
         Ok(decision::progress(&job.progress, pullers))
     }
 
+    /// The Job lends its node a template's credentials, so it is only for one that the node is due.
     async fn start(&self, pod: &Pod, hash: &str) -> bothy_rest::Result<()> {
-        let api = &self.context.api;
-        let family = pod.family.as_deref().unwrap_or_default();
-        let owner = family.trim_start_matches("DaemonSet/");
-        let progress = match revisions::template(api, &pod.namespace, owner, hash).await? {
-            None => Progress::Failed("the DaemonSet has no such revision".into()),
-            Some(template) => {
-                let (path, job) = (job::path(&pod.namespace), job::new(pod, hash, &template));
-                match api.write::<IgnoredAny>(Verb::Create, &path, &job, Detail::Metadata).await {
-                    Err(bothy_rest::Error { code: 400 | 403 | 422, message, .. }) => {
-                        Progress::Failed(message)
-                    }
-                    made => made.map(|_| Progress::Underway)?,
+        let newest = match self.set_of(pod).filter(|set| set.strategy.is_some()) {
+            Some(set) => revisions::newest(&self.context.api, &set).await?,
+            None => None,
+        };
+        let progress = match newest.filter(|(newest, _)| newest == hash) {
+            None => Progress::Failed("that revision is not on offer".into()),
+            Some((_, template)) => match self.create(pod, &job::new(pod, hash, &template)).await {
+                Err(bothy_rest::Error { code: 400 | 403 | 422, message, .. }) => {
+                    Progress::Failed(message)
                 }
-            }
+                made => made.map(|()| Progress::Underway)?,
+            },
         };
         self.tell(pod, hash, &progress).await
+    }
+
+    async fn create(&self, pod: &Pod, job: &Value) -> bothy_rest::Result<()> {
+        // A Job whose pod is refused, say by a quota, would wait for ever and not say why.
+        let trial = format!("/api/v1/namespaces/{}/pods?dryRun=All", pod.namespace);
+        for (path, body) in [(trial, &job::puller(job)), (job::path(&pod.namespace), job)] {
+            self.context
+                .api
+                .write::<IgnoredAny>(Verb::Create, &path, body, Detail::Metadata)
+                .await?;
+        }
+        Ok(())
     }
 
     async fn tell(&self, pod: &Pod, hash: &str, progress: &Progress) -> bothy_rest::Result<()> {

@@ -89,3 +89,13 @@ fn the_job_has_every_image_and_the_credentials_but_none_of_the_privileges() {
     let long = ["x", "y"].map(|end| job::name(&format!("{}{end}", "a.".repeat(40)), "5d"));
     assert!(long[0] != long[1] && long[0].len() <= 63 && !long[0].contains(".-"), "{long:?}");
 }
+
+#[test]
+fn a_rolling_update_tries_a_failed_pull_again_after_a_minute() {
+    let failed = json!({"type": "PodImageReady", "lastTransitionTime": "1970-01-01T01:00:00Z"});
+    let metadata = json!({"ownerReferences": [{"kind": "DaemonSet", "controller": true}]});
+    let pod =
+        from_value(json!({"metadata": metadata, "status": {"conditions": [failed]}})).unwrap();
+    let due = [3600, 3659, 3660, 0].map(|now| decision::is_retry_due(&pod, now));
+    assert_eq!(due, [false, false, true, true]);
+}

@@ -27,9 +27,12 @@ pub struct Fleet {
     pub most_down: Cell<Option<usize>>,
     pub sends_heartbeats: Cell<bool>,
     pub slow_pulls_end: Cell<bool>,
+    /// Whether a node falls silent when its pod stops.
+    pub carries_the_link: Cell<bool>,
     set: Set,
     cluster: &'static Cluster,
     silent: RefCell<HashSet<String>>,
+    rounds: Cell<usize>,
 }
 
 impl Deref for Fleet {
@@ -51,9 +54,11 @@ impl Fleet {
             most_down: Cell::default(),
             sends_heartbeats: Cell::default(),
             slow_pulls_end: Cell::default(),
+            carries_the_link: Cell::default(),
             set: Set::create(cluster, annotations, template).await,
             cluster,
             silent: RefCell::default(),
+            rounds: Cell::default(),
         };
         for (number, node) in fleet.nodes.iter().enumerate() {
             let metadata = json!({"name": node, "labels": {"fleet": name}});
@@ -72,6 +77,7 @@ impl Fleet {
         let kubelets = async {
             loop {
                 self.round().await;
+                self.rounds.update(|rounds| rounds + 1);
                 sleep(Duration::from_millis(200)).await;
             }
         };
@@ -90,6 +96,25 @@ impl Fleet {
         self.change(json!({"template": {"spec": spec}})).await;
     }
 
+    /// Silences a node, which nobody notices yet, and waits until its last heartbeat has arrived.
+    pub async fn cut(&self, node: &str) {
+        self.silence(node);
+        let round = self.rounds.get();
+        eventually("the round to end", async || self.rounds.get() > round).await;
+    }
+
+    fn silence(&self, node: &str) {
+        self.silent.borrow_mut().insert(node.into());
+    }
+
+    /// Waits until the manager has read a node's Lease so many more times, a second apart.
+    pub async fn awaits_heartbeat(&self, node: &str, times: usize) {
+        let requests = || self.cluster.audit_with(&format!("leases/{node}"));
+        let looks = || requests().iter().filter(|one| one["verb"] == "get").count();
+        let before = looks();
+        eventually("the manager to wait for a heartbeat", async || looks() >= before + times).await;
+    }
+
     /// Does to a node what the node controller would.
     pub async fn set_reachable(&self, number: usize, is_reachable: bool) {
         let node = &self.nodes[number];
@@ -98,7 +123,7 @@ impl Fleet {
             self.silent.borrow_mut().remove(node);
             ("True", json!([]))
         } else {
-            self.silent.borrow_mut().insert(node.clone());
+            self.silence(node);
             ("Unknown", json!(["NoSchedule", "NoExecute"].map(taint)))
         };
         let ready = json!({"type": "Ready", "status": status, "lastTransitionTime": now()});
@@ -166,6 +191,9 @@ impl Fleet {
     }
 
     async fn tend(&self, pod: &Value) {
+        if is_stopping(pod) && self.carries_the_link.get() {
+            return self.silence(node_of(pod));
+        }
         if is_stopping(pod) {
             return self.as_node(pod, "DELETE", "", json!({"gracePeriodSeconds": 0})).await;
         }
@@ -195,7 +223,7 @@ impl Fleet {
             json!({"phase": phase, "conditions": conditions, "containerStatuses": [container]});
         self.as_node(pod, "PATCH", "/status", json!({"status": status})).await;
         if is("cutter") {
-            self.silent.borrow_mut().insert(node_of(pod).into());
+            self.silence(node_of(pod));
         }
     }
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{
     Fleet, fleet,
     set::{STRATEGY, TIMEOUT, condition, items, text},
+    shared,
 };
 
 impl Fleet {
@@ -17,6 +18,14 @@ impl Fleet {
     async fn ask(&self, pod: &Value, reason: &str, message: &str) {
         let request = json!({"type": "bothy.dev/Request", "status": "True", "reason": reason, "message": message});
         self.write(pod, request).await;
+    }
+
+    async fn admits_pods(&self, expected: bool) {
+        let spec = json!({"containers": [{"name": "a", "image": "a"}]});
+        let pod = json!({"metadata": {"name": "trial"}, "spec": spec});
+        let path = format!("{}?dryRun=All", self.pods_path());
+        let status = async || self.api.request("POST", &path).json(&pod).send().await.status;
+        eventually("the quota to tell", async || (status().await == 201) == expected).await;
     }
 
     /// Waits until the first node's record has this phase, with `cause` in its reason.
@@ -106,6 +115,19 @@ async fn a_request_that_cannot_be_met_leaves_a_pod_serving_and_says_why() {
         fleet.ends("Failed", "not found").await;
         assert_eq!(fleet.most_down.get(), Some(0));
 
+        let quotas = format!("/api/v1/namespaces/{}/resourcequotas", fleet.namespace);
+        let full = json!({"hard": {"pods": "1"}, "used": {"pods": "1"}});
+        fleet
+            .api
+            .create(&quotas, json!({"metadata": {"name": "q"}, "spec": {"hard": full["hard"]}}))
+            .await;
+        fleet.api.patch(&format!("{quotas}/q/status"), json!({"status": full})).await;
+        fleet.admits_pods(false).await;
+        confirm("unpullable").await;
+        fleet.ends("Failed", "exceeded quota").await;
+        fleet.api.delete(&format!("{quotas}/q")).await;
+        fleet.admits_pods(true).await;
+
         confirm("unready").await;
         eventually("the new pod to be tried", async || fleet.most_down.get() == Some(1)).await;
         fleet.ends("Failed", "after 1s").await;
@@ -116,6 +138,17 @@ async fn a_request_that_cannot_be_met_leaves_a_pod_serving_and_says_why() {
         confirm("v2").await;
         fleet.ends("Idle", "").await;
         fleet.runs("v2").await;
+        let taint = async |taints: Value| {
+            fleet
+                .api
+                .patch(&format!("/api/v1/nodes/{node}"), json!({"spec": {"taints": taints}}))
+                .await;
+        };
+        taint(json!([{"key": "gpu", "effect": "NoSchedule"}])).await;
+        fleet.ask(&fleet.pods().await[0], "Rollback", "").await;
+        fleet.ends("Failed", "taint gpu").await;
+        fleet.runs("v2").await;
+        taint(json!([])).await;
         fleet.ask(&fleet.pods().await[0], "Rollback", "").await;
         fleet.ends("RolledBack", "").await;
         fleet.runs("v1").await;
@@ -133,6 +166,38 @@ async fn a_request_that_cannot_be_met_leaves_a_pod_serving_and_says_why() {
 
         fleet.api.delete(&fleet.path()).await;
         eventually("the record to go", async || fleet.record(node).await.is_null()).await;
+    };
+    fleet.run(scenario).await;
+}
+
+#[tokio::test]
+async fn a_node_gets_no_job_of_an_older_revision_and_a_stranger_holds_nothing_up() {
+    let cluster = &shared().await.0;
+    let fleet = fleet(1, json!({STRATEGY: "OTA"})).await;
+    let node = &fleet.nodes[0];
+    let scenario = async {
+        // A pod of another namespace that claims to be the set's, and outlasts the garbage collector.
+        let mut stranger = fleet.pods().await.remove(0);
+        let kept = ["labels", "ownerReferences"].map(|key| (key, stranger["metadata"][key].take()));
+        let mut metadata = Value::from_iter(kept);
+        (metadata["name"], metadata["finalizers"]) = (json!("a"), json!(["example.com/stay"]));
+        let path = format!("/api/v1/namespaces/{}/pods", cluster.namespace().await);
+        let spec = json!({"nodeName": node, "containers": [{"name": "a", "image": "a"}]});
+        let old = text(&metadata["labels"]["controller-revision-hash"]).to_owned();
+        fleet.api.create(&path, json!({"metadata": metadata, "spec": spec})).await;
+
+        fleet.release("crash").await;
+        let (pod, message) = fleet.offered(node).await;
+        let about = |kind, status| json!({"type": kind, "status": status, "message": format!("controllerrevision: {old}")});
+        let forged = [about("PodNeedUpgrade", "True"), about("PodImageReady", "False")];
+        fleet.as_node(&pod, "PATCH", "/status", json!({"status": {"conditions": forged}})).await;
+        fleet.says(node, "PodNeedUpgrade", &message).await;
+
+        fleet.ask(&pod, "Upgrade", &message).await;
+        fleet.ends("Failed", "exited with code 3").await;
+        fleet.runs("v1").await;
+        let jobs = cluster.audit_with(&format!("namespaces/{}/jobs", fleet.namespace));
+        assert!(!jobs.is_empty() && !json!(jobs).to_string().contains(&old), "{jobs:?}");
     };
     fleet.run(scenario).await;
 }

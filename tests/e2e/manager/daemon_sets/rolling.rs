@@ -6,7 +6,6 @@ use serde_json::json;
 use super::{
     fleet,
     set::{MAX_UNAVAILABLE, STRATEGY, TIMEOUT},
-    shared,
 };
 
 #[tokio::test]
@@ -46,18 +45,41 @@ async fn a_release_that_cuts_its_nodes_off_stops_at_the_limit() {
         fleet.runs("cutter v1 v1").await;
 
         // The pod is Ready and the node is not yet missed, for longer than minReadySeconds.
-        let (cluster, lease) = (&shared().await.0, format!("leases/{}", fleet.nodes[0]));
-        let looks = || cluster.audit_with(&lease).iter().filter(|one| one["verb"] == "get").count();
-        let before = looks();
-        eventually("the manager to wait for a heartbeat", async || looks() >= before + 5).await;
+        fleet.awaits_heartbeat(&fleet.nodes[0], 3).await;
         fleet.set_reachable(0, false).await;
         fleet.warns("UpgradeFailed", &[&fleet.nodes[0], "was lost"]).await;
         fleet.runs("cutter v1 v1").await;
 
+        // So does an update that cuts a node off by stopping the old pod.
+        fleet.carries_the_link.set(true);
         fleet.release("v2").await;
-        fleet.runs("cutter v2 v2").await;
+        fleet.runs("cutter v1? v1").await;
+        fleet.set_reachable(1, false).await;
+        fleet.warns("UpgradeFailed", &[&fleet.nodes[1], "old pod was stopping"]).await;
+        fleet.runs("cutter v1? v1").await;
+
+        fleet.carries_the_link.set(false);
+        fleet.release("v3").await;
+        fleet.runs("cutter v1? v3").await;
+        fleet.set_reachable(1, true).await;
+        fleet.runs("cutter v3 v3").await;
         fleet.set_reachable(0, true).await;
-        fleet.runs("v2 v2 v2").await;
+        fleet.runs("v3 v3 v3").await;
+    };
+    fleet.run(scenario).await;
+}
+
+#[tokio::test]
+async fn a_node_that_is_not_yet_missed_keeps_its_pod_and_the_last_nodes_failure_is_told() {
+    let fleet = fleet(2, json!({STRATEGY: "Auto"})).await;
+    fleet.sends_heartbeats.set(true);
+    let scenario = async {
+        fleet.cut(&fleet.nodes[0]).await;
+        fleet.release("crash").await;
+        fleet.awaits_heartbeat(&fleet.nodes[0], 2).await;
+        fleet.set_reachable(0, false).await;
+        fleet.warns("UpgradeFailed", &[&fleet.nodes[1], "exited with code 3"]).await;
+        fleet.runs("v1 crash").await;
     };
     fleet.run(scenario).await;
 }

@@ -56,6 +56,7 @@ fn pod(words: &str) -> Pod {
             "unready" | "steady" => {}
             "marked" => pod.is_ready = false,
             "stopping" => pod.is_terminating = true,
+            "replaced" => (pod.is_terminating, it.successor) = (true, "new".into()),
             "crashing" => (it.exits, it.trouble) = (3, "code 3".into()),
             "creating" => it.is_creating = true,
             "gated" => it.is_gated = true,

@@ -17,7 +17,7 @@ fn decided(record: Option<Record>, words: &str, hash: &str, waited: u64) -> Stri
         Some(Step::Note(_, notes)) if notes == [notes::remove("bothy.dev/Request")] => {
             "drop".into()
         }
-        Some(Step::Note(_, notes)) => panic!("{notes:?}"),
+        Some(step @ (Step::Note(..) | Step::Replace(..))) => panic!("{step:?}"),
         Some(Step::Delete(pod)) => format!("delete {}", pod.daemon.hash),
         Some(Step::Restore(record)) => format!("restore {} {}", record.current, record.tries),
         Some(Step::Ungate(_)) => "ungate".into(),
@@ -110,4 +110,19 @@ fn an_offer_is_written_once_and_a_pod_of_the_same_template_needs_none() {
     pod.daemon.generation = "4".into();
     assert_eq!(notes::offer(&goal, &pod)[0]["status"], "False");
     assert_eq!([Some("new"), None].map(|kept| notes::withdraw(&pod, kept).len()), [2, 3]);
+}
+
+#[test]
+fn a_sound_pod_is_not_given_up_for_one_that_cannot_run_there() {
+    let (asked, barred) = (record(RollingBack), Fit::Barred("gpu".into()));
+    let failed = Record { reason: "bad".into(), ..asked.clone() };
+    for (record, fit, is_barred) in [
+        (&asked, Fit::Wanted, false),
+        (&asked, Fit::Later, false),
+        (&asked, barred.clone(), true),
+        (&failed, barred, false),
+        (&failed, Fit::Unwanted, true),
+    ] {
+        assert_eq!(ota::obstacle(record, &fit).is_some(), is_barred, "{record:?} {fit:?}");
+    }
 }

@@ -45,7 +45,7 @@ fn a_rolling_update_keeps_its_limit_finishes_if_sound_and_stops_if_not() {
     for seed in 0..SEEDS {
         let mut rng = Rng::with_seed(seed);
         let (size, limit) = (rng.usize(1..12), rng.usize(1..4));
-        let release = ["sound", "crashes", "cuts off"][rng.usize(..3)];
+        let release = ["sound", "crashes", "cuts off", "carries the link"][rng.usize(..4)];
         let mut spots = vec![spot("old"); size];
         for round in 0..1500 {
             let is_calm = round >= 300;
@@ -54,6 +54,8 @@ fn a_rolling_update_keeps_its_limit_finishes_if_sound_and_stops_if_not() {
                 // It may report the pod Ready, but sends no later heartbeat and is then missed.
                 one.pods[0] = Arc::new(pod("new"));
                 one.node = node("n", if rng.bool() { "Unknown" } else { "True" }, 50);
+            } else if release == "carries the link" && !serves(one) {
+                one.node = node("n", "Unknown", 50);
             } else if is_calm && !one.node.is_ready() || !is_calm && rng.u8(..8) == 0 {
                 let is_settled = serves(one) && (one.is_steady || runs(one, "old"));
                 one.node = node("n", if is_settled && !is_calm { "Unknown" } else { "True" }, 900);
@@ -64,11 +66,12 @@ fn a_rolling_update_keeps_its_limit_finishes_if_sound_and_stops_if_not() {
                 rolling::plan(&goal(&set, "new"), Limit::Count(limit), false, &spots, &after(0));
             for place in Vec::from_iter(plan.steps.iter().map(|(place, _)| *place)) {
                 assert!(spots[place].node.is_ready() && runs(&spots[place], "old"), "seed {seed}");
-                change(&mut spots[place], |_| true, |pod| pod.is_terminating = true);
+                spots[place].pods = vec![Arc::new(pod("old.replaced"))];
             }
             assert!(spots.iter().filter(|spot| !serves(spot)).count() <= limit, "seed {seed}");
         }
-        let upgraded = spots.iter().filter(|spot| runs(spot, "new")).count();
+        let upgraded = spots.iter().filter(|spot| !runs(spot, "old")).count();
+        assert!(release != "sound" || spots.iter().all(serves), "seed {seed}");
         let expected = if release == "sound" { size } else { size.min(limit) };
         assert_eq!(upgraded, expected, "seed {seed}: {release}");
     }
@@ -83,7 +86,9 @@ fn carry_out(spot: &mut Spot, step: Step, rng: &mut Rng, losses: &mut u8) {
         Step::Note(..) => {
             change(spot, |_| true, |it| it.daemon.image = pod("old.pulled").daemon.image)
         }
-        Step::Delete(it) => change(spot, |pod| pod == it, |pod| pod.is_terminating = true),
+        Step::Delete(it) | Step::Replace(it, _) => {
+            change(spot, |pod| pod == it, |pod| pod.is_terminating = true)
+        }
         Step::Ungate(_) => change(spot, |_| true, |pod| pod.daemon.is_gated = false),
         Step::Restore(record) => {
             spot.record = Some(record);

@@ -1,6 +1,7 @@
 use super::{
     super::{
         gate,
+        heartbeats::{Beats, pause},
         rolling::{plan, standing},
         set::Limit,
         spot::Step,
@@ -26,6 +27,10 @@ fn a_node_counts_against_the_limit_only_for_what_the_revision_did() {
         ("old.crashing sick returning", "Skipped"),
         ("old.stopping", "Changing"),
         ("old.stopping lost", "Skipped"),
+        ("old.replaced lost", "Broken"),
+        ("old.replaced sick", "Changing"),
+        ("sick", "Changing"),
+        ("sick returning", "Outside"),
         ("old new", "Changing"),
         ("", "Changing"),
         ("lost", "Outside"),
@@ -33,7 +38,7 @@ fn a_node_counts_against_the_limit_only_for_what_the_revision_did() {
         ("new", "Changing"),
         ("new.steady", "Done"),
         ("new lost", "Broken"),
-        ("new sick", "Broken"),
+        ("new sick", "Changing"),
         ("new.unready lost-later", "Broken"),
         ("new.marked lost-later", "Skipped"),
         ("new.unready lost-before", "Skipped"),
@@ -54,7 +59,7 @@ fn planned(limit: Limit, pre_pulls: bool, nodes: &str, waited: u64) -> String {
     let plan = plan(&goal(&set, "new"), limit, pre_pulls, &spots, &after(waited));
     let mut marks = vec!['-'; spots.len()];
     for (place, step) in plan.steps {
-        marks[place] = if matches!(step, Step::Delete(_)) { 'D' } else { 'P' };
+        marks[place] = if matches!(step, Step::Replace(..)) { 'D' } else { 'P' };
     }
     plan.failures.iter().for_each(|(node, _)| marks[node.parse::<usize>().unwrap()] = '!');
     String::from_iter(marks)
@@ -71,7 +76,9 @@ fn the_next_nodes_are_those_that_the_limit_has_room_for() {
         (Count(1), "new lost, old", "!-"),
         (Count(1), "new.crashing, old, old.unready", "!--"),
         (Count(1), "old, old.crashing, old.unready", "-DD"),
-        (Count(1), "new lost, new.crashing, old lost", "---"),
+        (Count(1), "new lost, new.crashing, old lost", "!!-"),
+        (Count(1), "old.replaced lost, old", "!-"),
+        (Count(1), "old.replaced sick, old", "--"),
         (Percent(34), "old, old, old lost, unwanted, tainted", "DD---"),
         (Percent(33), "old, old, old lost, unwanted, tainted", "D----"),
     ] {
@@ -107,8 +114,25 @@ fn a_pod_is_steady_by_its_nodes_heartbeat_if_there_is_one() {
         (60, None, 59, false),
         (60, None, 60, true),
     ] {
-        let heartbeat = heartbeat.map(|after| START + after);
-        let found = gate::is_steady(&pod("new"), min_ready, heartbeat, START + now);
+        let beats = heartbeat.map(|after| Beats { first: START, last: START + after });
+        let found = gate::shortfall(&pod("new"), min_ready, beats, START + now) <= 0;
         assert_eq!(found, expected, "{min_ready} {heartbeat:?} {now}");
+    }
+}
+
+#[test]
+fn a_clock_that_is_set_back_delays_the_gate_by_a_minute() {
+    let first = START - 86_400;
+    let short =
+        |after| gate::shortfall(&pod("new"), 0, Some(Beats { first, last: first + after }), 0);
+    assert_eq!([0, 69, 70].map(short), [70, 1, 0]);
+}
+
+#[test]
+fn a_lease_is_read_when_it_may_have_news_and_less_often_among_many() {
+    for (shortfall, waiting, seconds) in
+        [(10, 0, 1), (1, 20, 1), (40, 1, 30), (900, 1, 60), (1, 300, 15)]
+    {
+        assert_eq!(pause(shortfall, waiting).as_secs(), seconds, "{shortfall} {waiting}");
     }
 }
