@@ -44,10 +44,18 @@ pub fn parse(text: &str) -> Result<Value, String> {
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
         with_snippet: false,
     };
-    serde_saphyr::from_reader_with_options(text.as_bytes(), options).map_err(|error| {
-        let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        format!("it is not one YAML or JSON document: {}", brief(&cause))
-    })
+    let mut bytes = text.as_bytes();
+    // This passes over empty documents.
+    let mut documents = serde_saphyr::read_with_options(&mut bytes, options);
+    let cause = match (documents.next(), documents.next()) {
+        (Some(Ok(pod)), None) => return Ok(pod),
+        (Some(Err(error)), _) | (_, Some(Err(error))) => {
+            brief(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
+        }
+        (None, _) => "it is empty".into(),
+        _ => "it has several".into(),
+    };
+    Err(format!("it is not one YAML or JSON document: {cause}"))
 }
 
 /// The pod in a manifest, if that is the set's.

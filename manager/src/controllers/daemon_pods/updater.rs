@@ -61,7 +61,10 @@ impl<'a> Updater<'a> {
             new.or(old).into_iter().for_each(|set| self.push(&set.namespace, &set.name));
         });
         let nodes = self.nodes.follow(|old, new| self.notice_node(old, new));
-        let pods = self.pods.follow(|old, new| self.notice_pod(new.or(old)));
+        let pods = self.pods.follow(|old, new| {
+            // The old one too: a node's next step may wait for its pod's leftovers to go.
+            old.into_iter().chain(new).for_each(|pod| self.notice_pod(pod));
+        });
         let settle = async |key: &str| self.settle(key).await;
         let work = reconcile::work(self.context, &self.queue, self.settings.workers, settle);
         tokio::join!(biased; sets, nodes, pods, work);
@@ -71,8 +74,7 @@ impl<'a> Updater<'a> {
         self.queue.push(&format!("{namespace}/{name}"));
     }
 
-    fn notice_pod(&self, pod: Option<&Pod>) {
-        let Some(pod) = pod else { return };
+    fn notice_pod(&self, pod: &Pod) {
         let owner = pod.family.as_deref().and_then(|family| family.strip_prefix("DaemonSet/"));
         let has_leftovers = pod.daemon.is_gated || !notes::withdraw(pod, None).is_empty();
         for set in owner.map(|uid| self.sets.group(uid)).unwrap_or_default() {
