@@ -83,6 +83,7 @@ async fn with_many_services(table: &mut Table) {
     let kubeconfig = cluster.kubeconfig(&User::node("edge"));
     let agent = Agent::builder().node("edge", &link.url(), &kubeconfig).start().await;
     let api = agent.api();
+    services::wait_for_own_node(&api).await;
     let follow = async |informer: &Informer, at_least: usize| {
         let (items, version) = split(informer.list(&api).await.unwrap());
         assert!(items.len() >= at_least, "a list has only {} items", items.len());

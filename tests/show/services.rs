@@ -26,6 +26,15 @@ pub async fn create(api: &Api) {
     futures::stream::iter(1..=COUNT).for_each_concurrent(16, one).await;
 }
 
+/// Waits for the agent's `Autonomy` condition, which would otherwise change the Node under a comparison.
+pub async fn wait_for_own_node(api: &Api) {
+    let is_reported = async || {
+        let list = Informer::own_node().list(api).await.unwrap();
+        list.body.windows(8).any(|text| text == b"Autonomy")
+    };
+    bothy_tests::eventually("the agent's condition", is_reported).await;
+}
+
 /// Changes the first Service and its EndpointSlice.
 pub async fn touch(api: &Api) {
     for path in [SERVICES, SLICES] {
