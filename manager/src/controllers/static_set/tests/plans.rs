@@ -25,11 +25,8 @@ fn members(fleet: &str) -> Vec<Member> {
             phase: phases.into_iter().find(|(word, _)| has(word)).unwrap_or_default().1,
             hash: if has("unmarked") { String::new() } else { hash.clone() },
             attempted: if has("earlier") { "earlier" } else { "new" }.into(),
-            reason: ["failed", "refused", "stuck"]
-                .map(has)
-                .contains(&true)
-                .then(|| "why".into())
-                .unwrap_or_default(),
+            reason: if ["failed", "refused", "stuck"].into_iter().any(has) { "why" } else { "" }
+                .into(),
             retry: String::new(),
         };
         let mut order = goal("new", Strategy::Ota).order;
