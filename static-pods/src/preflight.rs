@@ -21,8 +21,10 @@ pub const IS_SELF: &str = "this agent runs in that pod, so nothing would be left
 pub enum Obstacle {
     /// An image has to be pulled again.
     Image(String),
-    /// It may go away.
-    Passing(String),
+    /// The runtime does not answer, as while the node boots.
+    Runtime(String),
+    /// It may stay for any length of time.
+    Lasting(String),
 }
 
 /// Whether the manifest `text` can take the place of `file`.
@@ -32,28 +34,28 @@ pub async fn clear(
     file: PathBuf,
     text: &str,
 ) -> Result<(), Obstacle> {
-    let passing = |fault: cri::grpc::Fault| Obstacle::Passing(fault.message);
+    let silent = |fault: cri::grpc::Fault| Obstacle::Runtime(fault.message);
     let runtime = Runtime(&settings.cri_socket);
     let look = async {
         // Without the runtime there would be no gate.
-        let running = runtime.pod(set, &settings.node_name).await.map_err(passing)?;
+        let running = runtime.pod(set, &settings.node_name).await.map_err(silent)?;
         if is_named_in(&running, &own_marks().await) {
-            return Err(Obstacle::Passing(IS_SELF.into()));
+            return Err(Obstacle::Lasting(IS_SELF.into()));
         }
         let name = set.clone();
         if let Ok(Some(twin)) = spawn_blocking(move || twin(&file, &name)).await {
             let twin = twin.display();
-            return Err(Obstacle::Passing(format!("kubelet also reads {set} from {twin}")));
+            return Err(Obstacle::Lasting(format!("kubelet also reads {set} from {twin}")));
         }
         let images = pod::images(&pod::parse(text).unwrap_or_default()["spec"]);
         for image in images {
             let name = &image.name;
-            if !runtime.has_image(name).await.map_err(passing)? {
+            if !runtime.has_image(name).await.map_err(silent)? {
                 return Err(Obstacle::Image(format!("the image {name} is no longer on the node")));
             }
             if image.policy == Policy::Always {
                 pull::once(settings, name).await.map_err(|fault| {
-                    Obstacle::Passing(format!("kubelet always pulls {name}, and cannot: {fault}"))
+                    Obstacle::Lasting(format!("kubelet always pulls {name}, and cannot: {fault}"))
                 })?;
             }
         }
@@ -62,7 +64,7 @@ pub async fn clear(
     timeout(LIMIT, Box::pin(look)).await.unwrap_or_else(|_| {
         let why = format!("the images could not be confirmed within {LIMIT:?}");
         // A tag may have moved to an image that takes longer.
-        Err(if (settings.online)() { Obstacle::Image(why) } else { Obstacle::Passing(why) })
+        Err(if (settings.online)() { Obstacle::Image(why) } else { Obstacle::Lasting(why) })
     })
 }
 

@@ -59,7 +59,7 @@ pub fn plan(action: Action, pod: &Pod, record: Option<&Record>) -> Result<Write,
                 && record.attempted == hash =>
         {
             let why = if record.reason.is_empty() { "it was rolled back" } else { &record.reason };
-            Err(format!("revision {hash} has failed: {why}; only a retry tries it again"))
+            Err(format!("revision {hash} has failed: {why}; `apply --retry` tries it again"))
         }
         (Action::Retry, Some(_)) => ask(REQUEST, true, daemon_set::UPGRADE, hash),
         _ if let Some(Condition { reason, message, .. }) = unpulled => {

@@ -94,10 +94,13 @@ pub(super) fn of_static(order: Option<&Order>, note: &Note, status: Option<&Stat
         }),
     };
     let detail = status.progress.as_ref().map_or_else(|| status.detail.clone(), progress);
+    let is_refused = !trouble.is_empty()
+        && order.is_some_and(|order| decide::next(order, Some(status)) == decide::Step::Manage);
     let (state, detail) = match (status.phase, failure) {
         _ if status.taking_back => (State::RollingBack, detail),
         (Phase::RollingBack, _) => (State::RollingBack, detail),
         (Phase::Verifying, _) => (State::Upgrading, detail),
+        _ if is_refused => (State::Failed, trouble.clone()),
         (Phase::Pulling, _) => (State::Pulling, detail),
         (Phase::Offered | Phase::Staged, _) if status.confirmed => (State::Upgrading, detail),
         (Phase::Staged, _) => (State::Pulled, detail),
@@ -120,7 +123,7 @@ pub(super) fn of_static(order: Option<&Order>, note: &Note, status: Option<&Stat
 
 fn progress(progress: &Progress) -> String {
     let Progress { image, images_done, images, bytes_done, bytes, setback } = progress;
-    let mut words = format!("{image}, image {} of {images}", images_done + 1);
+    let mut words = format!("{image}, image {} of {images}", (images_done + 1).min(*images));
     if *bytes > 0 {
         words += &format!(", {} of {} KiB", bytes_done >> 10, bytes.div_ceil(1 << 10));
     }

@@ -95,7 +95,7 @@ impl Upgrades {
             }
             (Err(Trouble::Offline(why)), None) => {
                 return Err(Trouble::Offline(format!(
-                    "{why}, and no release of this pod is staged"
+                    "{why}, and only a static pod's staged release needs no link"
                 )));
             }
             (Err(trouble), _) => {

@@ -23,7 +23,7 @@ impl Upgrades {
             let pulls_again = action == Action::Pull && failure.reason == Reason::ImagePullFailed;
             if action != Action::Retry && !pulls_again {
                 let failed = Error::Failed(failure.clone());
-                return Err(Trouble::Refused(format!("{failed}; only a retry tries it again")));
+                return Err(Trouble::Refused(format!("{failed}; `apply --retry` tries it again")));
             }
             engine.retry(set).await?;
             // The engine now offers the last release that it had, which may be an earlier one.

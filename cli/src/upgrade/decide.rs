@@ -46,6 +46,7 @@ pub fn outcome(action: Action, before: &Upgrade, now: &Upgrade) -> Option<Result
         }
         (Action::Rollback, State::RolledBack) => Ok(runs),
         _ if moved => Ok(runs),
+        _ if !detail.is_empty() => Err(format!("it was called off: {detail}; {runs}")),
         _ => Err(format!("it was called off: {runs}")),
     })
 }

@@ -174,6 +174,15 @@ impl Machine {
         self.commit(Journal { target: Some(target), ..self.journal.clone() })
     }
 
+    /// A confirmation that cannot be carried out must not take effect later, with nobody there.
+    pub fn unconfirm(&mut self) {
+        let mut next = self.journal.clone();
+        if let Some(target) = next.target.take_if(|target| target.phase == Phase::Staged) {
+            next.target = Some(Target { confirmed: false, ..target }).filter(|it| !it.taking_back);
+            self.force(next);
+        }
+    }
+
     /// Notes whether the target's images are there, which a restart can find out again.
     pub fn has_images(&mut self, there: bool) {
         let mut next = self.journal.clone();

@@ -172,7 +172,14 @@ impl Worker {
             Done::Pulled(Err(why)) => {
                 self.step(move |it| it.fail(Reason::ImagePullFailed, &why)).await
             }
-            Done::Cleared(clearance, target) => self.swap_if(clearance, target).await,
+            Done::Cleared(clearance, target) => {
+                let soon = matches!(clearance, Err(Obstacle::Image(_) | Obstacle::Runtime(_)));
+                let outcome = self.swap_if(clearance, target).await;
+                if outcome.is_err() && !soon {
+                    drop(self.step(Machine::unconfirm).await);
+                }
+                outcome
+            }
             Done::Judged(Outcome::Ready) if forward => self.step(Machine::pass).await,
             Done::Judged(Outcome::Ready) => self.step(|it| it.rolled_back(None)).await,
             Done::Judged(Outcome::Failed(reason, why)) if forward => {

@@ -90,7 +90,7 @@ impl Worker {
     ) -> Result<(), Error> {
         match clearance {
             Ok(()) => self.step(|it| it.swap(target)).await?,
-            Err(Obstacle::Passing(why)) => Err(Error::Refused(why)),
+            Err(Obstacle::Runtime(why) | Obstacle::Lasting(why)) => Err(Error::Refused(why)),
             Err(Obstacle::Image(why)) => {
                 self.step(|it| it.has_images(false)).await?;
                 Err(Error::Refused(why))
@@ -117,7 +117,9 @@ impl Worker {
             Err(Obstacle::Image(_)) if (self.settings.online)() => {
                 self.step(|it| it.aim_at(target)).await?
             }
-            Err(Obstacle::Image(why) | Obstacle::Passing(why)) => Err(Error::Refused(why)),
+            Err(Obstacle::Image(why) | Obstacle::Runtime(why) | Obstacle::Lasting(why)) => {
+                Err(Error::Refused(why))
+            }
         }
     }
 

@@ -115,7 +115,7 @@ async fn over_the_air(node: &Node<'_>, registry: &Registry) {
     offer("crash", new).await;
     ends("apply", 1, "exited with code 3").await;
     assert_eq!(CONFIRMED.version(node).await.unwrap(), "v1");
-    ends("apply", 3, "only a retry").await;
+    ends("apply", 3, "--retry").await;
 
     set.annotate(TIMEOUT, Some("8s")).await;
     offer("unready", new).await;

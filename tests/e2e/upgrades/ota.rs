@@ -69,7 +69,7 @@ async fn an_upgrade_waits_for_its_owner_who_can_confirm_it_offline() {
     WEB.serving(&node, "v1").await;
     assert_eq!(WEB.manifest(&node), first);
     owner.bothy("rollback web").await.fails(3, "no earlier release");
-    owner.bothy("apply web").await.fails(3, "only a retry");
+    owner.bothy("apply web").await.fails(3, "--retry");
     owner.bothy("apply web --retry --no-wait").await.passes();
     node.heal();
     WEB.serving(&node, "v2").await;
@@ -83,6 +83,13 @@ async fn an_upgrade_waits_for_its_owner_who_can_confirm_it_offline() {
     .await;
     events(&api, &["StaticPodChanged", "StaticPodRolledBack"]).await;
     owner.bothy("apply web").await.fails(3, "no upgrade pending");
+
+    // A confirmation that cannot be carried out lapses.
+    std::fs::copy(WEB.file(&node), node.manifest_dir().join("web.yaml.bak")).unwrap();
+    api.apply(&set, static_set(WEB.name, &WEB.template("v3"))).await;
+    owner.finds("web", State::Pending).await;
+    owner.bothy("apply web").await.fails(1, "kubelet also reads default/web");
+    owner.finds("web", State::Pulled).await;
 }
 
 /// A static pod that belongs to no set costs no request and no file.

@@ -97,6 +97,8 @@ impl Account<'_> {
             self.those(|member, at| at.is_down() && at != Standing::Lost || member.may_apply());
         let (busy, lost) = (sentence("Waiting for", &busy, name), self.lost());
         let is_quiet = busy.is_none() && lost.is_none();
+        let may_confirm =
+            |member: &Member, at| at != Standing::Refused && !self.is_upgraded(member, at);
         let reason = match self.goal.strategy {
             Err(_) => "Halted",
             _ if !self.at(Standing::Failed).is_empty() => "Halted",
@@ -106,13 +108,16 @@ impl Account<'_> {
             }
             _ if is_quiet && upgraded == all => "Complete",
             _ if !is_quiet => "Rolling",
+            Ok(Strategy::Ota) if self.those(may_confirm).is_empty() => "Skipping",
             Ok(Strategy::Ota) => "AwaitingConfirmation",
             Ok(Strategy::Rolling(limit)) if limit.of(all) == 0 => "Paused",
             _ if self.at(Standing::Waiting).is_empty() => "Skipping",
             _ => "Rolling",
         };
-        let progress =
-            (!hash.is_empty()).then(|| format!("{upgraded} of {all} nodes have release {hash}"));
+        let progress = Some(match hash.is_empty() {
+            true => "There is no release, and Halted says why".into(),
+            false => format!("{upgraded} of {all} nodes have release {hash}"),
+        });
         ("Complete", reason == "Complete", reason, joined([progress, busy, self.held_up(), lost]))
     }
 
