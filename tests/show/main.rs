@@ -3,22 +3,22 @@
 
 mod bench;
 mod demo;
-mod services;
 
-use std::process::ExitCode;
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "tests", disable_help_subcommand = true)]
+enum Command {
+    /// Takes an agent through an outage, narrating and checking each step.
+    Demo,
+    /// Measures a release build of the agent, or BOTHY_AGENT, against its budgets and its peers.
+    Bench(bench::Options),
+}
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
-    let args: Vec<_> = std::env::args_os().skip(1).collect();
-    match args.as_slice() {
-        [name] if name == "demo" => demo::run().await,
-        [name] if name == "bench" => bench::run().await,
-        _ => {
-            eprintln!(
-                "usage: tests/demo, or [BOTHY_AGENT=FILE] tests/bench; neither takes arguments"
-            );
-            return ExitCode::from(2);
-        }
+async fn main() {
+    match Command::parse() {
+        Command::Demo => demo::run().await,
+        Command::Bench(options) => bench::run(&options).await,
     }
-    ExitCode::SUCCESS
 }

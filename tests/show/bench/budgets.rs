@@ -1,60 +1,51 @@
-//! The agent's memory and start-up time, against their budgets. A wrong answer ends the run; a missed budget is marked.
+//! The node role's memory and start-up time, against their budgets.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use bothy_tests::{Agent, Cluster, Link, Site, User, WebPod, in_time, programs};
+use bothy_tests::{Agent, Cluster, Link, Site, User, WebPod, in_time};
 use bytes::Bytes;
 use futures::StreamExt;
 use serde_json::json;
 use tokio::time::sleep;
 
-use crate::services::{self, COUNT, Informer, split};
+use super::report::{Figure, Goal, Report, Side, mebibytes};
+use super::services::{self, COUNT, Informer, split};
 
 /// How long the agent is left alone before its memory is read.
 const IDLE: Duration = Duration::from_secs(30);
 const STARTS: usize = 9;
 const ABANDONED: usize = 2000;
 
-#[derive(Default)]
-struct Table(Vec<String>);
+struct Table<'a>(&'a mut Report);
 
-impl Table {
-    fn memory(&mut self, what: &str, bytes: u64, budget: Option<f64>) {
-        self.add(what, bytes as f64 / f64::from(1 << 20), "MiB", budget);
+impl Table<'_> {
+    fn memory(&mut self, what: &'static str, bytes: u64, budget: Option<f64>) {
+        self.add(what, mebibytes(bytes), "MiB", budget);
     }
 
-    fn time(&mut self, what: &str, time: Duration, budget: Option<f64>) {
+    fn time(&mut self, what: &'static str, time: Duration, budget: Option<f64>) {
         self.add(what, time.as_secs_f64() * 1000.0, "ms", budget);
     }
 
-    fn add(&mut self, what: &str, value: f64, unit: &str, budget: Option<f64>) {
-        let verdict = budget.map_or(String::new(), |budget| {
-            format!("{budget:>6} {unit:<3}  {}", if value <= budget { "met" } else { "MISSED" })
-        });
-        self.0.push(format!("{what:<62} {value:>7.1} {unit:<3}  {verdict}"));
+    fn add(&mut self, what: &'static str, value: f64, unit: &'static str, budget: Option<f64>) {
+        let goal = budget.map_or(Goal::None, Goal::Budget);
+        self.0.record(Figure { what, unit, goal }, 1, Side::Bothy, value);
     }
 }
 
-pub async fn run() {
-    let mut table = Table::default();
+pub async fn run(report: &mut Report) {
+    let mut table = Table(report);
     behind_a_real_node(&mut table).await;
     with_many_services(&mut table).await;
-
-    let agent = programs::agent();
-    let size = agent.metadata().unwrap().len() as f64 / f64::from(1 << 20);
-    let cores = std::thread::available_parallelism().unwrap();
-    println!("\n{} ({size:.1} MiB), {}, {cores} cores\n", agent.display(), std::env::consts::ARCH);
-    println!("{:<62} {:>11}  {:>10}", "", "measured", "budget");
-    table.0.iter().for_each(|row| println!("{}", row.trim_end()));
 }
 
-async fn behind_a_real_node(table: &mut Table) {
+async fn behind_a_real_node(table: &mut Table<'_>) {
     let what = "Idle RSS behind a real kubelet and kube-proxy, with one pod";
     eprintln!("==> Starting a node with one pod, and leaving it idle for {IDLE:?}");
     let site = match Site::start().await {
         Ok(site) => site,
-        Err(reason) => return table.0.push(format!("{what:<62} not measured: {reason:#}")),
+        Err(reason) => return table.0.note(format!("No real node was measured: {reason:#}")),
     };
     let node = site.node("edge").start().await;
     let pod = WebPod::create(&node, "web", 8000).await;
@@ -70,7 +61,7 @@ async fn behind_a_real_node(table: &mut Table) {
     table.time("Power on to the pod's answer, link down", boot, Some(10_000.0));
 }
 
-async fn with_many_services(table: &mut Table) {
+async fn with_many_services(table: &mut Table<'_>) {
     eprintln!("==> Creating {COUNT} Services and {COUNT} EndpointSlices");
     let cluster = Cluster::start().await;
     let upstream = cluster.admin();
@@ -99,14 +90,13 @@ async fn with_many_services(table: &mut Table) {
     }
     agent.committed().await;
     sleep(IDLE).await;
-    let what = format!("RSS with {COUNT} Services and {COUNT} EndpointSlices");
-    table.memory(&what, agent.rss(), Some(40.0));
+    table.memory("RSS with 5,000 Services and 5,000 EndpointSlices", agent.rss(), Some(40.0));
     table.memory("  its peak, while listing", agent.peak_rss(), None);
 
     eprintln!("==> Opening and abandoning {ABANDONED} watches, and waiting {IDLE:?}");
     abandon_watches(&agent).await;
     sleep(IDLE).await;
-    table.memory(&format!("  after {ABANDONED} abandoned watches"), agent.rss(), None);
+    table.memory("  after 2,000 abandoned watches", agent.rss(), None);
 
     eprintln!(
         "==> Killing and starting the agent {STARTS} times, with upstream refusing connections"
@@ -124,8 +114,11 @@ async fn with_many_services(table: &mut Table) {
     }
     firsts.sort();
     lasts.sort();
-    let what = format!("Start to first answer from that store, median of {STARTS}");
-    table.time(&what, firsts[STARTS / 2], Some(200.0));
+    table.time(
+        "Start to first answer from that store, median of nine",
+        firsts[STARTS / 2],
+        Some(200.0),
+    );
     table.time("  the slowest", firsts[STARTS - 1], None);
     table.time("  to the end of all the large lists, median", lasts[STARTS / 2], None);
     table.memory("  RSS by then", agent.rss(), None);

@@ -1,0 +1,23 @@
+//! The agent against its budgets and its peers. A wrong answer ends the run; a missed goal is marked.
+
+mod budgets;
+mod options;
+mod report;
+mod services;
+
+use options::Load;
+pub use options::Options;
+use report::Report;
+
+pub async fn run(options: &Options) {
+    let mut report = Report::default();
+    if options.wants(Load::Budgets) {
+        budgets::run(&mut report).await;
+    }
+    println!("{}", report.table());
+    let json = format!("{:#}\n", report.json());
+    match &options.json {
+        Some(file) => std::fs::write(file, json).expect("writing --json"),
+        None => print!("{json}"),
+    }
+}

@@ -1,0 +1,44 @@
+//! The benchmark's flags.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum, value_parser};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Load {
+    /// The node role's own budgets.
+    Budgets,
+}
+
+#[derive(Args)]
+pub struct Options {
+    /// OpenYurt's yurthub, to measure beside the node role.
+    #[arg(long, value_name = "FILE", value_parser = program)]
+    pub yurthub: Option<PathBuf>,
+    /// Karmada's karmada-agent, to measure beside the member role.
+    #[arg(long, value_name = "FILE", value_parser = program)]
+    pub karmada_agent: Option<PathBuf>,
+    /// How often each side runs each load.
+    #[arg(long, default_value_t = 3, value_parser = value_parser!(u32).range(1..=99))]
+    pub runs: u32,
+    /// The sizes at which to run each load, as multiples of its own.
+    #[arg(long, default_value = "1", value_delimiter = ',', value_parser = value_parser!(u32).range(1..=10))]
+    pub scales: Vec<u32>,
+    /// Runs only these loads.
+    #[arg(long, value_name = "LOAD", value_delimiter = ',')]
+    only: Vec<Load>,
+    /// Writes the JSON here, and not after the table.
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+}
+
+impl Options {
+    pub fn wants(&self, load: Load) -> bool {
+        self.only.is_empty() || self.only.contains(&load)
+    }
+}
+
+fn program(path: &str) -> Result<PathBuf, String> {
+    let path = std::fs::canonicalize(path).map_err(|error| error.to_string())?;
+    if path.is_file() { Ok(path) } else { Err("not a file".into()) }
+}
