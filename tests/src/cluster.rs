@@ -186,6 +186,12 @@ impl Cluster {
         credential.certificate + &credential.key
     }
 
+    /// A serving certificate that names this user, and its key, in PEM.
+    pub fn serving_credential(&self, user: &User, names: &[&str]) -> String {
+        let credential = self.authority.server_as(user, names);
+        credential.certificate + &credential.key
+    }
+
     /// Restarts the API server under a new authority. It still accepts the clients of the old one.
     pub async fn replace_authority(&mut self) {
         self.stop_api_server();
@@ -277,6 +283,14 @@ impl Cluster {
         if self.watch_cache {
             self.restart_api_server().await;
         }
+    }
+
+    /// Writes straight to etcd, far quicker than the API allows, and restarts the API server. Each batch of keys
+    /// and values gets a version of its own.
+    pub async fn plant(&self, batches: impl Iterator<Item = Vec<(String, Vec<u8>)>>) {
+        self.stop_api_server();
+        self.etcd.put(batches).await;
+        self.start_api_server().await;
     }
 
     /// Copies etcd's data.

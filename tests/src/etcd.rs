@@ -4,6 +4,9 @@ use std::io::{Write, read_to_string};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use futures::StreamExt;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -47,6 +50,19 @@ impl Etcd {
         self.process.spawn();
         let api = Api::plain(&self.url());
         self.process.until(async || api.try_get("/health").await).await;
+    }
+
+    pub async fn put(&self, batches: impl Iterator<Item = Vec<(String, Vec<u8>)>>) {
+        let api = Api::plain(&self.url()).keep_alive();
+        let commit = async |batch: Vec<(String, Vec<u8>)>| {
+            let puts = batch.iter().map(|(key, value)| {
+                let (key, value) = (STANDARD.encode(key), STANDARD.encode(value));
+                format!(r#"{{"requestPut":{{"key":"{key}","value":"{value}"}}}}"#)
+            });
+            let body = format!(r#"{{"success":[{}]}}"#, puts.collect::<Vec<_>>().join(","));
+            api.request("POST", "/v3/kv/txn").body(body).send().await.success().unwrap();
+        };
+        futures::stream::iter(batches).for_each_concurrent(64, commit).await;
     }
 
     pub async fn compact(&self) {

@@ -87,7 +87,16 @@ impl Authority {
     }
 
     pub fn client(&self, user: &User) -> Credential {
-        let mut params = CertificateParams::default();
+        self.sign(Self::naming(user, &[]), ExtendedKeyUsagePurpose::ClientAuth)
+    }
+
+    pub fn server_as(&self, user: &User, names: &[&str]) -> Credential {
+        self.sign(Self::naming(user, names), ExtendedKeyUsagePurpose::ServerAuth)
+    }
+
+    fn naming(user: &User, names: &[&str]) -> CertificateParams {
+        let names: Vec<_> = names.iter().map(|&name| name.into()).collect();
+        let mut params = CertificateParams::new(names).unwrap();
         params.distinguished_name = DistinguishedName::new();
         // rcgen keeps one value for each key, but has two keys for "organization".
         let organization = [DnType::OrganizationName, DnType::CustomDnType(vec![2, 5, 4, 10])];
@@ -99,7 +108,7 @@ impl Authority {
             let now = rcgen::date_time_ymd(1970, 1, 1) + UNIX_EPOCH.elapsed().unwrap();
             params.not_after = now + lifetime;
         }
-        self.sign(params, ExtendedKeyUsagePurpose::ClientAuth)
+        params
     }
 
     fn sign(&self, mut params: CertificateParams, usage: ExtendedKeyUsagePurpose) -> Credential {

@@ -86,7 +86,12 @@ impl Stream {
 
     /// The next piece: `None` at a clean end, an error at a broken one. Safe to cancel.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
-        let frame = in_time("more of a response", self.body.frame()).await.transpose()?;
+        in_time("more of a response", self.next_chunk()).await
+    }
+
+    /// [`chunk`](Self::chunk), however long it takes.
+    pub async fn next_chunk(&mut self) -> Result<Option<Bytes>> {
+        let frame = self.body.frame().await.transpose()?;
         Ok(frame.and_then(|frame| frame.into_data().ok()))
     }
 

@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use bothy_tests::{Agent, Cluster, Link, Site, User, WebPod, in_time};
+use bothy_tests::{Agent, Link, Site, User, WebPod, in_time};
 use bytes::Bytes;
 use futures::StreamExt;
-use serde_json::json;
 use tokio::time::sleep;
 
 use super::report::{Figure, Goal, Report, Side, mebibytes};
-use super::services::{self, COUNT, Informer, split};
+use super::services::{self, COUNT, Informer, Topology, split};
 
 /// How long the agent is left alone before its memory is read.
 const IDLE: Duration = Duration::from_secs(30);
@@ -63,11 +62,8 @@ async fn behind_a_real_node(table: &mut Table<'_>) {
 
 async fn with_many_services(table: &mut Table<'_>) {
     eprintln!("==> Creating {COUNT} Services and {COUNT} EndpointSlices");
-    let cluster = Cluster::start().await;
+    let cluster = services::cluster(COUNT, Topology::None).await;
     let upstream = cluster.admin();
-    cluster.deploy("rbac/node.yaml").await;
-    upstream.create("/api/v1/nodes", json!({"metadata": {"name": "edge"}})).await;
-    services::create(&upstream).await;
 
     eprintln!("==> Listing and watching them as kubelet and kube-proxy do, for {IDLE:?}");
     let link = Link::to(&cluster);
@@ -79,7 +75,7 @@ async fn with_many_services(table: &mut Table<'_>) {
         let (items, version) = split(informer.list(&api).await.unwrap());
         assert!(items.len() >= at_least, "a list has only {} items", items.len());
         assert!(items == informer.truth(&upstream).await, "a list differs from upstream's");
-        informer.watch(&api, &version).await
+        informer.watch(&api, &version).await.unwrap()
     };
     let (own_node, large) = (Informer::own_node(), Informer::large());
     let _node_watch = follow(&own_node, 1).await;

@@ -1,9 +1,11 @@
 //! The agent against its budgets and its peers. A wrong answer ends the run; a missed goal is marked.
 
 mod budgets;
+mod node;
 mod options;
 mod report;
 mod services;
+mod stencil;
 
 use options::Load;
 pub use options::Options;
@@ -14,6 +16,7 @@ pub async fn run(options: &Options) {
     if options.wants(Load::Budgets) {
         budgets::run(&mut report).await;
     }
+    node::run(options, &mut report).await;
     println!("{}", report.table());
     let json = format!("{:#}\n", report.json());
     match &options.json {

@@ -8,6 +8,10 @@ use clap::{Args, ValueEnum, value_parser};
 pub enum Load {
     /// The node role's own budgets.
     Budgets,
+    /// A real node with one pod and nothing to do.
+    IdleNode,
+    /// 5,000 Services and 5,000 EndpointSlices, with three clients.
+    Services,
 }
 
 #[derive(Args)]

@@ -2,28 +2,77 @@
 
 use std::collections::BTreeSet;
 
-use bothy_tests::{Api, PROTOBUF, Reply, Stream};
+use bothy_tests::{Api, Cluster, PROTOBUF, Reply, Stream};
 use bothy_wire::{Encoding, FrameSplitter, ListSplitter, Meta};
 use bytes::Bytes;
-use futures::StreamExt;
 use serde_json::{Value, json};
 
+use super::stencil::{Stencil, hex, uid};
+
 pub const COUNT: usize = 5000;
-const SERVICES: &str = "/api/v1/namespaces/default/services";
-const SLICES: &str = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices";
+pub const NODE: &str = "edge";
+pub const SERVICES: &str = "/api/v1/namespaces/default/services";
+pub const SLICES: &str = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices";
+pub const TOPOLOGY_KEYS: &str = "openyurt.io/topologyKeys";
+pub const IN_POOL: &str = "openyurt.io/nodepool";
+/// Of the 500 nodes, so many are near [`NODE`]. Each slice has one endpoint on them, and two elsewhere.
+pub const NEAR_NODES: usize = 10;
+const ADDRESSES: &str = "/apis/networking.k8s.io/v1/ipaddresses";
 const PROXIED: &str = "labelSelector=%21service.kubernetes.io%2Fheadless%2C%21service.kubernetes.io%2Fservice-proxy-name";
 
-/// Creates [`COUNT`] Services, each with an EndpointSlice of three pods.
-pub async fn create(api: &Api) {
-    let api = &api.keep_alive();
-    let one = async |number| {
-        api.create(SERVICES, service(number)).await;
-        api.create(SLICES, slice(number)).await;
-        if number % 1000 == 0 {
-            eprintln!("    {number} of {COUNT}");
-        }
-    };
-    futures::stream::iter(1..=COUNT).for_each_concurrent(16, one).await;
+/// Which Services keep their traffic in the pool.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Topology {
+    None,
+    EvenNumbers,
+}
+
+/// Starts a cluster with [`NODE`] and `count` Services, each with an EndpointSlice of three pods.
+pub async fn cluster(count: usize, topology: Topology) -> Cluster {
+    let cluster = Cluster::builder().flag("--service-cluster-ip-range=10.96.0.0/12").start().await;
+    let api = cluster.admin();
+    cluster.deploy("rbac/node.yaml").await;
+    api.create("/api/v1/nodes", json!({"metadata": {"name": NODE}})).await;
+
+    // The API server makes one of each sort, and the rest are copies of those.
+    let mut stencils = Vec::new();
+    for number in [2, 1] {
+        let parts = Parts::of(number);
+        let mut service = service(&parts.name, number == 2 && topology == Topology::EvenNumbers);
+        service["spec"]["clusterIP"] = parts.cluster_ip.clone().into();
+        api.create(SERVICES, service).await;
+        api.create(SLICES, parts.slice()).await;
+        let (name, ip, texts) = (&parts.name, &parts.cluster_ip, parts.texts());
+        let cut = async |path: String| Stencil::cut(&api, &path, &texts).await;
+        stencils.push([
+            cut(format!("{ADDRESSES}/{ip}")).await,
+            cut(format!("{SERVICES}/{name}")).await,
+            cut(format!("{SLICES}/{name}")).await,
+        ]);
+    }
+    let copies = (3..=count).map(|number| {
+        let parts = Parts::of(number);
+        let (name, texts) = (&parts.name, parts.texts());
+        let keys = [
+            format!("/registry/ipaddresses/{}", parts.cluster_ip),
+            format!("/registry/services/specs/default/{name}"),
+            format!("/registry/endpointslices/default/{name}"),
+        ];
+        let values = stencils[number % 2].iter().map(|stencil| stencil.fill(&texts));
+        keys.into_iter().zip(values).collect()
+    });
+    cluster.plant(copies).await;
+    warm(&cluster).await;
+    cluster
+}
+
+/// Waits until the API server's caches answer, after a start.
+pub async fn warm(cluster: &Cluster) {
+    let api = cluster.admin();
+    for path in [SERVICES, SLICES] {
+        let first = format!("{path}?resourceVersion=0&labelSelector=app%3D{}", name(1));
+        bothy_tests::eventually("the watch cache", async || api.try_get(&first).await).await;
+    }
 }
 
 /// Waits for the agent's `Autonomy` condition, which would otherwise change the Node under a comparison.
@@ -39,63 +88,104 @@ pub async fn wait_for_own_node(api: &Api) {
 pub async fn touch(api: &Api) {
     for path in [SERVICES, SLICES] {
         let patch = json!({"metadata": {"annotations": {"touched": "yes"}}});
-        api.patch(&format!("{path}/service-1"), patch).await;
+        api.patch(&format!("{path}/{}", name(1)), patch).await;
     }
 }
 
-fn service(number: usize) -> Value {
-    let name = format!("service-{number}");
+pub fn name(number: usize) -> String {
+    format!("service-{number:05}")
+}
+
+pub fn node_name(number: usize) -> String {
+    format!("node-{number:03}")
+}
+
+pub fn service(name: &str, in_pool: bool) -> Value {
+    let annotations = if in_pool { json!({TOPOLOGY_KEYS: IN_POOL}) } else { Value::Null };
     json!({
-        "metadata": {"name": name, "labels": {"app": name}},
-        "spec": {
-            "clusterIP": format!("10.96.{}.{}", 1 + number / 250, 1 + number % 250),
-            "selector": {"app": name},
-            "ports": [{"name": "http", "port": 80, "targetPort": 8080}],
-        },
+        "metadata": {"name": name, "labels": {"app": name}, "annotations": annotations},
+        "spec": {"selector": {"app": name}, "ports": [{"name": "http", "port": 80, "targetPort": 8080}]},
     })
 }
 
-fn slice(number: usize) -> Value {
-    let name = format!("service-{number}");
-    let endpoint = |replica| {
-        let random = |length| -> String { (0..length).map(|_| fastrand::digit(16)).collect() };
-        let (pod, uid) = (format!("{name}-{}", random(15)), [8, 4, 4, 4, 12].map(random).join("-"));
+/// What tells one Service and its slice from another. Each text has the same length in all.
+struct Parts {
+    name: String,
+    cluster_ip: String,
+    /// An address, a node, the end of a pod's name, and its UID.
+    endpoints: [[String; 4]; 3],
+}
+
+impl Parts {
+    fn of(number: usize) -> Self {
+        let address = |first: usize| {
+            let [high, middle, low] = [number / 22_500, number / 150 % 150, number % 150];
+            format!("10.{}.{}.{}", first + high, 100 + middle, 100 + low)
+        };
+        let endpoints = [0, 1, 2].map(|replica| {
+            let far = NEAR_NODES + (number + replica) % (500 - NEAR_NODES);
+            let node = if replica == 0 { number % NEAR_NODES } else { far };
+            [address(200 + 10 * replica), node_name(node), hex(15), uid()]
+        });
+        Self { name: name(number), cluster_ip: address(100), endpoints }
+    }
+
+    fn texts(&self) -> Vec<&String> {
+        [&self.name, &self.cluster_ip].into_iter().chain(self.endpoints.as_flattened()).collect()
+    }
+
+    fn slice(&self) -> Value {
+        let name = &self.name;
+        let endpoints = self.endpoints.each_ref().map(|[address, node, pod, uid]| {
+            let pod = format!("{name}-{pod}");
+            json!({
+                "addresses": [address],
+                "conditions": {"ready": true, "serving": true, "terminating": false},
+                "nodeName": node,
+                "targetRef": {"kind": "Pod", "namespace": "default", "name": pod, "uid": uid},
+            })
+        });
         json!({
-            "addresses": [format!("10.{replica}.{}.{}", number / 250, 1 + number % 250)],
-            "conditions": {"ready": true, "serving": true, "terminating": false},
-            "nodeName": format!("node-{}", (number + replica) % 500),
-            "targetRef": {"kind": "Pod", "namespace": "default", "name": pod, "uid": uid},
+            "metadata": {"name": name, "labels": {"app": name, "kubernetes.io/service-name": name}},
+            "addressType": "IPv4",
+            "ports": [{"name": "http", "port": 8080}],
+            "endpoints": endpoints,
         })
-    };
-    json!({
-        "metadata": {"name": name, "labels": {"app": name, "kubernetes.io/service-name": name}},
-        "addressType": "IPv4",
-        "ports": [{"name": "http", "port": 8080}],
-        "endpoints": [endpoint(1), endpoint(2), endpoint(3)],
-    })
+    }
 }
 
-/// One informer of kubelet or kube-proxy.
+/// One informer of a program on the node.
+#[derive(Clone)]
 pub struct Informer {
-    client: &'static str,
-    query: String,
+    pub client: &'static str,
+    pub query: String,
 }
 
 impl Informer {
     /// The first that kubelet waits for.
     pub fn own_node() -> Self {
-        Self { client: "kubelet", query: "/api/v1/nodes?fieldSelector=metadata.name%3Dedge".into() }
+        let query = format!("/api/v1/nodes?fieldSelector=metadata.name%3D{NODE}");
+        Self { client: "kubelet", query }
     }
 
-    /// Those that grow with the number of Services. Each client has its own selectors.
+    /// Those of kubelet and kube-proxy that grow with the number of Services.
     pub fn large() -> [Self; 3] {
-        let services = "/api/v1/services?fieldSelector=spec.clusterIP%21%3DNone";
-        let slices = format!("/apis/discovery.k8s.io/v1/endpointslices?{PROXIED}");
-        [
-            Self { client: "kubelet", query: services.into() },
-            Self { client: "kube-proxy", query: format!("{services}&{PROXIED}") },
-            Self { client: "kube-proxy", query: slices },
-        ]
+        [Self::services("kubelet"), Self::services("kube-proxy"), Self::slices("kube-proxy")]
+    }
+
+    /// With the selectors that `client` has.
+    pub fn services(client: &'static str) -> Self {
+        let selectors = match client {
+            "kubelet" => "fieldSelector=spec.clusterIP%21%3DNone",
+            "kube-proxy" => &format!("fieldSelector=spec.clusterIP%21%3DNone&{PROXIED}"),
+            _ => "",
+        };
+        Self { client, query: format!("/api/v1/services?{selectors}") }
+    }
+
+    pub fn slices(client: &'static str) -> Self {
+        let selectors = if client == "kube-proxy" { PROXIED } else { "" };
+        Self { client, query: format!("/apis/discovery.k8s.io/v1/endpointslices?{selectors}") }
     }
 
     pub async fn list(&self, api: &Api) -> anyhow::Result<Reply> {
@@ -107,17 +197,17 @@ impl Informer {
         split(self.request(upstream, "").send().await).0
     }
 
-    pub async fn watch(&self, api: &Api, version: &str) -> Stream {
+    pub async fn watch(&self, api: &Api, version: &str) -> anyhow::Result<Stream> {
         let query = format!("watch=true&allowWatchBookmarks=true&resourceVersion={version}");
-        let stream = self.request(api, &query).stream().await;
-        assert_eq!(stream.status, 200, "watching {}", self.query);
-        stream
+        let stream = self.request(api, &query).try_stream().await?;
+        anyhow::ensure!(stream.status == 200, "watching {}: {}", self.query, stream.status);
+        Ok(stream)
     }
 
+    /// It does not ask for gzip, on which YurtHub would spend time for the sake of loopback.
     fn request(&self, api: &Api, more: &str) -> bothy_tests::Request {
         api.request("GET", &format!("{}&{more}", self.query))
             .header("accept", &format!("{PROTOBUF},application/json"))
-            .header("accept-encoding", "gzip")
             .header("user-agent", &format!("{}/v1.34.3", self.client))
     }
 }
@@ -125,7 +215,7 @@ impl Informer {
 /// A list's items and version.
 pub fn split(reply: Reply) -> (BTreeSet<Bytes>, String) {
     let mut splitter = ListSplitter::new(Encoding::Protobuf);
-    let items = splitter.push(&reply.success().unwrap().decoded()).unwrap();
+    let items = splitter.push(&reply.success().unwrap().body).unwrap();
     (items.into_iter().collect(), splitter.finish().unwrap().1.resource_version)
 }
 
@@ -135,7 +225,7 @@ pub async fn hear_of_touch(watch: &mut Stream) {
     loop {
         let chunk = watch.chunk().await.unwrap().expect("a watch ended");
         for event in splitter.push(&chunk).unwrap() {
-            if Meta::of_object(Encoding::Protobuf, &event.object).unwrap().name == "service-1" {
+            if Meta::of_object(Encoding::Protobuf, &event.object).unwrap().name == name(1) {
                 return;
             }
         }

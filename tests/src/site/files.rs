@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::sys::resource::{Resource, getrlimit};
 use serde_json::{Value, json};
@@ -32,6 +32,10 @@ pub(super) struct Settings {
     pub number: u8,
     pub with_agent: bool,
     pub kubelet_gates: Vec<String>,
+    /// kubelet renews, reports and syncs no more often than by default.
+    pub default_pace: bool,
+    /// What runs under the agent's name.
+    pub program: PathBuf,
 }
 
 /// Fills `var` and `kubernetes`, which the node mounts as `/var` and `/etc/kubernetes`.
@@ -47,7 +51,7 @@ pub(super) fn install(site: &Site, node: &Settings, home: &Path) {
         symlink(programs::find(name), etc.join("bin").join(name)).unwrap();
     }
     // A copy, so that a rebuild does not change the node in the middle of a test.
-    fs::copy(programs::agent(), etc.join("bin/bothy-agent")).unwrap();
+    fs::copy(&node.program, etc.join("bin/bothy-agent")).unwrap();
     write_images(&etc);
     let hosts = etc.join("registries").join(Registry::HOST);
     fs::create_dir_all(&hosts).unwrap();
@@ -65,7 +69,7 @@ pub(super) fn install(site: &Site, node: &Settings, home: &Path) {
         ("upstream.conf", upstream(&User::node(&node.name))),
         ("kubelet.conf", client(User::node(&node.name))),
         ("kube-proxy.conf", client(User::new("system:kube-proxy", &[]))),
-        ("kubelet.yaml", kubelet(&node.kubelet_gates).to_string()),
+        ("kubelet.yaml", kubelet(node).to_string()),
         ("containerd.toml", containerd()),
         ("cni/pods.conflist", pod_network(node.number).to_string()),
     ] {
@@ -79,19 +83,23 @@ pub(super) fn write_images(dir: &Path) {
     run(scratch::command(script("image")).arg(architecture).current_dir(dir));
 }
 
-fn kubelet(gates: &[String]) -> Value {
+fn kubelet(node: &Settings) -> Value {
+    // Quicker than the defaults, to keep tests short.
+    let (lease, status, sync) =
+        if node.default_pace { (40, "10s", "1m") } else { (12, "3s", "3s") };
     json!({
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
-        "featureGates": Value::from_iter(gates.iter().map(|gate| (gate, true))),
+        "featureGates": Value::from_iter(node.kubelet_gates.iter().map(|gate| (gate, true))),
         "staticPodPath": "/etc/kubernetes/manifests",
         "authentication": {"x509": {"clientCAFile": "/etc/kubernetes/ca.crt"}},
         // Nothing serves it, but without one kubelet complains about every pod.
         "clusterDNS": ["10.96.0.10"],
-        // Quicker than the defaults, to keep tests short.
-        "nodeLeaseDurationSeconds": 12,
-        "nodeStatusUpdateFrequency": "3s",
-        "syncFrequency": "3s",
+        "nodeLeaseDurationSeconds": lease,
+        "nodeStatusUpdateFrequency": status,
+        // Left out, it would follow the line above.
+        "nodeStatusReportFrequency": if node.default_pace { "5m" } else { status },
+        "syncFrequency": sync,
         // The defaults need CAP_SYS_RESOURCE.
         "oomScoreAdj": 0,
         "maxOpenFiles": getrlimit(Resource::RLIMIT_NOFILE).unwrap().1,

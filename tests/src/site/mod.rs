@@ -150,7 +150,8 @@ impl Site {
         NodeBuilder::new(self, name, 9 + self.nodes.get())
     }
 
-    fn url(&self) -> String {
+    /// The control plane's URL, as nodes see it.
+    pub fn url(&self) -> String {
         format!("https://{GATEWAY}:{}", self.cluster.address().port())
     }
 }
@@ -192,7 +193,7 @@ fn script(name: &str) -> std::path::PathBuf {
     repository().join("tests/src/site").join(name)
 }
 
-fn run(command: &mut Command) {
+pub(crate) fn run(command: &mut Command) {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
 }

@@ -15,7 +15,7 @@ use super::files::{self, Settings};
 use super::network::Visit;
 use super::{GATEWAY, Site, ip, run, script};
 use crate::process::{Process, memory, read_log, tail};
-use crate::{Api, BootstrapToken, Cluster, eventually, programs, scratch, temp_dir};
+use crate::{Api, BootstrapToken, Cluster, Joined, eventually, programs, scratch, temp_dir};
 
 /// The settings of a [`Node`].
 #[must_use]
@@ -29,10 +29,16 @@ pub struct NodeBuilder<'a> {
 
 impl<'a> NodeBuilder<'a> {
     pub(super) fn new(site: &'a Site, name: &str, number: u8) -> Self {
-        let kubelet_gates = Vec::new();
         Self {
             site,
-            settings: Settings { name: name.into(), number, with_agent: true, kubelet_gates },
+            settings: Settings {
+                name: name.into(),
+                number,
+                with_agent: true,
+                kubelet_gates: Vec::new(),
+                default_pace: false,
+                program: programs::agent().into(),
+            },
             credentials: vec!["--node-kubeconfig=/etc/kubernetes/upstream.conf".into()],
             agent_flags: Vec::new(),
             labels: Vec::new(),
@@ -50,6 +56,12 @@ impl<'a> NodeBuilder<'a> {
         let pin = format!("--discovery-token-ca-cert-hash={}", self.site.cluster.ca_pin());
         self.credentials = vec![format!("--join-token={token}"), pin];
         self
+    }
+
+    /// Runs this hub as the agent, and kubelet at its default pace.
+    pub fn behind(mut self, hub: &Joined) -> Self {
+        (self.settings.program, self.settings.default_pace) = (hub.program.clone(), true);
+        Self { credentials: hub.flags.clone(), ..self }
     }
 
     /// Passes a flag to the agent.
