@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use bothy_daemon::Backoff;
 use bothy_link::State::{Doubtful, Down};
-use bothy_wire::{EventType, Message};
+use bothy_wire::Encoding;
 use tokio::time::sleep;
 
 use crate::{
@@ -18,6 +18,7 @@ const FIRST_RETRY: Duration = Duration::from_millis(500);
 const MAX_RETRY: Duration = Duration::from_secs(60);
 
 type Take<'a> = &'a (dyn Fn(Option<&Replica>) + Sync);
+type Amend<'a> = &'a (dyn Fn(Encoding, Vec<Change>) + Sync);
 
 pub(super) struct Source<'a> {
     /// The first of these that can be had is read.
@@ -26,13 +27,13 @@ pub(super) struct Source<'a> {
     otherwise: &'static str,
     /// Is shown each state, or `None` while there is none.
     take: Take<'a>,
-    /// Whether a change of one object leaves nothing new to take.
-    pub alike: fn(Option<&Message>, Option<&Message>) -> bool,
+    /// If set, is shown what has changed since a state that was taken, in place of the next.
+    pub amend: Option<Amend<'a>>,
 }
 
 impl<'a> Source<'a> {
     pub fn new(views: Vec<ViewKey>, otherwise: &'static str, take: Take<'a>) -> Self {
-        Self { views, otherwise, take, alike: |_, _| false }
+        Self { views, otherwise, take, amend: None }
     }
 
     pub async fn follow(self, cache: &Arc<Cache>) {
@@ -79,8 +80,11 @@ impl<'a> Source<'a> {
                 match state.replica.as_ref().filter(|_| may_serve) {
                     Some(replica) => {
                         let before = shown.filter(|(epoch, _)| *epoch == state.epoch);
-                        if before.is_none_or(|(_, position)| self.has_news(replica, position)) {
-                            (self.take)(Some(replica));
+                        let news = before.and_then(|(_, mut since)| replica.read(&mut since).ok());
+                        match (news, self.amend) {
+                            (Some(news), _) if news.is_empty() => {}
+                            (Some(news), Some(amend)) => amend(replica.shape.encoding, news),
+                            _ => (self.take)(Some(replica)),
                         }
                         shown = Some((state.epoch, replica.end()));
                     }
@@ -101,14 +105,5 @@ impl<'a> Source<'a> {
                 () = cache.online(), if !may_serve => {}
             }
         }
-    }
-
-    fn has_news(&self, replica: &Replica, mut since: Position) -> bool {
-        let message = |item| Message::new(replica.shape.encoding, item);
-        let is_news = |Change { kind, item, before }| {
-            let after = (kind != EventType::Deleted).then(|| message(item));
-            !(self.alike)(before.map(message).as_ref(), after.as_ref())
-        };
-        replica.read(&mut since).map_or(true, |changes| changes.into_iter().any(is_news))
     }
 }

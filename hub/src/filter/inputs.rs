@@ -6,9 +6,10 @@ use std::{
     net::SocketAddr,
 };
 
-use bothy_api::pools::Scope;
-
-use super::statuses::PodStatus;
+use super::{
+    services::{Service, Services},
+    statuses::PodStatus,
+};
 
 /// A part of the inputs, which is followed from when a filter first needs it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,8 +36,7 @@ pub(crate) struct Inputs {
     pub placed: bool,
     /// The nodes of that pool.
     pub neighbours: BTreeSet<String>,
-    /// The Services that are not plain, by `namespace/name`.
-    pub services: BTreeMap<String, Service>,
+    pub services: Services,
     /// The local pods that upstream may be behind on, by `namespace/name`.
     pub pods: BTreeMap<String, PodStatus>,
     /// The parts that have been read, or are known to be out of reach.
@@ -45,16 +45,9 @@ pub(crate) struct Inputs {
     pub digests: [u64; PARTS],
 }
 
-/// What a Service says about its endpoints.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Service {
-    pub scope: Option<Scope>,
-    pub publishes_unready: bool,
-}
-
 impl Inputs {
     pub fn service(&self, key: &str) -> Service {
-        self.services.get(key).copied().unwrap_or_default()
+        self.services.get(key)
     }
 
     /// Takes the digests anew, so that no watch has to for each event.
@@ -73,7 +66,7 @@ impl Inputs {
             Input::Hub => self.hub.hash(sum),
             Input::Pool => (&self.pool, self.placed).hash(sum),
             Input::Neighbours => (&self.node, &self.neighbours).hash(sum),
-            Input::Services => self.services.hash(sum),
+            Input::Services => self.services.digest.hash(sum),
             Input::Pods => self.pods.hash(sum),
         }
     }

@@ -10,7 +10,7 @@ use bothy_wire::{Encoding, EventType, Message};
 use bytes::Bytes;
 
 use super::{
-    Inputs, Mark,
+    Input, Inputs, Mark,
     chain::{Filter, Kind, Rule, Verdict},
     fields,
 };
@@ -29,6 +29,8 @@ pub(crate) struct Lens {
     inputs: Arc<Inputs>,
     /// Tells apart the lenses whose filters may give different results. 0 with no filter.
     pub digest: u64,
+    /// The same, leaving out what Services say.
+    digest_but_services: u64,
 }
 
 impl Lens {
@@ -36,12 +38,18 @@ impl Lens {
         let mut sum = DefaultHasher::new();
         for filter in filters {
             filter.name.hash(&mut sum);
-            filter.reads.iter().for_each(|part| inputs.digests[*part as usize].hash(&mut sum));
+            let others = filter.reads.iter().filter(|part| **part != Input::Services);
+            others.for_each(|part| inputs.digests[*part as usize].hash(&mut sum));
+        }
+        let digest_but_services = sum.finish();
+        if filters.iter().any(|filter| filter.reads.contains(&Input::Services)) {
+            inputs.digests[Input::Services as usize].hash(&mut sum);
         }
         Self {
             selection: None,
             rules: filters.iter().filter_map(|filter| filter.rule(kind)).collect(),
             digest: if filters.is_empty() { 0 } else { sum.finish() },
+            digest_but_services,
             inputs,
         }
     }
@@ -109,7 +117,11 @@ impl Lens {
         let encoding = replica.shape.encoding;
         let key = |change: &Change| fields::key(&Message::new(encoding, change.item.clone()));
         let undone: BTreeMap<_, _> = pending.iter().rev().map(|c| (key(c), &c.before)).collect();
-        let untouched = replica.items.iter().filter(|(key, _)| !undone.contains_key(*key));
+        let suspects = match self.digest_but_services == next.digest_but_services {
+            true => replica.of_services(self.inputs.services.unlike(&next.inputs.services)),
+            false => replica.items.iter().collect(),
+        };
+        let untouched = suspects.into_iter().filter(|(key, _)| !undone.contains_key(*key));
         let held = untouched.map(|(_, item)| item).chain(undone.values().copied().flatten());
         let events =
             held.filter_map(|item| match (self.show(encoding, item), next.show(encoding, item)) {

@@ -9,6 +9,7 @@ mod follow;
 mod inputs;
 mod lens;
 mod mark;
+mod services;
 mod sources;
 mod statuses;
 #[cfg(test)]

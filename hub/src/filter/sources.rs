@@ -12,7 +12,7 @@ use std::{
 
 use bothy_api::pools::{self, Scope};
 use bothy_link::GRACE;
-use bothy_wire::{Field, Message};
+use bothy_wire::{Encoding, EventType, Field, Message};
 use tokio::time::sleep;
 
 use super::{
@@ -20,12 +20,12 @@ use super::{
     chain::CHAIN,
     fields::{ANNOTATIONS, CONFIG_MAP_DATA, LABELS, SPEC, key},
     follow::Source,
-    inputs::Service,
+    services::{Service, Services},
 };
 use crate::{
     cache::Cache,
     request::{Client, Representation, Resource},
-    view::{Replica, ViewKey},
+    view::{Change, Replica, ViewKey},
 };
 
 const CONFIG_MAP: &str = "yurt-hub-cfg";
@@ -164,22 +164,30 @@ async fn services(cache: &Arc<Cache>) {
     let take = |replica: Option<&Replica>| {
         cache.filters.update(Input::Services, |inputs| {
             if let Some(replica) = replica {
-                let special =
-                    messages(replica).filter_map(|it| says(&it).map(|says| (key(&it), says)));
-                inputs.services = special.collect();
+                let mut services = Services::default();
+                messages(replica).for_each(|it| services.set(key(&it), says(&it)));
+                inputs.services = services;
+            }
+        });
+    };
+    let amend = |encoding: Encoding, changes: Vec<Change>| {
+        cache.filters.update(Input::Services, |inputs| {
+            for Change { kind, item, .. } in changes {
+                let service = Message::new(encoding, item);
+                let now = (kind != EventType::Deleted).then(|| says(&service));
+                inputs.services.set(key(&service), now.unwrap_or_default());
             }
         });
     };
     let views = vec![view_of(cache, "services")];
     let mut source = Source::new(views, "Services keep the topology that they had", &take);
-    source.alike = |before, after| before.and_then(says) == after.and_then(says);
+    source.amend = Some(&amend);
     source.follow(cache).await;
 }
 
-/// `None` for a plain Service.
-fn says(service: &Message) -> Option<Service> {
+fn says(service: &Message) -> Service {
     let scope = service.entry(ANNOTATIONS, pools::TOPOLOGY_KEYS).and_then(|keys| Scope::of(&keys));
     let publishes_unready =
         service.flag(&[SPEC, Field("publishNotReadyAddresses", 13)]) == Some(true);
-    Some(Service { scope, publishes_unready }).filter(|says| *says != Service::default())
+    Service { scope, publishes_unready }
 }

@@ -1,15 +1,17 @@
 //! A complete copy of one collection, and the recent events that led to it. No I/O.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    ops::Bound,
+    sync::OnceLock,
     time::Duration,
 };
 
-use bothy_wire::{Encoding, Error, EventType, Meta, Shape};
+use bothy_wire::{Encoding, Error, EventType, Message, Meta, Shape};
 use bytes::Bytes;
 use tokio::time::Instant;
 
-use crate::filter::Mark;
+use crate::filter::{Mark, fields::slice};
 
 /// Events are kept this long for clients that are between a list and its watch, or reading slowly.
 const RECENT: Duration = Duration::from_secs(10);
@@ -51,6 +53,8 @@ pub(crate) struct Replica {
     pub bytes: u64,
     /// When the output for each program last changed.
     pub marks: BTreeMap<String, Mark>,
+    /// The keys of the slices whose names do not begin with their Service's, once they are needed.
+    strays: OnceLock<BTreeSet<String>>,
     log: VecDeque<Entry>,
     log_bytes: usize,
     /// How many entries have left the log.
@@ -105,6 +109,7 @@ impl Replica {
             cursor: version,
             unchanged_since,
             marks: BTreeMap::new(),
+            strays: OnceLock::new(),
             log: VecDeque::new(),
             log_bytes: 0,
             dropped: 0,
@@ -212,6 +217,23 @@ impl Replica {
         Ok(events)
     }
 
+    /// The EndpointSlices or Endpoints of these Services, among a few others, without a look at the rest.
+    pub fn of_services(&self, services: BTreeSet<&str>) -> Vec<(&String, &Bytes)> {
+        let strays = self.strays.get_or_init(|| {
+            let all = self.items.iter().filter(|(key, it)| is_stray(self.shape.encoding, key, it));
+            all.map(|(key, _)| key.clone()).collect()
+        });
+        let named = services.into_iter().flat_map(|service| {
+            let from = self.items.range::<str, _>((Bound::Included(service), Bound::Unbounded));
+            from.take_while(move |(key, _)| key.starts_with(service))
+        });
+        let strays = strays.iter().filter_map(|key| self.items.get_key_value(key));
+        let mut found: Vec<_> = named.chain(strays).collect();
+        found.sort_unstable_by_key(|(key, _)| *key);
+        found.dedup_by_key(|(key, _)| *key);
+        found
+    }
+
     /// Forgets the events that are too old or too many.
     pub fn trim(&mut self) {
         while let Some(entry) = self.log.pop_front_if(|entry| {
@@ -229,6 +251,12 @@ impl Replica {
     fn set(&mut self, key: &str, item: Option<Bytes>) -> Option<Bytes> {
         let size = |item: &Option<Bytes>| item.as_ref().map_or(0, |i| (key.len() + i.len()) as u64);
         self.bytes += size(&item);
+        if let Some(strays) = self.strays.get_mut() {
+            match item.as_ref().is_some_and(|item| is_stray(self.shape.encoding, key, item)) {
+                true => strays.insert(key.into()),
+                false => strays.remove(key),
+            };
+        }
         let before = match item {
             Some(item) => self.items.insert(key.into(), item),
             None => self.items.remove(key),
@@ -249,6 +277,10 @@ impl Replica {
 /// unseen by us.
 fn splits(entry: &Entry, version: u64) -> bool {
     entry.leap_from.is_some_and(|from| from < version && version < entry.version)
+}
+
+fn is_stray(encoding: Encoding, key: &str, item: &Bytes) -> bool {
+    !key.starts_with(&slice::service(&Message::new(encoding, item.clone())))
 }
 
 fn is_replaced(encoding: Encoding, old: &[u8], new: &[u8]) -> Result<bool, Error> {

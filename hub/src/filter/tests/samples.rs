@@ -4,7 +4,7 @@ use bothy_api::pools::{self, Scope};
 use fastrand::Rng;
 
 use super::tree::{Tree, text};
-use crate::filter::{Inputs, chain::Kind, inputs::Service, statuses::PodStatus};
+use crate::filter::{Inputs, chain::Kind, services::Service, statuses::PodStatus};
 
 const NODES: &[&str] = &["here", "near", "far"];
 const PODS: &[&str] = &["p", "q", "r"];
@@ -173,6 +173,15 @@ impl Samples {
         self.made_of(fields)
     }
 
+    pub fn change_services(&mut self, inputs: &mut Inputs) {
+        for (namespace, name) in SERVICES {
+            let scope = self.pick(&[None, Some(Scope::Node), Some(Scope::Pool)]);
+            let service = Service { scope, publishes_unready: self.0.u8(..4) == 0 };
+            inputs.services.set(format!("{namespace}/{name}"), service);
+        }
+        inputs.seal();
+    }
+
     pub fn inputs(&mut self) -> Inputs {
         let mut inputs = Inputs {
             node: "here".into(),
@@ -186,11 +195,7 @@ impl Samples {
                 .collect(),
             ..Inputs::default()
         };
-        for (namespace, name) in SERVICES {
-            let scope = self.pick(&[None, Some(Scope::Node), Some(Scope::Pool)]);
-            let service = Service { scope, publishes_unready: self.0.u8(..4) == 0 };
-            inputs.services.insert(format!("{namespace}/{name}"), service);
-        }
+        self.change_services(&mut inputs);
         for pod in &PODS[self.0.usize(..=PODS.len())..] {
             let addresses = self.pick(&[&[][..], &["10.9.9.9"], &["fd00::9", "10.9.9.10"]]);
             let status = PodStatus {

@@ -42,6 +42,10 @@ fn unversioned(items: impl IntoIterator<Item = Bytes>) -> Vec<Bytes> {
 fn change(replica: &mut Replica, samples: &mut Samples, kind: Kind) {
     let (mut object, version) = (samples.object(kind), replica.cursor + 1);
     object.child("metadata", 1).set("resourceVersion", 6, text(&version.to_string()));
+    if kind == Kind::EndpointSlice && samples.0.bool() {
+        let name = samples.pick(&["web-1", "kubernetes-1", "stray"]);
+        object.child("metadata", 1).set("name", 1, text(name));
+    }
     let item = object.encode(JSON);
     let key = key(&Message::new(JSON, item.clone()));
     let event = match replica.items.contains_key(&key) {
@@ -56,18 +60,24 @@ fn a_watcher_ends_with_what_a_list_would_give_however_objects_and_inputs_change(
     let mut list = ListSplitter::new(JSON);
     list.push(br#"{"kind":"AList","apiVersion":"v1","metadata":{},"items":[]}"#).unwrap();
     let shape = list.finish().unwrap().0;
-    for (seed, kind) in (0..40).zip([Kind::Service, Kind::EndpointSlice].into_iter().cycle()) {
+    let kinds = [Kind::Service, Kind::EndpointSlice, Kind::EndpointSlice, Kind::Endpoints];
+    for (seed, kind) in (0..80).zip(kinds.into_iter().cycle()) {
         let mut samples = Samples(Rng::with_seed(seed));
         let listing = Listing { shape: shape.clone(), version: 100, items: BTreeMap::new() };
         let mut replica = Replica::new(listing, 100);
         let (mut client, mut position) = (Client::default(), replica.end());
         let (mut lens, mut mark) = (Lens::default(), Mark::default());
+        let (mut filters, mut inputs) = (Vec::new(), samples.inputs());
         for _ in 0..12 {
             (0..samples.0.usize(..3)).for_each(|_| change(&mut replica, &mut samples, kind));
             let changes = replica.read(&mut position).unwrap();
             if samples.0.bool() {
-                let filters: Vec<_> = CHAIN.iter().filter(|_| samples.0.u8(..4) > 0).collect();
-                let next = Lens::new(kind, &filters, samples.inputs().into());
+                if filters.is_empty() || samples.0.bool() {
+                    filters = CHAIN.iter().filter(|_| samples.0.u8(..4) > 0).collect();
+                    inputs = samples.inputs();
+                }
+                samples.change_services(&mut inputs);
+                let next = Lens::new(kind, &filters, inputs.clone().into());
                 mark = mark.next(next.digest, replica.cursor, 0);
                 let difference = lens.difference(&next, &replica, &changes, mark);
                 difference.into_iter().for_each(|event| client.take(event));
