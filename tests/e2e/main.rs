@@ -2,6 +2,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod callers;
+mod campaign;
 mod cluster;
 mod crds;
 mod credentials;

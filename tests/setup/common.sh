@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The start of tests/run, tests/demo and tests/bench: from the top of the tree, with a control plane's programs on PATH.
+# The start of the scripts in tests/: from the top of the tree, with a control plane's programs on PATH.
 
 say() { echo "==> $*" >&2; }
 
@@ -8,6 +8,15 @@ target_dir() { cargo metadata --format-version 1 --no-deps | sed 's/.*"target_di
 build_show() {
   say "Building (the first build takes several minutes)"
   cargo build --locked --workspace --bins
+}
+
+build_release_agent() {
+  if [[ -z ${BOTHY_AGENT-} ]]; then
+    say "Building the agent for release"
+    cargo build --locked --release --package bothy-agent
+    BOTHY_AGENT=$(target_dir)/release/bothy-agent
+  fi
+  export BOTHY_AGENT
 }
 
 # These may be relative to where the caller stands.

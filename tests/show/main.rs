@@ -1,7 +1,8 @@
-//! The demo and the benchmark. `tests/demo` and `tests/bench` set them up.
+//! The demo, the benchmark, the fault campaign and the soak. The scripts of their names in `tests/` set them up.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod bench;
+mod campaign;
 mod demo;
 
 use clap::Parser;
@@ -13,6 +14,10 @@ enum Command {
     Demo,
     /// Measures a release build of the agent, or BOTHY_AGENT, against its budgets and its peers.
     Bench(bench::Options),
+    /// Inflicts seeded faults on agents under churn, and checks them after each. Needs root.
+    Campaign(campaign::Options),
+    /// Keeps one agent under churn, and checks that what it uses levels off. Needs root.
+    Soak(campaign::soak::Options),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -20,5 +25,7 @@ async fn main() {
     match Command::parse() {
         Command::Demo => demo::run().await,
         Command::Bench(options) => bench::run(&options).await,
+        Command::Campaign(options) => campaign::run(&options).await,
+        Command::Soak(options) => campaign::soak::run(&options).await,
     }
 }

@@ -266,6 +266,11 @@ impl Cluster {
         self.start_api_server().await;
     }
 
+    /// A client of etcd's JSON gateway.
+    pub fn etcd(&self) -> Api {
+        Api::plain(&self.etcd.url())
+    }
+
     /// Freezes etcd: the API server still takes connections, but whatever needs storage hangs.
     pub fn pause_etcd(&self) {
         self.etcd.process.freeze();

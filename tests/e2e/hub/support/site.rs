@@ -5,12 +5,7 @@ use std::time::{Duration, Instant};
 use bothy_tests::{Agent, AgentBuilder, Api, Cluster, JSON, Link, Reply, User, eventually, unique};
 use serde_json::Value;
 
-use super::{Collection, List, list, settle};
-
-/// Adds to a path's query.
-pub fn with(path: &str, query: &str) -> String {
-    format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' })
-}
+use super::{Collection, List, list, settle, with};
 
 /// The answer to what needs the control plane, when that cannot be reached.
 #[track_caller]

@@ -5,14 +5,16 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use bothy_tests::{Api, PATIENCE, eventually};
 use futures::TryFutureExt;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use super::{Event, Events, Object, list, try_list, with};
+use crate::decode::{Event, Events, Object, list, try_list, with};
+use crate::{Api, PATIENCE, Reply, eventually};
 
 const PAUSE: Duration = Duration::from_millis(50);
+/// For the many clients of a long run, which would otherwise spend the CPU on retries.
+const LONG_PAUSE: Duration = Duration::from_millis(300);
 
 /// How a client fetches everything.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,6 +25,14 @@ pub enum Style {
     Paged,
     /// With `WatchListClient` on.
     Streaming,
+}
+
+/// What a client was sent.
+pub enum Sent<'a> {
+    /// Everything, at a version.
+    List(&'a str, &'a [Object]),
+    /// An event that is no error.
+    Event(&'a Event),
 }
 
 #[derive(Default)]
@@ -37,19 +47,42 @@ struct Client {
     path: String,
     accept: &'static str,
     style: Style,
+    pause: Duration,
+    witness: Arc<dyn Fn(Sent) + Send + Sync>,
     state: Arc<Mutex<State>>,
 }
 
+/// Runs until it is dropped.
 pub struct Reflector {
     client: Client,
     task: JoinHandle<()>,
 }
 
 impl Reflector {
+    /// Begins to list and watch `path`.
     pub fn start(api: &Api, path: &str, accept: &'static str, style: Style) -> Self {
-        let client =
-            Client { api: api.clone(), path: path.into(), accept, style, state: Arc::default() };
+        Self::spawn(Client::new(api, path, accept, style))
+    }
+
+    /// The same, and shows `witness` all that it is sent.
+    pub fn witnessed(
+        api: &Api,
+        path: &str,
+        accept: &'static str,
+        style: Style,
+        witness: impl Fn(Sent) + Send + Sync + 'static,
+    ) -> Self {
+        let client = Client::new(api, path, accept, style);
+        Self::spawn(Client { pause: LONG_PAUSE, witness: Arc::new(witness), ..client })
+    }
+
+    fn spawn(client: Client) -> Self {
         Self { task: tokio::spawn(client.clone().run()), client }
+    }
+
+    /// False once it has been sent what client-go could not decode.
+    pub fn is_running(&self) -> bool {
+        !self.task.is_finished()
     }
 
     /// How often it has had to fetch everything.
@@ -63,7 +96,7 @@ impl Reflector {
         let items = list(upstream, path, accept).await.items;
         let wanted: Vec<_> = items.into_iter().map(Object::bare).collect();
         eventually(&format!("the client of {path} as {accept} to converge"), async || {
-            assert!(!self.task.is_finished(), "the client of {path} was sent nonsense");
+            assert!(self.is_running(), "the client of {path} was sent nonsense");
             let held: Vec<_> = state.lock().unwrap().objects.values().cloned().collect();
             let lists = self.lists();
             ensure!(lists > 0 && held == wanted, "after {lists} lists, {held:?}, not {wanted:?}");
@@ -89,6 +122,11 @@ async fn whenever(events: &mut Events) -> Option<Event> {
 }
 
 impl Client {
+    fn new(api: &Api, path: &str, accept: &'static str, style: Style) -> Self {
+        let (api, path, state) = (api.clone(), path.into(), Arc::default());
+        Self { api, path, accept, style, pause: PAUSE, witness: Arc::new(|_| ()), state }
+    }
+
     async fn run(self) {
         let mut cursor = "0".to_owned();
         loop {
@@ -102,7 +140,7 @@ impl Client {
                 Err(_) if cursor != "0" => cursor.clear(),
                 Err(_) => {}
             }
-            sleep(PAUSE).await;
+            sleep(self.pause).await;
         }
     }
 
@@ -116,7 +154,7 @@ impl Client {
             page = try_list(&self.api, &page.next_page(&paged), self.accept).await?;
             items.append(&mut page.items);
         }
-        self.replace(items);
+        self.replace(&page.version, items);
         Ok((page.version, None))
     }
 
@@ -128,7 +166,7 @@ impl Client {
         let mut items = Vec::new();
         while let Some(event) = events.try_next().await? {
             if event.ends_initial_events() {
-                self.replace(items);
+                self.replace(&event.object.version, items);
                 return Ok((event.object.version, Some(events)));
             }
             ensure!(event.change != "ERROR");
@@ -138,7 +176,7 @@ impl Client {
         bail!("the initial events did not end")
     }
 
-    async fn watch(&self, path: &str, cursor: &str) -> Result<Result<Events, bothy_tests::Reply>> {
+    async fn watch(&self, path: &str, cursor: &str) -> Result<Result<Events, Reply>> {
         let path = with(path, &format!("allowWatchBookmarks=true&resourceVersion={cursor}"));
         Events::try_open(&self.api, &path, self.accept).await
     }
@@ -158,18 +196,21 @@ impl Client {
             match self.watch(&self.path, &cursor).await {
                 Ok(Ok(events)) => open = Some(events),
                 Ok(Err(refusal)) if refusal.header("retry-after").is_empty() => return cursor,
-                _ => sleep(PAUSE).await,
+                _ => sleep(self.pause).await,
             }
         }
     }
 
-    fn replace(&self, items: Vec<Object>) {
+    fn replace(&self, version: &str, items: Vec<Object>) {
+        (self.witness)(Sent::List(version, &items));
         let mut state = self.state.lock().unwrap();
         state.objects = items.into_iter().map(|item| (item.name.clone(), item.bare())).collect();
         state.lists += 1;
     }
 
-    fn apply(&self, Event { change, object }: Event) {
+    fn apply(&self, event: Event) {
+        (self.witness)(Sent::Event(&event));
+        let Event { change, object } = event;
         assert!(object.kind.is_some(), "client-go cannot decode {change} {object:?}");
         let objects = &mut self.state.lock().unwrap().objects;
         match change.as_str() {

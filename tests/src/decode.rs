@@ -1,23 +1,32 @@
 //! Objects, lists and watch events of either encoding, in a shape that can be compared.
 
 use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::{Result, ensure};
-use bothy_tests::{Api, JSON, PROTOBUF, Reply, Stream};
 use serde_json::Value;
 
-use super::{protobuf, with};
+use crate::{Api, JSON, PROTOBUF, Reply, Stream, protobuf};
+
+/// Adds to a path's query.
+pub fn with(path: &str, query: &str) -> String {
+    format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' })
+}
 
 /// What kubelet accepts. Custom resources come as JSON all the same.
 pub const PREFER_PROTOBUF: &str = "application/vnd.kubernetes.protobuf, application/json";
+/// What to accept for each encoding.
 pub const ENCODINGS: [&str; 2] = [JSON, PREFER_PROTOBUF];
 
 /// What a client accepts for lists, and for single objects and watches.
 pub struct Form {
+    /// For lists.
     pub list: &'static str,
+    /// For single objects and watches.
     pub object: &'static str,
 }
 
+/// Metadata alone, in JSON.
 pub const METADATA_JSON: Form = Form {
     list: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1",
     object: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1",
@@ -43,11 +52,14 @@ enum Content {
     Protobuf(Vec<u8>),
 }
 
+/// An object in either encoding.
 #[derive(Clone, PartialEq)]
 pub struct Object {
     /// `apiVersion/kind`, if the object names them itself.
     pub kind: Option<String>,
+    /// Its name, without a namespace.
     pub name: String,
+    /// Its resourceVersion.
     pub version: String,
     content: Content,
 }
@@ -89,6 +101,32 @@ impl Object {
     fn from_envelope(body: &[u8]) -> Self {
         let (kind, message) = protobuf::open(body);
         Self::from_message(Some(kind), message)
+    }
+
+    /// A whole body, or what etcd holds, which lacks the version.
+    pub fn decode(value: &[u8]) -> Self {
+        match value.first() {
+            Some(b'{') => Self::from_json(serde_json::from_slice(value).unwrap()),
+            _ => Self::from_envelope(value),
+        }
+    }
+
+    /// A digest of all but its kind and version.
+    pub fn digest(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        match &self.content {
+            Content::Json(value) => {
+                let mut value = value.clone();
+                value["metadata"]["resourceVersion"] = Value::Null;
+                value.sort_all_objects();
+                value.to_string().hash(&mut hasher);
+            }
+            Content::Protobuf(message) => {
+                protobuf::other_fields(message, 1).hash(&mut hasher);
+                protobuf::other_fields(protobuf::field(message, &[1]), 6).hash(&mut hasher);
+            }
+        }
+        hasher.finish()
     }
 
     /// Without its kind, so that it is the same from a list as from a watch.
@@ -136,11 +174,15 @@ impl fmt::Debug for Object {
 /// Two are equal whatever their versions, which move with every write to a shared cluster.
 #[derive(Debug)]
 pub struct List {
+    /// As the header gave it.
     pub content_type: String,
+    /// `apiVersion/kind`.
     pub kind: String,
+    /// Its resourceVersion.
     pub version: String,
     /// The continue token.
     pub next: String,
+    /// In the order in which they came.
     pub items: Vec<Object>,
 }
 
@@ -152,6 +194,7 @@ impl PartialEq for List {
 }
 
 impl List {
+    /// Decodes an answer, which must be 200.
     pub fn of(reply: &Reply) -> Self {
         assert_eq!(reply.status, 200, "{reply:?}");
         let (content_type, body) = (reply.header("content-type").to_owned(), reply.decoded());
@@ -175,6 +218,7 @@ impl List {
         }
     }
 
+    /// The items' names.
     pub fn names(&self) -> Vec<&str> {
         self.items.iter().map(|item| item.name.as_str()).collect()
     }
@@ -186,10 +230,12 @@ impl List {
     }
 }
 
+/// One page, or why none came.
 pub async fn try_list(api: &Api, path: &str, accept: &str) -> Result<List> {
     Ok(List::of(&api.request("GET", path).header("accept", accept).try_send().await?.success()?))
 }
 
+/// One page, which must come.
 pub async fn list(api: &Api, path: &str, accept: &str) -> List {
     let list = try_list(api, path, accept).await;
     list.unwrap_or_else(|error| panic!("listing {path} as {accept}: {error:#}"))
@@ -206,10 +252,12 @@ pub async fn read(api: &Api, path: &str, accept: &str) -> Object {
     }
 }
 
+/// What a watch tells.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     /// `ADDED`, `MODIFIED`, `DELETED`, `BOOKMARK` or `ERROR`.
     pub change: String,
+    /// For a bookmark only a version, and for an error a Status.
     pub object: Object,
 }
 
@@ -219,6 +267,7 @@ impl Event {
         format!("{} {}", self.change, self.object.name)
     }
 
+    /// Whether this is the bookmark after a streaming list's items.
     pub fn ends_initial_events(&self) -> bool {
         self.change == "BOOKMARK" && self.object.annotated("k8s.io/initial-events-end")
     }
@@ -236,6 +285,7 @@ impl Event {
 
 /// A watch in either encoding.
 pub struct Events {
+    /// As the header gave it.
     pub content_type: String,
     stream: Stream,
     buffer: Vec<u8>,
@@ -244,6 +294,7 @@ pub struct Events {
 }
 
 impl Events {
+    /// A watch that must be accepted.
     pub async fn open(api: &Api, path: &str, accept: &str) -> Self {
         let opened = Self::try_open(api, path, accept).await.unwrap();
         opened.unwrap_or_else(|refusal| panic!("watching {path} as {accept}: {refusal:?}"))
@@ -281,10 +332,12 @@ impl Events {
         }
     }
 
+    /// The next event, which must come.
     pub async fn next(&mut self) -> Event {
         self.try_next().await.expect("the watch broke").expect("the watch ended")
     }
 
+    /// So many events, none of them an error.
     pub async fn take(&mut self, count: usize) -> Vec<Event> {
         let mut events = Vec::new();
         while events.len() < count {

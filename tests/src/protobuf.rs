@@ -8,17 +8,27 @@ fn varint(bytes: &mut &[u8]) -> usize {
     digits.iter().rev().fold(0, |value, byte| value << 7 | usize::from(byte & 0x7f))
 }
 
-/// Every value of a field: its bytes, or its number.
-fn occurrences(mut message: &[u8], number: usize) -> Vec<Result<&[u8], usize>> {
+/// Its bytes, or its number.
+type Value<'a> = Result<&'a [u8], usize>;
+
+fn fields(mut message: &[u8]) -> Vec<(usize, Value<'_>)> {
     let mut values = Vec::new();
     while !message.is_empty() {
         let (tag, value) = (varint(&mut message), varint(&mut message));
         assert!([0, 2].contains(&(tag & 7)), "an unexpected wire type");
         let bytes =
             (tag & 7 == 2).then(|| message.split_off(..value).expect("a field is cut short"));
-        values.extend((tag >> 3 == number).then_some(bytes.ok_or(value)));
+        values.push((tag >> 3, bytes.ok_or(value)));
     }
     values
+}
+
+fn occurrences(message: &[u8], number: usize) -> Vec<Value<'_>> {
+    fields(message).into_iter().filter(|field| field.0 == number).map(|field| field.1).collect()
+}
+
+pub(crate) fn other_fields(message: &[u8], number: usize) -> Vec<(usize, Value<'_>)> {
+    fields(message).into_iter().filter(|field| field.0 != number).collect()
 }
 
 /// Every value of a length-delimited field.
@@ -41,6 +51,7 @@ pub fn field<'a>(message: &'a [u8], path: &[usize]) -> &'a [u8] {
     path.iter().fold(message, |message, &number| repeated(message, number).pop().unwrap_or(&[]))
 }
 
+/// The text at a path of field numbers.
 pub fn text(message: &[u8], path: &[usize]) -> String {
     String::from_utf8(field(message, path).into()).unwrap()
 }
