@@ -35,6 +35,7 @@ pub struct AgentBuilder {
     descriptor_limit: Option<u32>,
     node: Option<NodePorts>,
     member: Option<MemberPorts>,
+    karmada_agent: Option<PathBuf>,
 }
 
 impl AgentBuilder {
@@ -67,6 +68,11 @@ impl AgentBuilder {
         self = self.flag("metrics-bind-address", ports.metrics.address().to_string());
         self = self.flag("health-probe-bind-address", ports.probes.address().to_string());
         Self { member: Some(ports), ..self }
+    }
+
+    /// Runs this karmada-agent in the member role's place. It takes the same flags, and has no state.
+    pub fn karmada_agent(self, program: &Path) -> Self {
+        Self { karmada_agent: Some(program.into()), ..self }
     }
 
     /// Adds one argument.
@@ -131,6 +137,9 @@ impl AgentBuilder {
             let script = r#"mount -t tmpfs -o ro none /var/lib && exec "$0" "$@""#;
             command = scratch::command("unshare");
             command.args(["--mount", "sh", "-c", script]).arg(programs::agent());
+        }
+        if let Some(program) = self.karmada_agent {
+            command = scratch::command(program);
         }
         // Before the test's own flags, which win. The defaults would change the host's network,
         // and reach its static pods and its runtime.

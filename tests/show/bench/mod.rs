@@ -2,6 +2,7 @@
 
 mod budgets;
 mod node;
+mod member;
 mod options;
 mod report;
 mod services;
@@ -17,6 +18,7 @@ pub async fn run(options: &Options) {
         budgets::run(&mut report).await;
     }
     node::run(options, &mut report).await;
+    member::run(options, &mut report).await;
     println!("{}", report.table());
     let json = format!("{:#}\n", report.json());
     match &options.json {

@@ -12,6 +12,14 @@ pub enum Load {
     IdleNode,
     /// 5,000 Services and 5,000 EndpointSlices, with three clients.
     Services,
+    /// 1,000 Deployment Works.
+    Works,
+    /// A member with 5,000 pods and 5,000 unrelated ConfigMaps.
+    Crowd,
+    /// The link of a member that has nothing to do.
+    IdleMember,
+    /// The size of the program, beside karmada-agent's.
+    MemberBinary,
 }
 
 #[derive(Args)]
