@@ -54,6 +54,8 @@ async fn renew(cluster: &Cluster, lease: &mut Lease, object: &Value) -> Result<b
         let mut renewed = lease.renewed(&cluster.settings.name, cluster.settings.lease_duration);
         renewed["metadata"]["ownerReferences"] = owned_by(object);
         renewed["metadata"]["annotations"][REPORTER] = json!(cluster.identity);
+        // This clears them. They would be half of every answer.
+        renewed["metadata"]["managedFields"] = json!([{}]);
         if lease.store(renewed).await? {
             return Ok(true);
         }

@@ -1,6 +1,6 @@
 //! Which Works name an object, and which of them gets it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::manifest::Target;
 
@@ -30,37 +30,46 @@ pub fn winner<'a>(claimants: &'a [Claimant], named: Option<&str>) -> Option<&'a 
 ///
 /// Only the member knows whether a kind has namespaces, so they come last and can be passed over.
 #[derive(Default)]
-pub struct Index(BTreeMap<String, BTreeMap<String, BTreeSet<String>>>);
+pub struct Index(BTreeSet<Claim>);
+
+#[derive(Default, Eq, Ord, PartialEq, PartialOrd)]
+struct Claim {
+    /// `GROUP/KIND/NAME`.
+    stem: Box<str>,
+    namespace: Box<str>,
+    uid: Box<str>,
+}
+
+impl Claim {
+    fn new(target: &Target, namespace: &str, uid: &str) -> Self {
+        let stem = [target.of.group(), &target.of.kind, &target.name].join("/");
+        Self { stem: stem.into(), namespace: namespace.into(), uid: uid.into() }
+    }
+}
 
 impl Index {
     pub fn add(&mut self, target: &Target, uid: &str) {
-        let namespaces = self.0.entry(stem(target)).or_default();
-        namespaces.entry(target.namespace.clone()).or_default().insert(uid.into());
+        self.0.insert(Claim::new(target, &target.namespace, uid));
     }
 
     pub fn remove(&mut self, target: &Target, uid: &str) {
-        let stem = stem(target);
-        let Some(namespaces) = self.0.get_mut(&stem) else { return };
-        let Some(uids) = namespaces.get_mut(&target.namespace) else { return };
-        uids.remove(uid);
-        if uids.is_empty() {
-            namespaces.remove(&target.namespace);
-        }
-        if namespaces.is_empty() {
-            self.0.remove(&stem);
-        }
+        self.0.remove(&Claim::new(target, &target.namespace, uid));
     }
 
     /// Each Work that names the object, with the namespace that it gives.
     pub fn find(&self, target: &Target, namespaced: bool) -> Vec<(&str, &str)> {
-        let namespaces = self.0.get(&stem(target)).into_iter().flatten();
-        namespaces
-            .filter(|(namespace, _)| !namespaced || **namespace == target.namespace)
-            .flat_map(|(namespace, uids)| uids.iter().map(|uid| (uid.as_str(), namespace.as_str())))
-            .collect()
+        let first = Claim::new(target, if namespaced { &target.namespace } else { "" }, "");
+        let same = |claim: &&Claim| {
+            claim.stem == first.stem && (!namespaced || claim.namespace == first.namespace)
+        };
+        let claims = self.0.range(&first..).take_while(same);
+        claims.map(|claim| (&*claim.uid, &*claim.namespace)).collect()
     }
-}
 
-fn stem(target: &Target) -> String {
-    format!("{}/{}/{}", target.of.group(), target.of.kind, target.name)
+    /// The Work of each claim to an object of this kind.
+    pub fn of_kind(&self, group: &str, kind: &str) -> impl Iterator<Item = &str> {
+        let first = Claim { stem: format!("{group}/{kind}/").into(), ..Claim::default() };
+        let claims = self.0.range(&first..);
+        claims.take_while(move |claim| claim.stem.starts_with(&*first.stem)).map(|it| &*it.uid)
+    }
 }

@@ -1,13 +1,14 @@
 //! Short digests that stay the same from one release to the next, since they are stored.
 
-use ring::digest::{Context, SHA256};
+use ring::digest::{SHA256, digest};
 use serde_json::Value;
 
 /// A digest of values, whatever the order of their keys.
 pub fn of<'a>(values: impl IntoIterator<Item = &'a Value>) -> u64 {
-    let mut context = Context::new(&SHA256);
-    values.into_iter().for_each(|value| feed(&mut context, value));
-    context.finish().as_ref().iter().take(8).fold(0, |sum, &byte| sum << 8 | u64::from(byte))
+    // Hashing many short pieces costs several times as much as gathering them.
+    let mut bytes = Vec::with_capacity(4096);
+    values.into_iter().for_each(|value| feed(&mut bytes, value));
+    digest(&SHA256, &bytes).as_ref().iter().take(8).fold(0, |sum, &byte| sum << 8 | u64::from(byte))
 }
 
 /// Changes when an object is replaced or edited, but not when only its status moves.
@@ -24,10 +25,10 @@ pub fn fingerprint(object: &Value) -> u64 {
     of(metadata.into_iter().chain([&keys]).chain(content.iter().map(|(_, value)| *value)))
 }
 
-fn feed(context: &mut Context, value: &Value) {
+fn feed(bytes: &mut Vec<u8>, value: &Value) {
     let mut head = |tag: u8, length: usize| {
-        context.update(&[tag]);
-        context.update(&(length as u64).to_be_bytes());
+        bytes.push(tag);
+        bytes.extend_from_slice(&(length as u64).to_be_bytes());
     };
     match value {
         Value::Object(map) => {
@@ -35,23 +36,23 @@ fn feed(context: &mut Context, value: &Value) {
             let mut fields: Vec<_> = map.iter().collect();
             fields.sort_unstable_by_key(|(key, _)| *key);
             for (key, value) in fields {
-                context.update(&(key.len() as u64).to_be_bytes());
-                context.update(key.as_bytes());
-                feed(context, value);
+                bytes.extend_from_slice(&(key.len() as u64).to_be_bytes());
+                bytes.extend_from_slice(key.as_bytes());
+                feed(bytes, value);
             }
         }
         Value::Array(items) => {
             head(b'[', items.len());
-            items.iter().for_each(|item| feed(context, item));
+            items.iter().for_each(|item| feed(bytes, item));
         }
         Value::String(text) => {
             head(b'"', text.len());
-            context.update(text.as_bytes());
+            bytes.extend_from_slice(text.as_bytes());
         }
         scalar => {
             let text = scalar.to_string();
             head(b'=', text.len());
-            context.update(text.as_bytes());
+            bytes.extend_from_slice(text.as_bytes());
         }
     }
 }

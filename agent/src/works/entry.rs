@@ -45,8 +45,8 @@ pub struct Entry {
     pub presence: Presence,
     /// Objects that earlier versions of the Work named, and that may still be in the member.
     pub dropped: Vec<Target>,
-    /// By [`Target::key`].
-    pub receipts: BTreeMap<String, Receipt>,
+    /// By [`Target::key`]. Boxed, since a map makes room for eleven at once.
+    pub receipts: BTreeMap<String, Box<Receipt>>,
     /// The Work is being deleted and its objects have been dealt with.
     pub cleaned: bool,
     /// For a Work that is only presumed deleted: how far the replica had come before it was missed.
@@ -93,6 +93,7 @@ impl Entry {
         self.dropped.append(&mut self.targets);
         let manifests = spec.workload.manifests.iter();
         self.targets = manifests.filter_map(|raw| Target::of_manifest(raw.0.get()).ok()).collect();
+        self.targets.shrink_to_fit();
         let mut seen: std::collections::HashSet<_> = self.targets.iter().map(Target::key).collect();
         self.dropped.retain(|target| seen.insert(target.key()));
     }

@@ -9,7 +9,6 @@ use bothy_api::{
 use bothy_daemon::{Backoff, lock};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use kube::Resource;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json, value::RawValue, value::to_raw_value};
 use tokio::{sync::Notify, time::sleep};
 use tracing::warn;
@@ -18,7 +17,7 @@ use super::{
     conditions::{REFLECT_FAILED, find},
     digest,
     manifest::Target,
-    rest::{Detail, Error, Rest, Verb, escape},
+    rest::{Error, Rest, Verb, escape},
     state::State,
     status::{Update, reported},
     work::Pulled,
@@ -177,7 +176,7 @@ pub async fn run(state: &State, api: &Rest) {
         let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(15));
         for attempt in 1..=ATTEMPTS {
             drop(synced.wait_for(|synced| *synced).await);
-            match api.write::<IgnoredAny>(Verb::Create, &path, &event, Detail::Metadata).await {
+            match api.write_tersely(Verb::Create, &path, &event).await {
                 Ok(_) | Err(Error { code: 409, .. }) => {}
                 Err(Error { code: 0 | 429 | 500.., retry_after, .. }) if attempt < ATTEMPTS => {
                     sleep(backoff.next_delay_after(retry_after)).await;

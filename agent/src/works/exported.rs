@@ -10,12 +10,15 @@ use super::{conditions::find, entry::Entry, manifest::Target, state::State};
 /// The namespaces and names of ServiceExports.
 pub type Exported = BTreeSet<(String, String)>;
 
+const GROUP: &str = "multicluster.x-k8s.io";
+const KIND: &str = "ServiceExport";
 /// A burst of changes costs one look through the Works.
 const PAUSE: Duration = Duration::from_millis(200);
 
 pub async fn run(state: &State, feed: &watch::Sender<Exported>) {
     loop {
-        let now: Exported = state.read(|replica| replica.listed().flat_map(of).collect());
+        let now: Exported =
+            state.read(|replica| replica.wanting(GROUP, KIND).flat_map(of).collect());
         if *feed.borrow() != now {
             feed.send_replace(now);
         }
@@ -26,7 +29,7 @@ pub async fn run(state: &State, feed: &watch::Sender<Exported>) {
 
 pub fn of(entry: &Entry) -> impl Iterator<Item = (String, String)> {
     let is_export = |target: &&Target| {
-        target.of.kind == "ServiceExport" && target.of.group() == "multicluster.x-k8s.io"
+        target.of.kind == KIND && target.of.group() == GROUP
     };
     let is_delivered = |target: &&Target| {
         let applied = find(entry.work.conditions(), APPLIED).is_some_and(|it| it.status == "True");

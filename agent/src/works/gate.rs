@@ -6,7 +6,7 @@ use std::time::Duration;
 use bothy_api::names::annotation::HELD_WORKS;
 use bothy_daemon::{Backoff, lock};
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::{info, warn};
 
 use super::{
@@ -22,6 +22,11 @@ use super::{
 const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 /// How often the record is read while an operator's answer is awaited.
 const HOLD_POLL: Duration = Duration::from_secs(2);
+/// A round costs a sync of the disk and two requests, so in a burst each waits to gather more:
+/// this long for every Work of the last round but one...
+const GATHER_EACH: Duration = Duration::from_millis(20);
+/// ...and this long at most.
+const GATHER_AT_MOST: Duration = Duration::from_millis(250);
 const NAMES_SHOWN: usize = 100;
 
 /// Works that may be acted on, unless they have changed since.
@@ -42,13 +47,14 @@ pub struct Gate<'a> {
     /// How far the replica had come at the last attempt to commit.
     position: Revision,
     announced_hold: Option<String>,
+    next_round: Instant,
 }
 
 impl<'a> Gate<'a> {
     pub fn new(state: &'a State, member: &'a Rest, cluster_name: &str) -> Self {
         let name = format!("bothy-works-{cluster_name}");
         let (committed, position) = Default::default();
-        Self { state, member, name, committed, position, announced_hold: None }
+        Self { state, member, name, committed, position, announced_hold: None, next_round: Instant::now() }
     }
 
     /// Waits until Works are due and the way is clear for them.
@@ -56,6 +62,9 @@ impl<'a> Gate<'a> {
         let state = self.state;
         let holding = || state.read(|replica| replica.held().len() > 0);
         while timeout(HOLD_POLL, state.to_apply.due()).await.is_err() && !holding() {}
+        if self.next_round > Instant::now() {
+            sleep_until(self.next_round).await;
+        }
 
         let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
         let (mut uids, mut complaint) = (Vec::new(), None);
@@ -69,6 +78,8 @@ impl<'a> Gate<'a> {
                         info!("the member answers again");
                         state.to_apply.retry_now();
                     }
+                    let others = u32::try_from(uids.len().saturating_sub(1)).unwrap_or(u32::MAX);
+                    self.next_round = Instant::now() + (GATHER_EACH * others).min(GATHER_AT_MOST);
                     return Batch { uids, cleared: self.committed.0, disk_fault };
                 }
                 // A conflict means that the record changed while we looked.

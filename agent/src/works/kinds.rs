@@ -190,7 +190,9 @@ impl Kinds {
     fn start(&self, of: &Type, resource: Resource) -> Arc<Kind> {
         let (sender, sight) = watch::channel(Sight::Starting);
         let selector = escape(&format!("{MANAGED}=true"));
+        let started = Instant::now();
         let watcher = Watcher {
+            started,
             state: self.state.clone(),
             member: self.member.clone(),
             of: of.clone(),
@@ -198,13 +200,14 @@ impl Kinds {
             sight: sender,
         };
         let _watcher = AbortOnDropHandle::new(tokio::spawn(watcher.run()));
-        let kind = Arc::new(Kind { resource, sight, started: Instant::now(), _watcher });
+        let kind = Arc::new(Kind { resource, sight, started, _watcher });
         lock(&self.watched).insert(of.clone(), kind.clone());
         kind
     }
 }
 
 struct Watcher {
+    started: Instant,
     state: Arc<State>,
     member: Rest,
     of: Type,
@@ -240,7 +243,7 @@ impl Watcher {
         let each = |item: &RawValue| {
             // One that cannot be parsed counts as absent, and its own pass says why.
             if let Ok(object) = serde_json::from_str::<Value>(item.get()) {
-                objects.insert(name(&object), self.note(&object, item));
+                objects.insert(name(&object), self.note(&object, item).0);
             }
             Ok(())
         };
@@ -258,9 +261,10 @@ impl Watcher {
                 cursor = object["metadata"]["resourceVersion"].as_str().unwrap_or_default().into();
                 match event.change {
                     Change::Added | Change::Modified => {
-                        self.saw(&object, Some(self.note(&object, &event.object)))
+                        let (now, concerned) = self.note(&object, &event.object);
+                        self.saw(&object, Some(now), &concerned);
                     }
-                    Change::Deleted => self.saw(&object, None),
+                    Change::Deleted => self.saw(&object, None, &self.claimants(&object)),
                     Change::Bookmark | Change::Error => {}
                 }
             }
@@ -277,13 +281,29 @@ impl Watcher {
         self.state.read(|replica| replica.claimants(&target, !target.namespace.is_empty()))
     }
 
-    fn note(&self, object: &Value, text: &RawValue) -> Seen {
-        let awaited = self.state.settings.work_status && !self.claimants(object).is_empty();
+    /// Also returns the Works to which this version is news.
+    fn note(&self, object: &Value, text: &RawValue) -> (Seen, Vec<Claimant>) {
+        let (fingerprint, version) = (fingerprint(object), version(object));
+        let mut concerned = self.claimants(object);
+        concerned.retain(|claimant| !self.has_dealt_with(claimant, fingerprint, version));
+        let awaited = self.state.settings.work_status && !concerned.is_empty();
         let text = Mutex::new(awaited.then(|| text.to_owned()));
-        Seen { fingerprint: fingerprint(object), version: version(object), text }
+        (Seen { fingerprint, version, text }, concerned)
     }
 
-    fn saw(&self, object: &Value, now: Option<Seen>) {
+    /// Whether a pass has both accepted and reported on this very version, as one that wrote it has.
+    fn has_dealt_with(&self, claimant: &Claimant, fingerprint: u64, version: u64) -> bool {
+        self.state.read(|replica| {
+            let Some(entry) = replica.entries().get(&claimant.uid) else { return false };
+            let reflections = entry.reflections.as_deref().unwrap_or_default();
+            let mut bases = reflections.iter().filter_map(|reflection| reflection.basis);
+            version != 0
+                && entry.receipts.get(&claimant.key).is_some_and(|it| it.live == fingerprint)
+                && bases.any(|basis| (basis.version, basis.watch) == (version, self.started))
+        })
+    }
+
+    fn saw(&self, object: &Value, now: Option<Seen>, concerned: &[Claimant]) {
         let changed = self.sight.send_if_modified(|sight| match (sight, now) {
             (Sight::Watching(objects), Some(now)) => {
                 let fingerprint = now.fingerprint;
@@ -294,7 +314,7 @@ impl Watcher {
             _ => false,
         });
         if changed {
-            self.claimants(object).iter().for_each(|it| self.state.to_apply.add_drifted(&it.uid));
+            concerned.iter().for_each(|it| self.state.to_apply.add_drifted(&it.uid));
         }
     }
 

@@ -10,6 +10,7 @@ mod conditions;
 mod converge;
 mod deliver;
 pub mod digest;
+mod echoes;
 mod entry;
 mod events;
 mod exported;

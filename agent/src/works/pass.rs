@@ -143,7 +143,7 @@ impl<'a> Pass<'a> {
             namespace: &self.state.namespace,
             name: work.name(),
             conflict_resolution: work.conflict_resolution(),
-            receipt: self.entry.receipts.get(&target.key()),
+            receipt: self.entry.receipts.get(&target.key()).map(Box::as_ref),
             claimants,
         }
     }
@@ -244,7 +244,7 @@ impl<'a> Pass<'a> {
 
         let watched = kind.fingerprint(target).await;
         self.blind |= kind.is_blind();
-        let before = self.entry.receipts.get(&target.key());
+        let before = self.entry.receipts.get(&target.key()).map(Box::as_ref);
         let same = before.filter(|before| before.desired == digest::of([&desired]));
         let receipt = match same.filter(|before| self.is_current(target, before, watched)) {
             Some(before) => before.clone(),

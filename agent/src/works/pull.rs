@@ -5,6 +5,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use bothy_daemon::{Backoff, lock};
 use bothy_link::Link;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
@@ -14,7 +15,7 @@ use crate::customizations::Loaded;
 use super::{
     entry::Presence,
     replica::Listing,
-    rest::{Change, Detail, Error, Event, Rest, Result, escape},
+    rest::{Change, Detail, Error, Event, PageMeta, Rest, Result, escape},
     revision::number,
     state::State,
     work::Pulled,
@@ -72,6 +73,7 @@ struct Puller<'a> {
 impl Puller<'_> {
     /// Catches up, then follows one watch to its end.
     async fn session(&mut self) -> Result<()> {
+        self.state.echoes.forget_all();
         let identity = self.identify().await?;
         self.must_list |= self.state.relist.notified().now_or_never().is_some();
         let recorded = lock(&self.state.behind).clone();
@@ -270,19 +272,57 @@ impl Puller<'_> {
         Ok(Pulled::parse(item)?)
     }
 
+    /// Watches only names and versions: most events are the echoes of our own statuses, and a
+    /// whole watch would send each with its Work's manifests.
     async fn follow(&self) -> Result<()> {
-        let mut events = pin!(self.api.watch(&self.path, &self.cursor(), WATCH_SPAN).await?);
+        let events = self.api.watch_versions(&self.path, &self.cursor(), WATCH_SPAN).await?;
         self.state.set_synced(true);
-        while let Some(event) = events.try_next().await? {
-            let work = Pulled::parse(&event.object)?;
-            self.state.edit(|replica| match event.change {
-                Change::Added | Change::Modified => replica.saw(work),
-                Change::Deleted => replica.saw_deleted(work),
-                Change::Bookmark | Change::Error => replica.header.cursor = work.version().into(),
+        let mut all = pin!(events.map_ok(|event| self.resolve(event)).try_buffered(PARALLEL_FETCHES));
+        while let Some(news) = all.try_next().await? {
+            self.state.edit(|replica| match news {
+                News::Changed(work) => replica.saw(*work),
+                News::Deleted { name, version } => replica.saw_deleted(&name, version),
+                News::Nothing { version } => replica.header.cursor = version,
             });
         }
         Ok(())
     }
+
+    async fn resolve(&self, event: Event) -> Result<News> {
+        let Table { metadata, rows } = serde_json::from_str(event.object.get())?;
+        let version = metadata.resource_version;
+        let name = rows.iter().flatten().find_map(|row| row.cells.first()?.as_str());
+        let name = name.ok_or_else(|| Error::other("an event names no Work"));
+        Ok(match event.change {
+            Change::Added | Change::Modified => {
+                let name = name?;
+                News::Changed(Box::new(match self.state.echoes.claim(name, &version).await {
+                    Some(work) => work,
+                    None => self.fetch(name.into(), &version).await?,
+                }))
+            }
+            Change::Deleted => News::Deleted { name: name?.into(), version },
+            Change::Bookmark | Change::Error => News::Nothing { version },
+        })
+    }
+}
+
+/// The first cell of a row is the object's name.
+#[derive(Deserialize)]
+struct Table {
+    metadata: PageMeta,
+    rows: Option<Vec<Row>>,
+}
+
+#[derive(Deserialize)]
+struct Row {
+    cells: Vec<Value>,
+}
+
+enum News {
+    Changed(Box<Pulled>),
+    Deleted { name: String, version: String },
+    Nothing { version: String },
 }
 
 async fn first_deletion(events: impl Stream<Item = Result<Event>>) -> Result<Option<Pulled>> {

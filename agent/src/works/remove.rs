@@ -24,7 +24,7 @@ impl Pass<'_> {
         let Some(live) = found(self.member.get::<Value>(&path).await)? else { return Ok(()) };
         let claimants = self.state.read(|replica| replica.claimants(target, resource.namespaced));
         let is_work = |name: &str| {
-            self.state.read(|replica| replica.entries().values().any(|e| e.work.name() == name))
+            self.state.read(|replica| replica.named(name).next().is_some())
         };
         let uid = live["metadata"]["uid"].as_str().unwrap_or_default();
         let standing = self.standing(target, &claimants);

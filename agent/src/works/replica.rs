@@ -70,6 +70,8 @@ pub struct Replica {
     pub header: Header,
     entries: BTreeMap<String, Entry>,
     claims: Index,
+    /// The name and UID of each entry.
+    names: BTreeSet<(String, String)>,
     held: BTreeSet<String>,
     /// The entries that have a `last_seen`.
     presumed: BTreeSet<String>,
@@ -99,6 +101,17 @@ impl Replica {
 
     pub fn listed(&self) -> impl Iterator<Item = &Entry> {
         self.entries.values().filter(|entry| entry.presence == Presence::Listed)
+    }
+
+    /// The Work of this name, and its forerunners that await clean-up.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &Entry> {
+        let from = self.names.range((name.to_owned(), String::new())..);
+        from.take_while(move |(found, _)| found == name).filter_map(|(_, uid)| self.entries.get(uid))
+    }
+
+    /// The Works that want an object of this kind, once for each such object.
+    pub fn wanting(&self, group: &str, kind: &str) -> impl Iterator<Item = &Entry> {
+        self.claims.of_kind(group, kind).filter_map(|uid| self.entries.get(uid))
     }
 
     pub fn held(&self) -> impl ExactSizeIterator<Item = &String> {
@@ -142,9 +155,12 @@ impl Replica {
     }
 
     /// A watch reported a deletion, which unlike an absence is no accident.
-    pub fn saw_deleted(&mut self, work: Pulled) {
-        self.header.cursor = work.version().into();
-        self.bury(work);
+    pub fn saw_deleted(&mut self, name: &str, version: String) {
+        self.header.cursor = version;
+        let listed = self.named(name).find(|entry| entry.presence == Presence::Listed);
+        if let Some(uid) = listed.map(|entry| entry.work.uid().to_owned()) {
+            self.set_presence(&uid, Presence::Gone);
+        }
     }
 
     fn bury(&mut self, work: Pulled) {
@@ -236,7 +252,7 @@ impl Replica {
         for (heir, object) in ledger.bequests {
             if let Some(entry) = self.entries.get_mut(&heir.uid) {
                 let receipt = Receipt { uid: object, ..Receipt::default() };
-                entry.receipts.entry(heir.key).or_insert(receipt);
+                entry.receipts.entry(heir.key).or_insert(receipt.into());
                 self.effects.store.insert(heir.uid.clone());
                 self.effects.apply.insert(heir.uid);
             }
@@ -245,7 +261,7 @@ impl Replica {
         let mut altered = !ledger.receipts.is_empty() || !ledger.removed.is_empty();
         for (key, receipt) in ledger.receipts {
             match receipt {
-                Some(receipt) => entry.receipts.insert(key, receipt),
+                Some(receipt) => entry.receipts.insert(key, receipt.into()),
                 None => entry.receipts.remove(&key),
             };
         }
@@ -325,12 +341,14 @@ impl Replica {
         if entry.last_seen.is_some() {
             self.presumed.insert(uid.clone());
         }
+        self.names.insert((entry.work.name().into(), uid.clone()));
         self.effects.apply.insert(uid.clone());
         self.entries.insert(uid, entry);
     }
 
     fn take(&mut self, uid: &str) -> Option<Entry> {
         let entry = self.entries.remove(uid)?;
+        self.names.remove(&(entry.work.name().into(), uid.into()));
         self.held.remove(uid);
         self.presumed.remove(uid);
         for target in &entry.targets {

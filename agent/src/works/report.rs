@@ -7,12 +7,9 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use bothy_api::{names::EXECUTION_FINALIZER, work::Work};
 use futures::{StreamExt, stream::FuturesUnordered};
-use k8s_openapi::{
-    apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
-    jiff::Timestamp,
-};
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use kube::Resource;
-use serde::{Serialize, de::IgnoredAny};
+use serde::Serialize;
 use serde_json::{json, value::RawValue};
 use tokio::time::Instant;
 use tracing::warn;
@@ -23,10 +20,10 @@ use super::{
     events,
     fields::MANAGER,
     queue::Next,
-    rest::{Detail, Error, Rest, Result, Verb, escape},
+    rest::{Error, Rest, Result, Verb, escape},
     state::State,
     status::{self, Update},
-    work::Pulled,
+    work::{Metadata, Pulled},
 };
 
 /// A version that was written over, and that the watch has not replaced in this time, means that
@@ -117,20 +114,21 @@ async fn send(
                 "status": update,
             });
             let path = format!("{path}/status?fieldManager={MANAGER}");
-            let answer = api.write::<Pulled>(Verb::Merge, &path, &patch, Detail::Metadata).await;
-            let changed = answer.map(|answer| answer.version() != work.version());
-            if matches!(changed, Ok(true)) {
+            let echo = state.echoes.expect(work.name());
+            let answer = api.write_tersely(Verb::Merge, &path, &patch).await;
+            let new = answer.map(|it| Some(it.version).filter(|new| new != work.version()));
+            if let Ok(Some(version)) = &new {
+                drop(echo.send(work.after(&update, version)));
                 events::announce(state, &work, &update);
+            } else {
+                state.echoes.forget(work.name());
             }
-            changed
+            new.map(|version| version.is_some())
         }
         // An agent may update a Work, but not patch it.
         Report::Finalized => {
             let path = format!("{path}?fieldManager={MANAGER}");
-            let body = without_finalizer(&work);
-            api.write::<IgnoredAny>(Verb::Replace, &path, &body, Detail::Metadata)
-                .await
-                .map(|_| true)
+            api.write_tersely(Verb::Replace, &path, &without_finalizer(&work)).await.map(|_| true)
         }
     };
     (work, result)
@@ -142,11 +140,12 @@ fn without_finalizer(work: &Pulled) -> impl Serialize {
     struct Update<'a> {
         api_version: String,
         kind: String,
-        metadata: ObjectMeta,
+        metadata: Metadata,
         spec: Option<&'a RawValue>,
     }
     let mut metadata = work.metadata.clone();
-    metadata.finalizers.iter_mut().for_each(|all| all.retain(|name| name != EXECUTION_FINALIZER));
+    let finalizers = metadata.finalizers.take().into_iter().flatten();
+    metadata.finalizers = Some(finalizers.filter(|name| name != EXECUTION_FINALIZER).collect());
     let (api_version, kind) = (Work::api_version(&()).into(), Work::kind(&()).into());
     Update { api_version, kind, metadata, spec: work.spec.as_deref() }
 }

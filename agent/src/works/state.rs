@@ -17,6 +17,7 @@ use tracing::{info, warn};
 
 use super::{
     Settings,
+    echoes::Echoes,
     entry::Entry,
     events::Outbox,
     metrics::Metrics,
@@ -34,6 +35,7 @@ pub struct State {
     pub to_apply: Queue,
     pub to_report: Queue,
     pub events: Outbox,
+    pub echoes: Echoes,
     pub metrics: Metrics,
     /// Whether a watch keeps the replica current.
     pub synced: watch::Sender<bool>,
@@ -54,6 +56,7 @@ impl State {
         Self {
             settings: settings.clone(),
             events: Outbox::default(),
+            echoes: Echoes::default(),
             edited: Notify::new(),
             namespace: execution_namespace(&settings.cluster_name),
             to_apply: Queue::new(settings.retries.clone()),

@@ -6,24 +6,62 @@ use bothy_api::{
     names::{EXECUTION_FINALIZER, annotation},
     work::{ManifestStatus, WorkSpec, WorkStatus},
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::value::RawValue;
+
+use super::status::Update;
 
 /// The spec stays text: it is small that way, and an update gives back fields that we do not know.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Pulled {
-    pub metadata: ObjectMeta,
+    pub metadata: Metadata,
     /// Absent from bookmarks and from listings of metadata.
     pub spec: Option<Box<RawValue>>,
     pub status: Option<WorkStatus>,
 }
 
+/// All of a Work's metadata but its `managedFields`. Maps stay text, which is a third of their size.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Metadata {
+    name: Option<Box<str>>,
+    namespace: Option<Box<str>>,
+    uid: Option<Box<str>>,
+    resource_version: Option<Box<str>>,
+    pub generation: Option<i64>,
+    pub creation_timestamp: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finalizers: Option<Box<[String]>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    generate_name: Option<Box<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deletion_timestamp: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deletion_grace_period_seconds: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    labels: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    annotations: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    owner_references: Option<Box<RawValue>>,
+}
+
 impl Pulled {
     pub fn parse(object: &RawValue) -> serde_json::Result<Self> {
-        let mut work: Self = serde_json::from_str(object.get())?;
-        work.metadata.managed_fields = None;
-        Ok(work)
+        serde_json::from_str(object.get())
+    }
+
+    /// The Work as the control plane has it once it has taken `update`, and called that `version`.
+    pub fn after(&self, update: &Update, version: &str) -> Self {
+        let status = WorkStatus {
+            conditions: update.conditions.as_deref().unwrap_or(self.conditions()).into(),
+            manifest_statuses: (update.manifest_statuses.as_deref())
+                .unwrap_or(self.manifest_statuses())
+                .into(),
+        };
+        let metadata = Metadata { resource_version: Some(version.into()), ..self.metadata.clone() };
+        Self { metadata, spec: self.spec.clone(), status: Some(status) }
     }
 
     pub fn uid(&self) -> &str {
@@ -56,7 +94,9 @@ impl Pulled {
 
     /// The setting for manifests that have none of their own.
     pub fn conflict_resolution(&self) -> Option<&str> {
-        self.metadata.annotations.as_ref()?.get(annotation::CONFLICT_RESOLUTION).map(String::as_str)
+        let all = self.metadata.annotations.as_deref()?.get();
+        let all: BTreeMap<&str, &RawValue> = serde_json::from_str(all).ok()?;
+        all.get(annotation::CONFLICT_RESOLUTION)?.get().strip_prefix('"')?.strip_suffix('"')
     }
 
     pub fn spec(&self) -> Result<WorkSpec, String> {

@@ -6,7 +6,7 @@ use bothy_daemon::election::{self, Claim};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 use serde_json::{Value, json};
 
-use crate::{Detail, Error, Rest, Result, Verb, found};
+use crate::{Error, Rest, Result, Verb, Written, found};
 
 /// A Lease, and what was last seen of it.
 pub struct Lease {
@@ -51,16 +51,18 @@ impl Lease {
     /// False if another has written or deleted the Lease since it was last seen.
     pub async fn store(&mut self, mut lease: Value) -> Result<bool> {
         let written = if self.seen.is_null() {
-            self.api.create(&self.collection(), &lease).await
+            self.api.create(&self.collection(), &lease).await.map(|made| {
+                let text = |field: &str| made["metadata"][field].as_str().unwrap_or_default().into();
+                Written { uid: text("uid"), version: text("resourceVersion") }
+            })
         } else {
             let path = format!("{}/{}", self.collection(), self.name);
-            self.api.write(Verb::Replace, &path, &lease, Detail::Metadata).await
+            self.api.write_tersely(Verb::Replace, &path, &lease).await
         };
         match written {
-            Ok(written) => {
-                for field in ["uid", "resourceVersion"] {
-                    lease["metadata"][field] = written["metadata"][field].clone();
-                }
+            Ok(Written { uid, version }) => {
+                lease["metadata"]["uid"] = uid.into();
+                lease["metadata"]["resourceVersion"] = version.into();
                 self.seen = lease;
                 Ok(true)
             }

@@ -8,10 +8,11 @@ mod limiter;
 use std::{sync::LazyLock, time::Duration};
 
 use bothy_daemon::describe;
+use bothy_wire::{Encoding, Meta};
 use futures::{AsyncBufReadExt, Stream, StreamExt};
 use http::{
     Method, Request,
-    header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE},
+    header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, RETRY_AFTER},
 };
 use kube::core::Status;
 use prometheus_client::metrics::{counter::Counter, family::Family};
@@ -24,6 +25,8 @@ pub use limiter::Limiter;
 
 const JSON: &str = "application/json";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const TERSE_METADATA: &str =
+    "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
 
@@ -61,10 +64,13 @@ impl Error {
 
 impl From<Status> for Error {
     fn from(status: Status) -> Self {
-        let seconds = status.details.map_or(0, |details| details.retry_after_seconds.min(300));
-        let retry_after = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
-        Self { code: status.code, message: status.message, retry_after }
+        let seconds = status.details.map_or(0, |details| details.retry_after_seconds);
+        Self { code: status.code, message: status.message, retry_after: pause(seconds) }
     }
+}
+
+fn pause(seconds: u32) -> Option<Duration> {
+    (seconds > 0).then(|| Duration::from_secs(seconds.min(300).into()))
 }
 
 impl From<kube::Error> for Error {
@@ -115,6 +121,28 @@ pub enum Verb {
     Apply,
     /// DELETE.
     Delete,
+}
+
+impl Verb {
+    fn request(self, path: &str) -> http::request::Builder {
+        let (method, content) = match self {
+            Self::Create => (Method::POST, JSON),
+            Self::Replace => (Method::PUT, JSON),
+            Self::Merge => (Method::PATCH, "application/merge-patch+json"),
+            Self::Strategic => (Method::PATCH, "application/strategic-merge-patch+json"),
+            Self::Apply => (Method::PATCH, "application/apply-patch+yaml"),
+            Self::Delete => (Method::DELETE, JSON),
+        };
+        Request::builder().method(method).uri(path).header(CONTENT_TYPE, content)
+    }
+}
+
+/// Which object a write has left, and at which version.
+pub struct Written {
+    /// Its UID.
+    pub uid: String,
+    /// Its resourceVersion.
+    pub version: String,
 }
 
 /// A part of a listing.
@@ -193,18 +221,26 @@ impl Rest {
         body: &impl Serialize,
         answer: Detail,
     ) -> Result<T> {
-        let (method, content) = match verb {
-            Verb::Create => (Method::POST, JSON),
-            Verb::Replace => (Method::PUT, JSON),
-            Verb::Merge => (Method::PATCH, "application/merge-patch+json"),
-            Verb::Strategic => (Method::PATCH, "application/strategic-merge-patch+json"),
-            Verb::Apply => (Method::PATCH, "application/apply-patch+yaml"),
-            Verb::Delete => (Method::DELETE, JSON),
-        };
         let accept = if answer == Detail::Whole { JSON } else { METADATA };
-        let request = Request::builder().method(method).uri(path);
-        let request = request.header(CONTENT_TYPE, content).header(ACCEPT, accept);
-        self.exchange(request, serde_json::to_vec(body)?, DEADLINE).await
+        self.exchange(verb.request(path).header(ACCEPT, accept), serde_json::to_vec(body)?, DEADLINE)
+            .await
+    }
+
+    /// Like `write`, with the smallest answer there is: metadata in protobuf.
+    pub async fn write_tersely(
+        &self,
+        verb: Verb,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<Written> {
+        let request = verb.request(path).header(ACCEPT, TERSE_METADATA);
+        let request = request.body(serde_json::to_vec(body)?.into()).map_err(Error::other)?;
+        self.1.wait().await;
+        counted(request.method().clone(), DEADLINE, async {
+            let (head, body) = self.0.send(request).await?.into_parts();
+            written(&head, &body.collect_bytes().await?)
+        })
+        .await
     }
 
     /// Creates an object in `collection`, and before it its namespace if that is missing.
@@ -270,7 +306,8 @@ impl Rest {
         self.events(path.into(), JSON, cursor, span).await
     }
 
-    /// Like `watch`, in the smallest form there is: an object has only its resourceVersion.
+    /// Like `watch`, in the smallest form there is: an object is a table of one row, with
+    /// only its resourceVersion and the cells that kubectl shows.
     pub async fn watch_versions(
         &self,
         path: &str,
@@ -320,12 +357,27 @@ impl Rest {
     }
 }
 
-async fn counted<T>(
+fn written(head: &http::response::Parts, body: &[u8]) -> Result<Written> {
+    let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
+    let encoding = header(CONTENT_TYPE).and_then(Encoding::of).unwrap_or(Encoding::Json);
+    if head.status.is_success() {
+        let meta = Meta::of_object(encoding, body).map_err(Error::other)?;
+        return Ok(Written { uid: meta.uid.into(), version: meta.resource_version.into() });
+    }
+    // A proxy's refusal is no Status.
+    let message = bothy_wire::Status::decode(encoding, body)
+        .map_or_else(|_| String::from_utf8_lossy(body).trim().into(), |status| status.message);
+    let retry_after = header(RETRY_AFTER).and_then(|seconds| pause(seconds.parse().ok()?));
+    Err(Error { code: head.status.as_u16(), message, retry_after })
+}
+
+async fn counted<T, E: Into<Error>>(
     method: Method,
     deadline: Duration,
-    request: impl Future<Output = kube::Result<T>>,
+    request: impl Future<Output = Result<T, E>>,
 ) -> Result<T> {
-    let answer = timeout(deadline, request).await.map_err(silence).and_then(|answer| Ok(answer?));
+    let answer = timeout(deadline, request).await.map_err(silence);
+    let answer = answer.and_then(|answer| answer.map_err(Into::into));
     let code = match answer.as_ref().map_or_else(|error| error.code, |_| 200) {
         0 => "<error>".into(),
         code => code.to_string(),
@@ -336,4 +388,22 @@ async fn counted<T>(
 
 fn silence(_: tokio::time::error::Elapsed) -> Error {
     Error::other("the API server did not answer in time")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_terse_refusal_keeps_its_code_cause_and_pause_whoever_sent_it() {
+        let status = bothy_wire::Status::new(429, "TooManyRequests", "slow down");
+        let forms = [Encoding::Protobuf, Encoding::Json];
+        let forms = forms.map(|encoding| (encoding.media_type(), status.encode(encoding)));
+        for (media_type, body) in forms.into_iter().chain([("text/plain", "slow down\n".into())]) {
+            let head = http::Response::builder().status(429).header(CONTENT_TYPE, media_type);
+            let (head, ()) = head.header(RETRY_AFTER, "7").body(()).unwrap().into_parts();
+            let Error { code, message, retry_after } = written(&head, &body).err().unwrap();
+            assert_eq!((code, &*message, retry_after), (429, "slow down", pause(7)));
+        }
+    }
 }

@@ -140,13 +140,14 @@ proptest! {
         let mut stored = BTreeMap::<String, String>::new();
         for (version, step) in (1..).zip(steps) {
             match step {
+                Step::Put(uid, _) if upstream.keys().any(|other| other[..1] == uid[..1] && *other != uid) => {}
                 Step::Put(uid, objects) => {
                     replica.saw(work(&uid, &objects, version));
                     ever_named.entry(uid.clone()).or_default().extend(objects.chars().map(String::from));
                     upstream.insert(uid, objects);
                 }
-                Step::Delete(uid) => if let Some(objects) = upstream.remove(&uid) {
-                    replica.saw_deleted(work(&uid, &objects, version));
+                Step::Delete(uid) => if upstream.remove(&uid).is_some() {
+                    replica.saw_deleted(&uid[..1], version.to_string());
                 },
                 Step::List(kept, rewound) => {
                     upstream.retain(|uid, _| kept.contains(&uid[..1]));
