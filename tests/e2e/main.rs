@@ -17,5 +17,6 @@ mod hub;
 mod manager;
 mod node;
 mod setup;
+mod stores;
 mod upgrades;
 mod works;

@@ -5,5 +5,5 @@ mod engine;
 mod ota;
 mod ota_routes;
 mod ota_stock;
-mod owner;
+pub mod owner;
 mod rolling;

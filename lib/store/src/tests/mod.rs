@@ -5,6 +5,7 @@ mod damage;
 mod disks;
 mod model;
 mod opening;
+mod samples;
 mod volume;
 mod writing;
 
