@@ -4,6 +4,8 @@ mod cluster;
 mod customizations;
 mod exports;
 mod flags;
+#[cfg(test)]
+mod fuzz;
 mod host;
 mod member;
 mod metrics;

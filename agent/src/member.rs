@@ -1,7 +1,7 @@
 //! The member role: its parts, who may run them, and their link, store and two ports.
 
 mod certificate;
-mod document;
+pub mod document;
 mod secret;
 
 use std::{env, future::ready, sync::Arc};

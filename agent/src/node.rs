@@ -5,7 +5,7 @@ mod identity;
 mod pki;
 mod serving;
 mod stand_in;
-mod token;
+pub mod token;
 
 use std::{path::PathBuf, sync::Arc};
 

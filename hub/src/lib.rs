@@ -8,6 +8,8 @@ mod answer;
 mod autonomy;
 mod cache;
 mod filter;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod metrics;
 mod own;
 mod ports;

@@ -6,6 +6,8 @@ mod context;
 mod controllers;
 mod events;
 mod flags;
+#[cfg(test)]
+mod fuzz;
 mod leadership;
 mod metrics;
 mod ports;

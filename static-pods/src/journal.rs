@@ -104,7 +104,7 @@ impl Journal {
     }
 }
 
-fn sum(text: &str) -> String {
+pub fn sum(text: &str) -> String {
     BASE64.encode(digest(&SHA256, text.as_bytes()))
 }
 

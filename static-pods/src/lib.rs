@@ -8,6 +8,8 @@ mod check;
 mod cri;
 mod disk;
 mod engine;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod gate;
 mod journal;
 mod logins;

@@ -8,7 +8,7 @@ use std::process::{Command, ExitStatus};
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
-use crate::process::{Process, memory, read_log, tail};
+use crate::process::{Process, cpu, memory, read_log, tail};
 use crate::{Api, Kubectl, Port, eventually, programs, scratch, temp_dir};
 
 const MANIFESTS: &str = "manifests";
@@ -297,6 +297,11 @@ impl Agent {
     /// The most resident memory since the last start, in bytes.
     pub fn peak_rss(&self) -> u64 {
         memory(self.pid(), "VmHWM")
+    }
+
+    /// The processor time since the last start.
+    pub fn cpu(&self) -> std::time::Duration {
+        cpu(self.pid())
     }
 
     /// The number of open file descriptors.

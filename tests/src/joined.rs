@@ -4,11 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use nix::libc;
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
-use crate::process::{Process, memory, tail};
+use crate::process::{Process, cpu, memory, tail};
 use crate::{Api, Cluster, MeteredDisk, User, programs, scratch, temp_dir};
 
 const SERVING_NAMES: [&str; 7] = [
@@ -117,18 +116,9 @@ impl HubProcess {
         memory(self.pid(), "VmHWM")
     }
 
-    /// The processor time of all its threads, those that have ended too. `/proc` has it only to 10 ms.
-    #[allow(unsafe_code)]
+    /// Its processor time.
     pub fn cpu(&self) -> Duration {
-        let (pid, mut clock) = (self.pid().cast_signed(), 0);
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: each call only fills in the variable that it is lent.
-        let read = unsafe {
-            libc::clock_getcpuclockid(pid, &mut clock) == 0
-                && libc::clock_gettime(clock, &mut time) == 0
-        };
-        assert!(read, "reading the hub's processor time");
-        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+        cpu(self.pid())
     }
 
     /// The last lines of its log.

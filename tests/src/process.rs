@@ -119,3 +119,9 @@ pub(crate) fn memory(pid: u32, field: &str) -> u64 {
         status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).unwrap();
     value.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024
 }
+
+/// The processor time of all of a process's threads, those that have ended too. `/proc` has it only to 10 ms.
+pub fn cpu(pid: u32) -> std::time::Duration {
+    let clock = nix::time::clock_getcpuclockid(Pid::from_raw(pid.cast_signed()));
+    clock.and_then(nix::time::clock_gettime).expect("reading a processor time").into()
+}

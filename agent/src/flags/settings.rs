@@ -96,7 +96,7 @@ pub struct Listener {
 }
 
 impl Settings {
-    pub(super) fn new(given: &Given) -> Result<Self, Error> {
+    pub fn new(given: &Given) -> Result<Self, Error> {
         let (node, member) = (switch(given, Role::Node), switch(given, Role::Member));
         let idle = match (node, member) {
             (Some(_), None) => Some(Role::Member),

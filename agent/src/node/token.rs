@@ -109,7 +109,7 @@ pub async fn answer(tokens: Option<Arc<Tokens>>, request: Request<Bytes>) -> Res
 }
 
 /// No error quotes the body.
-fn parse(body: &[u8], flags: &Trust) -> Result<Bootstrap, String> {
+pub fn parse(body: &[u8], flags: &Trust) -> Result<Bootstrap, String> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let body: Value = serde_json::from_slice(body).unwrap_or_default();
     let token = body[TOKEN].as_str().ok_or(format!("expected {{\"{TOKEN}\": \"ID.SECRET\"}}"))?;

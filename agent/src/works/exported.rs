@@ -28,9 +28,7 @@ pub async fn run(state: &State, feed: &watch::Sender<Exported>) {
 }
 
 pub fn of(entry: &Entry) -> impl Iterator<Item = (String, String)> {
-    let is_export = |target: &&Target| {
-        target.of.kind == KIND && target.of.group() == GROUP
-    };
+    let is_export = |target: &&Target| target.of.kind == KIND && target.of.group() == GROUP;
     let is_delivered = |target: &&Target| {
         let applied = find(entry.work.conditions(), APPLIED).is_some_and(|it| it.status == "True");
         entry.is_wanted() && (applied || entry.receipts.contains_key(&target.key()))

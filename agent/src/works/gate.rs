@@ -54,7 +54,15 @@ impl<'a> Gate<'a> {
     pub fn new(state: &'a State, member: &'a Rest, cluster_name: &str) -> Self {
         let name = format!("bothy-works-{cluster_name}");
         let (committed, position) = Default::default();
-        Self { state, member, name, committed, position, announced_hold: None, next_round: Instant::now() }
+        Self {
+            state,
+            member,
+            name,
+            committed,
+            position,
+            announced_hold: None,
+            next_round: Instant::now(),
+        }
     }
 
     /// Waits until Works are due and the way is clear for them.

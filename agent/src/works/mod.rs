@@ -15,6 +15,8 @@ mod entry;
 mod events;
 mod exported;
 mod fields;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod gate;
 mod kinds;
 mod manifest;

@@ -277,7 +277,8 @@ impl Puller<'_> {
     async fn follow(&self) -> Result<()> {
         let events = self.api.watch_versions(&self.path, &self.cursor(), WATCH_SPAN).await?;
         self.state.set_synced(true);
-        let mut all = pin!(events.map_ok(|event| self.resolve(event)).try_buffered(PARALLEL_FETCHES));
+        let mut all =
+            pin!(events.map_ok(|event| self.resolve(event)).try_buffered(PARALLEL_FETCHES));
         while let Some(news) = all.try_next().await? {
             self.state.edit(|replica| match news {
                 News::Changed(work) => replica.saw(*work),

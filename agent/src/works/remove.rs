@@ -23,9 +23,7 @@ impl Pass<'_> {
         let path = resource.path(target);
         let Some(live) = found(self.member.get::<Value>(&path).await)? else { return Ok(()) };
         let claimants = self.state.read(|replica| replica.claimants(target, resource.namespaced));
-        let is_work = |name: &str| {
-            self.state.read(|replica| replica.named(name).next().is_some())
-        };
+        let is_work = |name: &str| self.state.read(|replica| replica.named(name).next().is_some());
         let uid = live["metadata"]["uid"].as_str().unwrap_or_default();
         let standing = self.standing(target, &claimants);
         let removal = plan::remove(&live, preserve, standing, is_work);

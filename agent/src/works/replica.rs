@@ -106,7 +106,8 @@ impl Replica {
     /// The Work of this name, and its forerunners that await clean-up.
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Entry> {
         let from = self.names.range((name.to_owned(), String::new())..);
-        from.take_while(move |(found, _)| found == name).filter_map(|(_, uid)| self.entries.get(uid))
+        from.take_while(move |(found, _)| found == name)
+            .filter_map(|(_, uid)| self.entries.get(uid))
     }
 
     /// The Works that want an object of this kind, once for each such object.

@@ -114,11 +114,11 @@ impl Queue {
 }
 
 /// A line of JSON, then the body.
-fn encode((write, body): &(Queued, Bytes)) -> Bytes {
+pub(crate) fn encode((write, body): &(Queued, Bytes)) -> Bytes {
     [&serde_json::to_vec(write).unwrap_or_default()[..], b"\n", body].concat().into()
 }
 
-fn decode((id, value): &(String, Bytes)) -> Option<(u64, (Queued, Bytes))> {
+pub(crate) fn decode((id, value): &(String, Bytes)) -> Option<(u64, (Queued, Bytes))> {
     let end = value.iter().position(|byte| *byte == b'\n')?;
     Some((id.parse().ok()?, (serde_json::from_slice(&value[..end]).ok()?, value.slice(end + 1..))))
 }

@@ -4,7 +4,7 @@ mod answers;
 mod budget;
 mod catalog;
 mod cluster;
-mod events;
+pub(crate) mod events;
 mod pages;
 mod sweep;
 mod upkeep;

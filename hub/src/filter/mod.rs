@@ -6,6 +6,8 @@
 mod chain;
 pub(crate) mod fields;
 mod follow;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod inputs;
 mod lens;
 mod mark;

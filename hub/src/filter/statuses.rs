@@ -41,7 +41,7 @@ pub(crate) struct PodStatus {
 
 impl PodStatus {
     /// Reads a pod, or a strategic merge patch of one.
-    fn of(pod: &Message) -> Self {
+    pub fn of(pod: &Message) -> Self {
         let mut listed = pod.each(&[STATUS, Field("podIPs", 12)]);
         listed.retain(|entry| entry.text(&[Field("$patch", 0)]) != "delete");
         let listed = listed.iter().map(|entry| entry.text(&[Field("ip", 1)]));

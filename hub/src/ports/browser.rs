@@ -11,7 +11,7 @@ use super::refusals::Refusal;
 
 /// A page can neither set nor remove these headers. Other programs send only Host, or, as some
 /// WebSocket libraries do, also an Origin that repeats it.
-pub(super) fn check(headers: &HeaderMap) -> Result<(), Refusal> {
+pub(crate) fn check(headers: &HeaderMap) -> Result<(), Refusal> {
     if !headers.get_all(HOST).iter().all(|host| host.to_str().is_ok_and(is_fixed)) {
         return Err(Refusal::Host);
     }

@@ -1,10 +1,10 @@
 //! The hub's three ports, and who gets in by each. `docs/ports.md` is the manual.
 
-mod browser;
+pub(crate) mod browser;
 mod interface;
 mod local;
-mod netlink;
-mod owner;
+pub(crate) mod netlink;
+pub(crate) mod owner;
 mod pods;
 mod refusals;
 

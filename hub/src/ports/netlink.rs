@@ -63,7 +63,7 @@ pub(super) fn field<const N: usize>(bytes: &[u8], offset: usize) -> Result<[u8; 
     bytes.get(offset..).and_then(<[u8]>::first_chunk).copied().ok_or(Errno::EBADMSG)
 }
 
-pub(super) fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
+pub(crate) fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
     let length = (4 + value.len()) as u16;
     let mut bytes = [&length.to_ne_bytes(), &kind.to_ne_bytes(), value].concat();
     bytes.resize(bytes.len().next_multiple_of(4), 0);
@@ -71,7 +71,7 @@ pub(super) fn attribute(kind: u16, value: &[u8]) -> Vec<u8> {
 }
 
 /// The value of the attribute `kind` among `attributes`.
-pub(super) fn find(mut attributes: &[u8], kind: u16) -> Option<&[u8]> {
+pub(crate) fn find(mut attributes: &[u8], kind: u16) -> Option<&[u8]> {
     loop {
         let length = usize::from(u16::from_ne_bytes(field(attributes, 0).ok()?));
         let value = attributes.get(4..length)?;

@@ -22,7 +22,7 @@ const CONNECTED: [u8; 3] = [1, 4, 5];
 
 /// What the kernel says of one socket.
 #[derive(Debug)]
-struct Entry {
+pub(crate) struct Entry {
     local: SocketAddr,
     remote: SocketAddr,
     state: u8,
@@ -131,7 +131,7 @@ fn search(local: SocketAddr, remote: SocketAddr) -> Option<Entry> {
         .find(|entry| (canonical(entry.local), canonical(entry.remote)) == (local, remote))
 }
 
-fn parse(line: &str) -> Option<Entry> {
+pub(crate) fn parse(line: &str) -> Option<Entry> {
     let mut columns = line.split_ascii_whitespace();
     Some(Entry {
         local: parse_address(columns.nth(1)?)?,

@@ -2,6 +2,8 @@
 
 mod builtin;
 pub mod files;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod lua;
 mod object;
 mod operations;

@@ -52,7 +52,8 @@ impl Lease {
     pub async fn store(&mut self, mut lease: Value) -> Result<bool> {
         let written = if self.seen.is_null() {
             self.api.create(&self.collection(), &lease).await.map(|made| {
-                let text = |field: &str| made["metadata"][field].as_str().unwrap_or_default().into();
+                let text =
+                    |field: &str| made["metadata"][field].as_str().unwrap_or_default().into();
                 Written { uid: text("uid"), version: text("resourceVersion") }
             })
         } else {

@@ -222,8 +222,12 @@ impl Rest {
         answer: Detail,
     ) -> Result<T> {
         let accept = if answer == Detail::Whole { JSON } else { METADATA };
-        self.exchange(verb.request(path).header(ACCEPT, accept), serde_json::to_vec(body)?, DEADLINE)
-            .await
+        self.exchange(
+            verb.request(path).header(ACCEPT, accept),
+            serde_json::to_vec(body)?,
+            DEADLINE,
+        )
+        .await
     }
 
     /// Like `write`, with the smallest answer there is: metadata in protobuf.

@@ -9,6 +9,8 @@ mod codec;
 mod database;
 mod disk;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod health;
 mod key;
 mod layout;

@@ -80,7 +80,7 @@ impl Census {
     }
 }
 
-fn checksum(text: &str) -> String {
+pub(crate) fn checksum(text: &str) -> String {
     hex(&digest::digest(&digest::SHA256, text.as_bytes()).as_ref()[..4])
 }
 

@@ -5,6 +5,8 @@
 //! inside a list. A [`Shape`] converts between the two.
 
 mod frames;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod json;
 mod list;
 mod message;

@@ -1,9 +1,9 @@
 //! The controllers. To add one, write its module and put it in [`ALL`].
 
-mod csr_approver;
-mod daemon_pods;
+pub mod csr_approver;
+pub mod daemon_pods;
 mod image_preheat;
-mod load_balancer_set;
+pub mod load_balancer_set;
 mod node_bucket;
 mod node_pool;
 pub mod pod_binding;

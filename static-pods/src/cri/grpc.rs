@@ -73,7 +73,10 @@ pub async fn call(
     let body = Limited::new(body, MAX_ANSWER).collect().await.map_err(|it| broken(&*it))?;
     // A failure may come with no body, and then has its status among the headers.
     status(body.trailers().unwrap_or(&head.headers))?;
-    let body = body.to_bytes();
+    unframe(&body.to_bytes())
+}
+
+pub fn unframe(body: &Bytes) -> Result<Message, Fault> {
     match body.split_first_chunk() {
         Some((&[0, a, b, c, d], rest))
             if u32::from_be_bytes([a, b, c, d]) as usize == rest.len() =>
@@ -84,7 +87,7 @@ pub async fn call(
     }
 }
 
-fn status(headers: &HeaderMap) -> Result<(), Fault> {
+pub fn status(headers: &HeaderMap) -> Result<(), Fault> {
     let code = headers.get("grpc-status").and_then(|code| code.to_str().ok()?.parse().ok());
     let message = match (code, headers.get("grpc-message")) {
         (Some(0), _) => return Ok(()),

@@ -69,7 +69,9 @@ pub async fn write(name: &str, to: &Path) {
             reply.text().contains(shows).then(|| digest_of(&reply)).ok_or(reply.text())
         })
         .await;
-        exchanges.retain(|online| (&online.path, &online.program) != (&exchange.path, &exchange.program));
+        exchanges.retain(|online| {
+            (&online.path, &online.program) != (&exchange.path, &exchange.program)
+        });
         exchanges.push(exchange);
     }
     assert!(agent.terminate().await.success());
@@ -151,7 +153,8 @@ async fn stage_static_pod(api: &Api, agent: &Agent, node: &str) -> String {
     let node = format!("/api/v1/nodes/{node}");
     api.patch(&node, patch).await;
     eventually("the release to be staged", async || {
-        let report = &api.get(&node).await["metadata"]["annotations"]["report.bothy.dev/default.web"];
+        let report =
+            &api.get(&node).await["metadata"]["annotations"]["report.bothy.dev/default.web"];
         report.as_str().is_some_and(|report| report.contains("Staged"))
     })
     .await;
@@ -164,8 +167,11 @@ async fn deliver_and_drop(site: &Site<'_>, to_member: &Link) -> Value {
     let delivered = |kind, value| {
         site.manifest("v1", kind, "delivered", json!({"data": {"ours": value, "theirs": value}}))
     };
-    let all =
-        [delivered("ConfigMap", "one"), delivered("Secret", "b25l"), site.config_map("dropped", "")];
+    let all = [
+        delivered("ConfigMap", "one"),
+        delivered("Secret", "b25l"),
+        site.config_map("dropped", ""),
+    ];
     site.deliver("app", &all).await;
     let mut dropped = site.has("dropped", "").await;
     let ties = ["name", "namespace", "labels", "annotations"];

@@ -1,8 +1,8 @@
 //! The agent against its budgets and its peers. A wrong answer ends the run; a missed goal is marked.
 
 mod budgets;
-mod node;
 mod member;
+mod node;
 mod options;
 mod report;
 mod services;

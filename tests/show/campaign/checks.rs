@@ -53,7 +53,8 @@ impl Lane<'_> {
         self.damaged = false;
         let log = self.agent.log();
         // sled reports damage by panicking, and the store catches that.
-        let panic = log.lines().find(|line| line.contains("panicked at") && !line.contains("sled-"));
+        let panic =
+            log.lines().find(|line| line.contains("panicked at") && !line.contains("sled-"));
         panic.map_or(Ok(()), |line| bail!("the agent says: {line}"))
     }
 
@@ -127,7 +128,10 @@ impl Lane<'_> {
             };
             let version = query.judge(&self.world.central.record, &list).await?;
             let (kept, path) = (version >= *durable, &query.path);
-            ensure!(kept || self.damaged, "a commit is lost: {path} is at {version}, not {durable}");
+            ensure!(
+                kept || self.damaged,
+                "a commit is lost: {path} is at {version}, not {durable}"
+            );
             let outcome = match (self.damaged, kept) {
                 (false, _) => "judged: views with no link",
                 (true, true) => "views after damage: whole",
@@ -164,7 +168,8 @@ impl Lane<'_> {
         let until = self.world.member.record.history().revision;
         self.world.central.record.catch_up().await;
         let after = std::mem::replace(&mut self.judged, until);
-        let judged = self.delivery(|delivery| delivery.judge(after, until)).context("the member")?;
+        let judged =
+            self.delivery(|delivery| delivery.judge(after, until)).context("the member")?;
         self.world.count("judged: writes to the member", judged as u64);
         Ok(())
     }
@@ -196,7 +201,9 @@ impl Lane<'_> {
         let member = self.world.member.cluster.admin();
         let record = format!("/api/v1/namespaces/kube-system/configmaps/bothy-works-{}", self.name);
         let Ok(found) = member.try_get(&record).await else { return };
-        if let Some((_, answer)) = found["data"]["held"].as_str().and_then(|held| held.rsplit_once('=')) {
+        if let Some((_, answer)) =
+            found["data"]["held"].as_str().and_then(|held| held.rsplit_once('='))
+        {
             let patch = json!({"metadata": {"annotations": {"bothy.dev/held-works": answer}}});
             if found["metadata"]["annotations"] != patch["metadata"]["annotations"] {
                 insist(&member, "PATCH", &record, &patch, 200).await;

@@ -148,7 +148,9 @@ impl Getter {
             for name in (0..PERMANENT).cycle().map(slot_name) {
                 let request = hub.request("GET", &format!("{path}/{name}"));
                 let answer = match request.header("accept", PREFER_PROTOBUF).try_send().await {
-                    Ok(reply) if reply.status == 200 => Some(Ok(item(&Object::decode(&reply.body)))),
+                    Ok(reply) if reply.status == 200 => {
+                        Some(Ok(item(&Object::decode(&reply.body))))
+                    }
                     Ok(reply) if reply.status == 404 => Some(Err(name)),
                     _ => None,
                 };
@@ -156,7 +158,8 @@ impl Getter {
                 sleep(Duration::from_millis(700)).await;
             }
         });
-        let scope = Scope { prefix: Kind::ConfigMap.prefix(lane), has_selector: false, filtered: false };
+        let scope =
+            Scope { prefix: Kind::ConfigMap.prefix(lane), has_selector: false, filtered: false };
         Self { scope, answers, task }
     }
 

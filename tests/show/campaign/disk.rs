@@ -16,7 +16,11 @@ const SIZE: u64 = 48 << 20;
 /// Runs a shell command, whose arguments are paths.
 pub async fn try_shell(script: &str, paths: &[&Path]) -> anyhow::Result<()> {
     let output = Command::new("sh").args(["-c", script, "sh"]).args(paths).output().await?;
-    anyhow::ensure!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+    anyhow::ensure!(
+        output.status.success(),
+        "{script}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(())
 }
 
@@ -34,11 +38,13 @@ pub struct Disk {
 impl Disk {
     pub async fn new() -> Self {
         let dir = temp_dir();
-        let disk = Self { root: dir.path().join("disk"), image: dir.path().join("image"), _dir: dir };
+        let disk =
+            Self { root: dir.path().join("disk"), image: dir.path().join("image"), _dir: dir };
         fs::create_dir(&disk.root).unwrap();
         File::create(&disk.image).unwrap().set_len(SIZE).unwrap();
         let eager = "lazy_itable_init=0,lazy_journal_init=0";
-        shell(&format!(r#"mkfs.ext4 -q -b 4096 -m 0 -N 1024 -E {eager} "$1""#), &[&disk.image]).await;
+        shell(&format!(r#"mkfs.ext4 -q -b 4096 -m 0 -N 1024 -E {eager} "$1""#), &[&disk.image])
+            .await;
         disk.mount().await;
         disk
     }
@@ -128,7 +134,8 @@ impl Disk {
     pub async fn allow_writes(&self) {
         let script = r#"mount -o remount,rw "$1" && chattr -R -i "$2""#;
         let state = self.state();
-        eventually("a writable disk", async || try_shell(script, &[&self.root, &state]).await).await;
+        eventually("a writable disk", async || try_shell(script, &[&self.root, &state]).await)
+            .await;
     }
 }
 

@@ -79,10 +79,12 @@ impl Lane<'_> {
                 self.disk.allow_writes().await;
             }
             Some(SilentCut) => {
-                let (noticed, forgotten) = random.choice([(false, false), (true, false), (true, true)]).unwrap();
+                let (noticed, forgotten) =
+                    random.choice([(false, false), (true, false), (true, true)]).unwrap();
                 self.notes.extend(forgotten.then(|| "old connections stay silent".into()));
                 packets.cut(&self.link);
-                self.meanwhile(trial, random, if noticed { UNTIL_NOTICED } else { 500..3000 }).await?;
+                self.meanwhile(trial, random, if noticed { UNTIL_NOTICED } else { 500..3000 })
+                    .await?;
                 if forgotten {
                     self.link.heal_for_new_connections();
                 }
@@ -111,8 +113,12 @@ impl Lane<'_> {
             }
             Some(ClockJump) => {
                 // A node with no battery starts in 1970, when no certificate is valid yet.
-                let to_1970 = -std::time::UNIX_EPOCH.elapsed().unwrap().as_secs().cast_signed() + 60;
-                let jumps = [random.choice(JUMPS.into_iter().chain([to_1970; 2]).collect::<Vec<_>>()), random.choice([0, 0, JUMPS[0], JUMPS[3]])];
+                let to_1970 =
+                    -std::time::UNIX_EPOCH.elapsed().unwrap().as_secs().cast_signed() + 60;
+                let jumps = [
+                    random.choice(JUMPS.into_iter().chain([to_1970; 2]).collect::<Vec<_>>()),
+                    random.choice([0, 0, JUMPS[0], JUMPS[3]]),
+                ];
                 let [first, second] = jumps.map(Option::unwrap);
                 self.notes.push(format!("clock off by {first} s, then {second} s"));
                 self.clock.shift(first);
@@ -143,7 +149,11 @@ impl Lane<'_> {
     /// Takes the link down and up a few times: silently, or with resets.
     async fn flap(&self, random: &mut Rng) {
         for _ in 0..random.u8(2..5) {
-            if random.bool() { self.world.packets.cut(&self.link) } else { self.link.refuse() }
+            if random.bool() {
+                self.world.packets.cut(&self.link)
+            } else {
+                self.link.refuse()
+            }
             pause(random, 20..700).await;
             self.world.packets.heal(&self.link);
             self.link.heal();
@@ -214,7 +224,8 @@ impl Lane<'_> {
 
     /// Commits take a few of every 600 ms, so a blind blow would seldom meet one.
     async fn kill_while_writing(&mut self, random: &mut Rng) {
-        let (pid, next_write) = (Pid::from_raw(self.agent.pid().cast_signed()), self.disk.next_write());
+        let (pid, next_write) =
+            (Pid::from_raw(self.agent.pid().cast_signed()), self.disk.next_write());
         let later = Duration::from_micros(random.u64(..3000));
         let aimed = tokio::task::spawn_blocking(move || {
             let aimed = next_write();

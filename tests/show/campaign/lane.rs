@@ -39,7 +39,8 @@ impl<'a> Lane<'a> {
     pub async fn start(world: &'a World, name: &'a str, seed: u64) -> Result<Self> {
         let (central, mut random) = (&world.central.cluster, Rng::with_seed(seed));
         let churn = Churn::prepare(&central.admin(), name, random.u64(..)).await;
-        let ((link, url), disk, clock) = (world.packets.link_to(central), Disk::new().await, Clock::new());
+        let ((link, url), disk, clock) =
+            (world.packets.link_to(central), Disk::new().await, Clock::new());
         let as_member = User::new(&format!("system:karmada:agent:{name}"), &[]);
         let in_member = world.member.cluster.kubeconfig(&User::admin());
         let agent = Agent::builder()

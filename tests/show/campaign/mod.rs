@@ -125,7 +125,9 @@ async fn unless_it_panics(trial: impl Future<Output = Result<()>>) -> Result<()>
 
 fn print_table(passed: &[(Fault, Duration)]) {
     let mut kinds = BTreeMap::<_, Vec<_>>::new();
-    passed.iter().for_each(|(fault, took)| kinds.entry(fault).or_default().push(took.as_secs_f64()));
+    passed
+        .iter()
+        .for_each(|(fault, took)| kinds.entry(fault).or_default().push(took.as_secs_f64()));
     println!("\n{:<16} {:>6} {:>9} {:>9}", "Fault", "Passed", "Median", "Longest");
     for (fault, mut times) in kinds {
         times.sort_by(f64::total_cmp);

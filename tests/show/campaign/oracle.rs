@@ -101,7 +101,8 @@ impl Witness {
         let scope = &self.scope;
         match sighting {
             Sighting::List(version, items) => {
-                let identify = |item: &Item| Ok((item.name.clone(), scope.identify(history, item)?));
+                let identify =
+                    |item: &Item| Ok((item.name.clone(), scope.identify(history, item)?));
                 self.held = items.iter().map(identify).collect::<Result<_>>()?;
                 ensure!(self.held.len() == items.len(), "{INVENTED}: a list has a name twice");
                 scope.compare(history, &self.held, *version).context("in a list")?;
@@ -166,11 +167,15 @@ impl Delivery<'_> {
         let mut asked = versions.map(|version| version.state.as_ref()?.manifests.get(key).copied());
         match state.map(|state| state.serial) {
             None => {
-                let withdrawn = asked.any(|was| was == Some(applied)) && asked.any(|was| was.is_none());
+                let withdrawn =
+                    asked.any(|was| was == Some(applied)) && asked.any(|was| was.is_none());
                 ensure!(withdrawn, "{DELETED}: {key} has been wanted ever since write {applied}");
             }
             Some(Some(serial)) => {
-                ensure!(asked.any(|was| was == Some(serial)), "{INVENTED}: {key} has write {serial}");
+                ensure!(
+                    asked.any(|was| was == Some(serial)),
+                    "{INVENTED}: {key} has write {serial}"
+                );
                 ensure!(serial >= applied, "{key} went back from write {applied} to {serial}");
             }
             // The campaign's own drift.

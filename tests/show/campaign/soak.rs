@@ -68,7 +68,10 @@ pub async fn run(options: &Options) {
     world.count("writes upstream", lane.churn.writes().await);
     world.print_tally();
 
-    println!("\n{:<20} {:>8} {:>8} {:>8} {:>8}", "Median by third", "First", "Middle", "Last", "Most");
+    println!(
+        "\n{:<20} {:>8} {:>8} {:>8} {:>8}",
+        "Median by third", "First", "Middle", "Last", "Most"
+    );
     let mut all_level = true;
     for (index, (name, slack)) in FIGURES.into_iter().enumerate() {
         let series: Vec<_> = samples.iter().map(|sample| sample[index]).collect();

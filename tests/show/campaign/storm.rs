@@ -56,7 +56,12 @@ impl Storm {
             tokio::spawn(async move {
                 loop {
                     let write = slow.request("POST", "/api/v1/namespaces/default/events");
-                    write.header("content-type", JSON).body(vec![b' '; 300_000]).try_send().await.ok();
+                    write
+                        .header("content-type", JSON)
+                        .body(vec![b' '; 300_000])
+                        .try_send()
+                        .await
+                        .ok();
                     sleep(Duration::from_millis(100)).await;
                 }
             })

@@ -101,7 +101,8 @@ async fn install(central: &Cluster, lanes: &[String]) {
 
 /// A lane's Node, and its namespace, in which the node may also read ConfigMaps and Widgets.
 fn node(lane: &str) -> [Value; 4] {
-    let (rbac, metadata) = ("rbac.authorization.k8s.io/v1", json!({"namespace": lane, "name": lane}));
+    let (rbac, metadata) =
+        ("rbac.authorization.k8s.io/v1", json!({"namespace": lane, "name": lane}));
     let rule = json!({
         "apiGroups": ["", "campaign.example"],
         "resources": ["configmaps", "widgets"],

@@ -2,9 +2,9 @@
 
 mod convert;
 mod kube;
-mod limits;
-mod order;
-mod pattern;
+pub mod limits;
+pub mod order;
+pub mod pattern;
 mod sandbox;
 mod strings;
 

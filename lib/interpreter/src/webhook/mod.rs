@@ -1,7 +1,7 @@
 //! Asks interpreter webhooks, in `ResourceInterpreterContext` messages.
 
 mod endpoint;
-mod patch;
+pub mod patch;
 mod trust;
 
 use bothy_api::interpreter::{API_VERSION, Operation, Webhook, WebhookRule};

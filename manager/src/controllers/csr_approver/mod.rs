@@ -7,7 +7,7 @@ mod decision;
 mod der;
 mod facts;
 mod policy;
-mod request;
+pub mod request;
 mod serving;
 #[cfg(test)]
 mod tests;

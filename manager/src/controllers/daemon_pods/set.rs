@@ -60,7 +60,7 @@ impl Limit {
         }
     }
 
-    fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, String> {
         let percent = text.strip_suffix('%');
         match (percent.unwrap_or(text).parse(), percent) {
             // As in yurt-manager.

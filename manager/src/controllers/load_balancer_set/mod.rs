@@ -4,7 +4,7 @@
 
 mod aggregate;
 mod plan;
-mod selector;
+pub mod selector;
 mod share;
 mod writer;
 

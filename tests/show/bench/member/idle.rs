@@ -63,7 +63,10 @@ impl Idler<'_> {
             let lease = renewal.expect("a heartbeat is missing")["object"].take();
             assert_eq!(lease["spec"]["holderIdentity"], site.name);
         }
-        assert!(agent.is_running() && has_condition(&site.central.get(&site.cluster()).await["status"], "Ready"));
+        assert!(
+            agent.is_running()
+                && has_condition(&site.central.get(&site.cluster()).await["status"], "Ready")
+        );
         bytes
     }
 }

@@ -156,7 +156,8 @@ pub fn resource_models() -> Value {
     let cpu = ["0", "1", "2", "4", "8", "16", "32", "64", "128", &most];
     let memory = ["0", "4Gi", "16Gi", "32Gi", "64Gi", "128Gi", "256Gi", "512Gi", "1Ti", &most];
     let model = |grade: usize| {
-        let range = |name, at: &[&str]| json!({"name": name, "min": at[grade], "max": at[grade + 1]});
+        let range =
+            |name, at: &[&str]| json!({"name": name, "min": at[grade], "max": at[grade + 1]});
         json!({"grade": grade, "ranges": [range("cpu", &cpu), range("memory", &memory)]})
     };
     (0..cpu.len() - 1).map(model).collect()

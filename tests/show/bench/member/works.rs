@@ -139,7 +139,8 @@ impl<'a> Progress<'a> {
             for event in serde_json::Deserializer::from_slice(&text[..whole]).into_iter::<Event>() {
                 let Seen { metadata, status } = event.expect("watching the Works").object;
                 let WorkStatus { conditions, manifest_statuses } = status.unwrap_or_default();
-                let applied = conditions.iter().any(|it| it.type_ == APPLIED && it.status == "True");
+                let applied =
+                    conditions.iter().any(|it| it.type_ == APPLIED && it.status == "True");
                 if applied && !manifest_statuses.is_empty() {
                     done.insert(metadata.name);
                 }
