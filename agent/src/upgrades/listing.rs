@@ -37,12 +37,14 @@ impl Upgrades {
         let ordered = seen.node.iter().flat_map(|node| node.orders.keys());
         let offered = seen.mirrors.keys().filter(|set| self.note(set).trouble.is_some());
         let sets: BTreeSet<_> = statuses.keys().chain(ordered).chain(offered).collect();
-        let entries = sets.into_iter().map(|set| Upgrade {
-            namespace: set.namespace.clone(),
-            pod: format!("{}-{}", set.name, self.settings.node_name),
-            kind: STATIC_SET.into(),
-            name: set.name.clone(),
-            ..of_static(seen.order(set), &self.note(set), statuses.get(set))
+        let entries = sets.into_iter().filter_map(|set| {
+            Some(Upgrade {
+                namespace: set.namespace.clone(),
+                pod: format!("{}-{}", set.name, self.settings.node_name),
+                kind: STATIC_SET.into(),
+                name: set.name.clone(),
+                ..of_static(seen.order(set), &self.note(set), statuses.get(set))?
+            })
         });
         entries.collect()
     }
@@ -78,11 +80,16 @@ impl Upgrades {
     }
 }
 
-pub(super) fn of_static(order: Option<&Order>, note: &Note, status: Option<&Status>) -> Upgrade {
+/// `None` for a set that is about to be adopted, since neither of its releases is known until then.
+pub(super) fn of_static(
+    order: Option<&Order>,
+    note: &Note,
+    status: Option<&Status>,
+) -> Option<Upgrade> {
     let trouble = note.trouble.as_ref().map(Trouble::to_string).unwrap_or_default();
     let Some(status) = status else {
-        let state = if trouble.is_empty() { State::Pending } else { State::Failed };
-        return Upgrade { state, detail: trouble, ..Upgrade::default() };
+        let failed = Upgrade { state: State::Failed, detail: trouble, ..Upgrade::default() };
+        return note.trouble.is_some().then_some(failed);
     };
     let pending = decide::pending(order, note.offered.as_deref(), status);
     let failure = match pending {
@@ -112,13 +119,13 @@ pub(super) fn of_static(order: Option<&Order>, note: &Note, status: Option<&Stat
         _ if pending.is_some() => (State::Pending, detail),
         _ => (State::Current, detail),
     };
-    Upgrade {
+    Some(Upgrade {
         current: status.hash.clone(),
         pending: pending.unwrap_or_default().into(),
         state,
         detail: if detail.is_empty() { trouble } else { detail },
         ..Upgrade::default()
-    }
+    })
 }
 
 fn progress(progress: &Progress) -> String {

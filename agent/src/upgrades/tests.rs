@@ -87,10 +87,18 @@ fn an_order_and_a_status_give_the_step_the_report_and_the_state() {
         let found = (
             decide::next(&order, Some(&status)),
             decide::report(&order, Some(&status), None, &Report::default()).phase,
-            of_static(Some(&order), &Note::default(), Some(&status)).state,
+            of_static(Some(&order), &Note::default(), Some(&status)).unwrap().state,
         );
         assert_eq!(found, (step, phase, state), "{order:?} {status:?}");
     }
+}
+
+#[test]
+fn a_set_is_listed_once_it_is_adopted_or_cannot_be() {
+    let order = order(Stage, "2");
+    assert_eq!(of_static(Some(&order), &Note::default(), None), None);
+    let note = Note { trouble: Some(Trouble::Offline("why".into())), ..Note::default() };
+    assert_eq!(of_static(Some(&order), &note, None).unwrap().state, State::Failed);
 }
 
 #[test]
