@@ -7,7 +7,7 @@ mod secret;
 use std::{env, future::ready, sync::Arc};
 
 use anyhow::{Context, Result, bail};
-use bothy_daemon::{probes::route, server};
+use bothy_daemon::{apart, probes::route, server};
 use bothy_link::Nearby;
 use bothy_store::Store;
 use futures::future::OptionFuture;
@@ -155,10 +155,10 @@ impl Bound {
             let (loaded, works, exports) = (&loaded, &works, &exports);
             let act = |stop: CancellationToken| async move {
                 if stop.run_until_cancelled(loaded.wait()).await.is_some() {
-                    tokio::join!(works.run(stop.clone()), exports.run(stop));
+                    tokio::join!(works.run(stop.clone()), apart(exports.run(stop)));
                 }
             };
-            leadership.run(cluster.run(), act, shutdown).await;
+            leadership.run(apart(cluster.run()), act, shutdown).await;
         });
         if let Some(listener) = self.metrics {
             let handler =

@@ -65,6 +65,7 @@ impl Joined {
             write("pki/yurthub-server-current.pem", serving);
             flags.push(format!("--bootstrap-file={}", write("yurthub.conf", kubeconfig(&user))));
             flags.push(format!("--disk-cache-path={root}/cache"));
+            flags.push(format!("--discovery-token-ca-cert-hash={}", cluster.ca_pin()));
             // Each spares it some work. The address is that of its port for other hubs.
             let least = ["--v=0", "--profiling=false", "--enable-dummy-if=false"];
             flags.extend(least.into_iter().chain(["--node-ip=127.0.0.1"]).map(String::from));
@@ -100,9 +101,12 @@ pub struct HubProcess {
 }
 
 impl HubProcess {
+    /// Its plain port.
+    pub const ADDRESS: &str = "127.0.0.1:10261";
+
     /// A client of its plain port.
     pub fn api(&self) -> Api {
-        Api::plain("http://127.0.0.1:10261")
+        Api::plain(&format!("http://{}", Self::ADDRESS))
     }
 
     /// Sends SIGTERM and waits for the exit.

@@ -46,6 +46,8 @@ struct Shared {
     traffic: Mutex<Traffic>,
     /// When a throttled link is next free, for each [`Direction`].
     busy_until: Mutex<[Instant; 2]>,
+    /// When bytes first came from a client, and when they last went to one.
+    passage: Mutex<[Option<Instant>; 2]>,
 }
 
 /// The way to an API server. Changes apply at once, to open connections too.
@@ -75,6 +77,7 @@ impl Link {
             conditions: watch::Sender::default(),
             traffic: Mutex::default(),
             busy_until: Mutex::new([Instant::now(); 2]),
+            passage: Mutex::default(),
         });
         let link = Self {
             server: Mutex::default(),
@@ -138,6 +141,13 @@ impl Link {
     /// The totals so far.
     pub fn traffic(&self) -> Traffic {
         *self.shared.traffic.lock().unwrap()
+    }
+
+    /// The time from the first byte that a client has sent since the last call, to the last that one was given.
+    /// For a lone request, that is what the link and the server took.
+    pub fn take_passage(&self) -> Option<Duration> {
+        let [first, last] = std::mem::take(&mut *self.shared.passage.lock().unwrap());
+        last?.checked_duration_since(first?)
     }
 
     fn change(&self, edit: impl FnOnce(&mut Conditions)) {
@@ -261,7 +271,7 @@ impl Connection {
                 let size = room(&now)
                     .min(bytes.len() as u64)
                     .min(now.bytes_per_second.map_or(u64::MAX, |rate| rate / 50 + 1));
-                self.count(way, size);
+                self.count(way, size, sent);
                 to.write_all(&bytes.split_to(size as usize)).await?;
                 delivered += size;
                 if let Some(rate) = now.bytes_per_second {
@@ -278,11 +288,12 @@ impl Connection {
         Ok(())
     }
 
-    fn count(&self, way: Direction, bytes: u64) {
+    fn count(&self, way: Direction, bytes: u64, sent: Instant) {
         let mut traffic = self.shared.traffic.lock().unwrap();
+        let [first, last] = &mut *self.shared.passage.lock().unwrap();
         match way {
-            Direction::Up => traffic.up += bytes,
-            Direction::Down => traffic.down += bytes,
+            Direction::Up => (traffic.up, *first) = (traffic.up + bytes, first.or(Some(sent))),
+            Direction::Down => (traffic.down, *last) = (traffic.down + bytes, Some(Instant::now())),
         }
     }
 

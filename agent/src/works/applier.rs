@@ -3,6 +3,7 @@
 use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
 
 use bothy_api::work::APPLIED;
+use bothy_daemon::apart;
 use bothy_interpreter::Interpreter;
 use futures::{StreamExt, stream, stream::FuturesUnordered};
 use tokio::{
@@ -62,7 +63,7 @@ pub async fn run(
     let kinds = Kinds::new(state.clone(), member.clone());
     let gate = Gate::new(state, member, &settings.cluster_name);
     let mut batches =
-        pin!(stream::unfold(gate, |mut gate| async { Some((gate.next().await, gate)) }));
+        pin!(stream::unfold(gate, |mut gate| apart(async { Some((gate.next().await, gate)) })));
     let mut pool = Pool::new(state, settings.workers);
     let mut passes = FuturesUnordered::new();
     let mut sweep = interval(SWEEP_EVERY);

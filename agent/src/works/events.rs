@@ -1,16 +1,25 @@
 //! Karmada's Events. They tell of changes to a Work's status, so a restart repeats none.
 
-use std::{collections::VecDeque, sync::Mutex, time::Duration};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use bothy_api::{
     names::annotation::TEMPLATE_UID,
     work::{APPLIED, DISPATCHING, Health, INTERPRETED, Work},
 };
 use bothy_daemon::{Backoff, lock};
+use futures::{FutureExt, future::join_all};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use kube::Resource;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue, value::to_raw_value};
-use tokio::{sync::Notify, time::sleep};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep},
+};
 use tracing::warn;
 
 use super::{
@@ -27,6 +36,12 @@ use super::{
 const BACKLOG_BYTES: usize = 2 << 20;
 const MAX_MESSAGE: usize = 1024;
 const ATTEMPTS: usize = 5;
+/// Requests that go out together share their packets and wake-ups.
+const AT_ONCE: usize = 16;
+/// In a burst of statuses, a wave of Events is followed by a pause of this many times its length...
+const YIELD_FACTOR: u32 = 8;
+/// ...and this long at most.
+const YIELD_AT_MOST: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
 pub struct News {
@@ -89,28 +104,105 @@ pub fn news(work: &Pulled, update: &Update) -> Vec<News> {
     all
 }
 
-fn templates(work: &Pulled) -> Vec<Value> {
+/// The object that an Event is about.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct About<'a> {
+    api_version: &'a str,
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    uid: &'a str,
+}
+
+/// What the Events about one object share.
+struct Subject {
+    namespace: Box<str>,
+    stem: Box<str>,
+    about: Box<RawValue>,
+    at: Time,
+}
+
+impl Subject {
+    fn new(work: &Pulled, about: &About) -> Option<Arc<Self>> {
+        let stem = work.name().split('.').next().unwrap_or_default();
+        Some(Arc::new(Self {
+            namespace: if about.namespace.is_empty() { "default" } else { about.namespace }.into(),
+            stem: stem[..stem.floor_char_boundary(200)].into(),
+            about: to_raw_value(about).ok()?,
+            at: Time(Timestamp::now()),
+        }))
+    }
+}
+
+fn templates(work: &Pulled) -> Vec<Arc<Subject>> {
+    #[derive(Deserialize)]
+    struct Manifest {
+        metadata: Value,
+    }
     let manifests = work.spec().unwrap_or_default().workload.manifests;
-    let references = manifests.iter().filter_map(|manifest| {
-        let Target { of, namespace, name } = Target::of_manifest(manifest.0.get()).ok()?;
-        let object: Value = serde_json::from_str(manifest.0.get()).ok()?;
-        let uid = object["metadata"]["annotations"][TEMPLATE_UID].as_str()?;
-        let (version, kind) = (of.api_version, of.kind);
-        Some(json!({"apiVersion": version, "kind": kind, "namespace": namespace, "name": name, "uid": uid}))
+    let subjects = manifests.iter().filter_map(|manifest| {
+        let Target { of, namespace, name } = &Target::of_manifest(manifest.0.get()).ok()?;
+        let Manifest { metadata } = serde_json::from_str(manifest.0.get()).ok()?;
+        let uid = metadata["annotations"][TEMPLATE_UID].as_str()?;
+        let (api_version, kind) = (&of.api_version, &of.kind);
+        Subject::new(work, &About { api_version, kind, namespace, name, uid })
     });
-    references.collect()
+    subjects.collect()
+}
+
+struct Event {
+    subject: Arc<Subject>,
+    /// Ends its name, the same on every attempt, so that a lost answer makes no second Event.
+    mark: u64,
+    reason: Box<str>,
+    message: Box<str>,
+}
+
+impl Event {
+    fn bytes(&self) -> usize {
+        let Self { subject, reason, message, .. } = self;
+        size_of::<Self>() + subject.about.get().len() + reason.len() + message.len()
+    }
+
+    fn body(&self) -> impl Serialize {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Body<'a> {
+            metadata: Value,
+            involved_object: &'a RawValue,
+            r#type: &'a str,
+            reason: &'a str,
+            message: &'a str,
+            source: Value,
+            first_timestamp: &'a Time,
+            last_timestamp: &'a Time,
+            count: u8,
+        }
+        let Self { subject, mark, reason, message } = self;
+        Body {
+            metadata: json!({"name": format!("{}-{mark:016x}", subject.stem)}),
+            involved_object: &subject.about,
+            r#type: if reason.ends_with("Failed") { "Warning" } else { "Normal" },
+            reason,
+            message,
+            source: json!({"component": "bothy-agent"}),
+            first_timestamp: &subject.at,
+            last_timestamp: &subject.at,
+            count: 1,
+        }
+    }
 }
 
 #[derive(Default)]
 struct Backlog {
-    /// Each with its namespace.
-    events: VecDeque<(String, Box<RawValue>)>,
+    events: VecDeque<Event>,
     bytes: usize,
 }
 
 impl Backlog {
-    fn pop(&mut self) -> Option<(String, Box<RawValue>)> {
-        self.events.pop_front().inspect(|(_, event)| self.bytes -= event.get().len())
+    fn pop(&mut self) -> Option<Event> {
+        self.events.pop_front().inspect(|event| self.bytes -= event.bytes())
     }
 }
 
@@ -123,38 +215,21 @@ pub struct Outbox {
 
 /// Queues the Events for an update that the control plane has taken.
 pub fn announce(state: &State, work: &Pulled, update: &Update) {
-    let own = [json!({
-        "apiVersion": Work::api_version(&()),
-        "kind": Work::kind(&()),
-        "namespace": state.namespace,
-        "name": work.name(),
-        "uid": work.uid(),
-    })];
-    let now = Time(Timestamp::now());
+    let (api_version, kind) = (&Work::api_version(&()), &Work::kind(&()));
+    let (namespace, name, uid) = (&state.namespace, work.name(), work.uid());
+    let own = Subject::new(work, &About { api_version, kind, namespace, name, uid });
     let mut backlog = lock(&state.events.backlog);
     for News { reason, mut message, for_templates } in news(work, update) {
         message.insert_str(0, &format!("Cluster {}: ", state.settings.cluster_name));
         message.truncate(message.floor_char_boundary(MAX_MESSAGE));
         let templates = if for_templates { templates(work) } else { Vec::new() };
-        for about in own.iter().chain(&templates) {
-            // The same name on every attempt, so that a lost answer makes no second Event.
-            let mark = digest::of([about, &json!([work.uid(), work.version(), reason, message])]);
-            let stem = work.name().split('.').next().unwrap_or_default();
-            let event = json!({
-                "metadata": {"name": format!("{stem:.200}-{mark:016x}")},
-                "involvedObject": about,
-                "type": if reason.ends_with("Failed") { "Warning" } else { "Normal" },
-                "reason": reason,
-                "message": message,
-                "source": {"component": "bothy-agent"},
-                "firstTimestamp": now,
-                "lastTimestamp": now,
-                "count": 1,
-            });
-            let Ok(event) = to_raw_value(&event) else { continue };
-            let namespace = about["namespace"].as_str().filter(|name| !name.is_empty());
-            backlog.bytes += event.get().len();
-            backlog.events.push_back((namespace.unwrap_or("default").into(), event));
+        for subject in own.clone().into_iter().chain(templates) {
+            let parts = [subject.about.get(), uid, work.version(), &reason, &message];
+            let mark = digest::of([&parts.join("\0").into()]);
+            let event =
+                Event { subject, mark, reason: (*reason).into(), message: (*message).into() };
+            backlog.bytes += event.bytes();
+            backlog.events.push_back(event);
             while backlog.bytes > BACKLOG_BYTES && backlog.pop().is_some() {
                 state.metrics.events_dropped.inc();
             }
@@ -164,32 +239,46 @@ pub fn announce(state: &State, work: &Pulled, update: &Update) {
 }
 
 pub async fn run(state: &State, api: &Rest) {
-    let mut synced = state.synced.subscribe();
     let mut complaint = None;
     loop {
-        let next = lock(&state.events.backlog).pop();
-        let Some((namespace, event)) = next else {
+        let wave: Vec<_> = {
+            let mut backlog = lock(&state.events.backlog);
+            let wave = std::iter::from_fn(|| backlog.pop()).take(AT_ONCE).collect();
+            let left = backlog.events.len();
+            backlog.events.shrink_to(left * 4);
+            wave
+        };
+        if wave.is_empty() {
             state.events.filled.notified().await;
             continue;
-        };
-        let path = format!("/api/v1/namespaces/{}/events", escape(&namespace));
-        let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(15));
-        for attempt in 1..=ATTEMPTS {
-            drop(synced.wait_for(|synced| *synced).await);
-            match api.write_tersely(Verb::Create, &path, &event).await {
-                Ok(_) | Err(Error { code: 409, .. }) => {}
-                Err(Error { code: 0 | 429 | 500.., retry_after, .. }) if attempt < ATTEMPTS => {
-                    sleep(backoff.next_delay_after(retry_after)).await;
-                    continue;
-                }
-                Err(error) => {
-                    state.metrics.events_dropped.inc();
-                    if complaint.replace(error.code) != Some(error.code) {
-                        warn!(%error, "cannot send an Event");
-                    }
-                }
+        }
+        let began = Instant::now();
+        let outcomes = join_all(wave.iter().map(|event| send(state, api, event))).await;
+        for error in outcomes.into_iter().filter_map(Result::err) {
+            state.metrics.events_dropped.inc();
+            if complaint.replace(error.code) != Some(error.code) {
+                warn!(%error, "cannot send an Event");
             }
-            break;
+        }
+        let more_came = state.events.filled.notified().now_or_never().is_some();
+        if more_came && lock(&state.events.backlog).bytes < BACKLOG_BYTES / 2 {
+            sleep((began.elapsed() * YIELD_FACTOR).min(YIELD_AT_MOST)).await;
+        }
+    }
+}
+
+async fn send(state: &State, api: &Rest, event: &Event) -> Result<(), Error> {
+    let path = format!("/api/v1/namespaces/{}/events", escape(&event.subject.namespace));
+    let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(15));
+    let mut retries = 1..ATTEMPTS;
+    loop {
+        drop(state.synced.subscribe().wait_for(|synced| *synced).await);
+        match api.write_tersely(Verb::Create, &path, &event.body()).await {
+            Ok(_) | Err(Error { code: 409, .. }) => return Ok(()),
+            Err(Error { code: 0 | 429 | 500.., retry_after, .. }) if retries.next().is_some() => {
+                sleep(backoff.next_delay_after(retry_after)).await;
+            }
+            Err(error) => return Err(error),
         }
     }
 }

@@ -51,8 +51,12 @@ impl Owner<'_> {
 
     fn paths(&self) -> Paths {
         let mut paths = Paths::new();
-        flatten(&self.0["fieldsV1"], &mut Vec::new(), &mut paths);
+        self.visit(&mut |path| _ = paths.insert(path.into()));
         paths
+    }
+
+    fn visit(&self, visit: &mut dyn FnMut(&[String])) {
+        flatten(&self.0["fieldsV1"], &mut Vec::new(), 0, visit);
     }
 }
 
@@ -77,8 +81,11 @@ pub fn of_anyone(object: &Value) -> impl Iterator<Item = Path> {
 
 /// Changes when someone else overwrites or removes a field of ours that is not `retained`.
 pub fn digest_of_ours(object: &Value, retained: impl Fn(&[String]) -> bool) -> u64 {
-    let paths = ours(object).into_iter().filter(|path| !retained(path));
-    digest::of([&paths.collect()])
+    let mut paths = BTreeSet::new();
+    for owner in owners(object).filter(Owner::is_ours) {
+        owner.visit(&mut |path| paths.extend((!retained(path)).then(|| path.join("\0"))));
+    }
+    digest::of([&paths.into_iter().collect()])
 }
 
 /// The fields that others have set, as a value for the adopted-fields annotation.
@@ -151,15 +158,16 @@ pub fn seize(
     moved.then(|| Seizure { managed_fields: entries.into(), from_others })
 }
 
-fn flatten(node: &Value, path: &mut Path, paths: &mut Paths) {
+/// `node` is at the first `depth` steps. Those beyond are kept only for their buffers.
+fn flatten(node: &Value, steps: &mut Path, depth: usize, visit: &mut dyn FnMut(&[String])) {
     let Some(children) = node.as_object() else { return };
-    if !path.is_empty() && (children.is_empty() || children.contains_key(".")) {
-        paths.insert(path.clone());
+    if depth > 0 && (children.is_empty() || children.contains_key(".")) {
+        visit(&steps[..depth]);
     }
+    steps.resize(steps.len().max(depth + 1), String::new());
     for (step, child) in children.iter().filter(|(step, _)| *step != ".") {
-        path.push(step.clone());
-        flatten(child, path, paths);
-        path.pop();
+        steps[depth].clone_from(step);
+        flatten(child, steps, depth + 1, visit);
     }
 }
 

@@ -42,6 +42,7 @@ mod work;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::ensure;
+use bothy_daemon::apart;
 use bothy_interpreter::Interpreter;
 use bothy_link::Link;
 use bothy_store::Store;
@@ -136,12 +137,12 @@ impl Works {
             state.load().await;
             self.scripts.refreshed(link).await;
             tokio::join!(
-                pull::run(&state, link, &control_plane, &self.scripts),
-                applier::run(&state, member, self.interpreter.clone()),
-                report::run(&state, &control_plane),
-                events::run(&state, &control_plane),
-                exported::run(&state, &self.exported),
-                state.mend_store(),
+                apart(pull::run(&state, link, &control_plane, &self.scripts)),
+                apart(applier::run(&state, member, self.interpreter.clone())),
+                apart(report::run(&state, &control_plane)),
+                apart(events::run(&state, &control_plane)),
+                apart(exported::run(&state, &self.exported)),
+                apart(state.mend_store()),
             )
         };
         shutdown.run_until_cancelled(loops).await;

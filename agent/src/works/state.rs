@@ -178,7 +178,7 @@ impl State {
 
 fn encode(value: &impl Serialize) -> Bytes {
     // Only a map whose keys are not strings could fail, and there is none.
-    serde_json::to_vec(value).unwrap_or_default().into()
+    serde_json::to_vec(value).unwrap_or_default().into_boxed_slice().into()
 }
 
 fn decode(collection: &Collection) -> serde_json::Result<(Header, Vec<Entry>)> {

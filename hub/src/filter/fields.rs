@@ -34,7 +34,7 @@ pub mod slice {
     /// The `namespace/name` of the slice's Service.
     pub fn service(slice: &Message) -> String {
         let name = slice.entry(super::LABELS, "kubernetes.io/service-name").unwrap_or_default();
-        format!("{}/{name}", slice.text(super::NAMESPACE))
+        [&slice.text(super::NAMESPACE), "/", &name].concat()
     }
 }
 
@@ -49,5 +49,9 @@ pub mod subset {
 
 /// An object's `namespace/name`.
 pub fn key(object: &Message) -> String {
-    format!("{}/{}", object.text(NAMESPACE), object.text(NAME))
+    [&object.text(NAMESPACE), "/", &object.text(NAME)].concat()
+}
+
+pub fn is_named(object: &Message, namespace: &str, name: &str) -> bool {
+    object.text(NAME) == name && object.text(NAMESPACE) == namespace
 }

@@ -77,10 +77,13 @@ impl Lens {
     pub fn items(&self, replica: &Replica, stale: Option<Mark>) -> Vec<Bytes> {
         let encoding = replica.shape.encoding;
         let shown = replica.items.values().filter_map(|item| self.show(encoding, item));
+        let mut items = Vec::with_capacity(replica.items.len());
         match stale {
-            Some(mark) => shown.map(|item| mark.stamp_if_older(encoding, item)).collect(),
-            None => shown.collect(),
+            Some(mark) => items.extend(shown.map(|item| mark.stamp_if_older(encoding, item))),
+            None => items.extend(shown),
         }
+        items.shrink_to_fit();
+        items
     }
 
     /// What the client is told of a change upstream.

@@ -111,9 +111,10 @@ impl Interpreter {
     }
 
     fn answerer<'a>(&'a self, api_version: &str, kind: &str, operation: Operation) -> Answerer<'a> {
-        let key = (api_version.into(), kind.into(), operation);
         let lua = |scripts: &'a Scripts| {
-            scripts.get(&key)?.split_first().map(|(first, others)| Answerer::Lua(first, others))
+            let scripts = Some(scripts).filter(|scripts| !scripts.is_empty())?;
+            let found = scripts.get(&(api_version.into(), kind.into(), operation))?;
+            found.split_first().map(|(first, others)| Answerer::Lua(first, others))
         };
         let hook = || self.hooks.iter().find(|hook| hook.answers(api_version, kind, operation));
         lua(&self.customizations)

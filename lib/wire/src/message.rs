@@ -1,7 +1,8 @@
 //! Reads and edits an item by the paths of its fields, alike in protobuf and JSON.
 //!
 //! An edit changes no byte outside the field that it names, but for protobuf's lengths. What is
-//! absent, malformed or of another type reads as empty.
+//! absent, malformed or of another type reads as empty. The API server repeats only the fields
+//! that are lists, so the search for any other ends at the first.
 
 use std::borrow::Cow;
 
@@ -76,30 +77,30 @@ impl Message {
 
     /// The struct at `path`.
     pub fn get(&self, path: Path) -> Self {
-        self.last(path).and_then(|bytes| self.inner(bytes)).unwrap_or_else(|| self.blank())
+        self.one(path).and_then(|bytes| self.inner(bytes)).unwrap_or_else(|| self.blank())
     }
 
     /// The structs of a repeated field.
     pub fn each(&self, path: Path) -> Vec<Self> {
-        self.all(path).into_iter().filter_map(|bytes| self.inner(bytes)).collect()
+        self.all(path).filter_map(|bytes| self.inner(bytes)).collect()
     }
 
     /// A string.
     pub fn text(&self, path: Path) -> Cow<'_, str> {
-        self.last(path).and_then(|bytes| self.decode(bytes)).unwrap_or_default()
+        self.one(path).and_then(|bytes| self.decode(bytes)).unwrap_or_default()
     }
 
     /// The strings of a repeated field.
     pub fn texts(&self, path: Path) -> Vec<Cow<'_, str>> {
-        self.all(path).into_iter().filter_map(|bytes| self.decode(bytes)).collect()
+        self.all(path).filter_map(|bytes| self.decode(bytes)).collect()
     }
 
     /// A boolean, if it is set.
     pub fn flag(&self, path: Path) -> Option<bool> {
         let (field, parents) = path.split_last()?;
         match self.encoding {
-            Encoding::Json => serde_json::from_slice(self.last(path)?).ok(),
-            Encoding::Protobuf => Some(protobuf::number(self.last(parents)?, field.1).ok()?? != 0),
+            Encoding::Json => serde_json::from_slice(self.one(path)?).ok(),
+            Encoding::Protobuf => Some(protobuf::number(self.one(parents)?, field.1).ok()?? != 0),
         }
     }
 
@@ -107,18 +108,19 @@ impl Message {
     pub fn number(&self, path: Path) -> Option<u64> {
         let (field, parents) = path.split_last()?;
         match self.encoding {
-            Encoding::Json => serde_json::from_slice(self.last(path)?).ok(),
-            Encoding::Protobuf => protobuf::number(self.last(parents)?, field.1).ok()?,
+            Encoding::Json => serde_json::from_slice(self.one(path)?).ok(),
+            Encoding::Protobuf => protobuf::number(self.one(parents)?, field.1).ok()?,
         }
     }
 
     /// An entry of a map of strings, such as a label.
     pub fn entry(&self, path: Path, key: &str) -> Option<Cow<'_, str>> {
         self.decode(match self.encoding {
-            Encoding::Json => self.child(self.last(path)?, Field(key, 0))?,
+            Encoding::Json => self.child(self.one(path)?, Field(key, 0))?,
             Encoding::Protobuf => {
-                let has_key = |entry: &&[u8]| protobuf::string(entry, 1) == Ok(key);
-                protobuf::bytes(self.all(path).into_iter().rfind(has_key)?, 2).ok()?
+                let part = |entry, number| protobuf::payloads(entry, number).next();
+                let has_key = |entry: &_| part(*entry, 1).unwrap_or_default() == key.as_bytes();
+                part(self.all(path).find(has_key)?, 2).unwrap_or_default()
             }
         })
     }
@@ -128,12 +130,12 @@ impl Message {
         let texts = |(key, value)| Some((self.decode(key)?, self.decode(value)?));
         match self.encoding {
             Encoding::Json => {
-                spans::members(self.last(path).unwrap_or_default()).filter_map(texts).collect()
+                spans::members(self.one(path).unwrap_or_default()).filter_map(texts).collect()
             }
             Encoding::Protobuf => {
                 let part = |entry, number| protobuf::bytes(entry, number).ok();
                 let pair = |entry| texts((part(entry, 1)?, part(entry, 2)?));
-                self.all(path).into_iter().filter_map(pair).collect()
+                self.all(path).filter_map(pair).collect()
             }
         }
     }
@@ -145,7 +147,7 @@ impl Message {
 
     /// Sets a repeated field.
     pub fn set_all(&mut self, path: Path, values: &[Value]) {
-        if !values.is_empty() || !self.all(path).is_empty() {
+        if !values.is_empty() || self.all(path).next().is_some() {
             self.put(path, values, true);
         }
     }
@@ -174,12 +176,19 @@ impl Message {
     }
 
     /// Edits the structs of a repeated field, and keeps those for which `keep` is true.
-    pub fn retain(&mut self, path: Path, keep: impl FnMut(&mut Self) -> bool) {
-        let before = self.each(path);
-        let mut after = before.clone();
-        after.retain_mut(keep);
-        if after != before {
-            self.put(path, &after.into_iter().map(Value::Message).collect::<Vec<_>>(), true);
+    pub fn retain(&mut self, path: Path, mut keep: impl FnMut(&mut Self) -> bool) {
+        let (mut kept, mut changed) = (Vec::new(), false);
+        for before in self.all(path) {
+            let Some(mut element) = self.inner(before) else { continue };
+            if keep(&mut element) {
+                changed |= element.bytes != before;
+                kept.push(Value::Message(element));
+            } else {
+                changed = true;
+            }
+        }
+        if changed {
+            self.put(path, &kept, true);
         }
     }
 
@@ -198,22 +207,27 @@ impl Message {
     fn child<'a>(&self, parent: &'a [u8], Field(name, number): Field) -> Option<&'a [u8]> {
         match self.encoding {
             Encoding::Json => spans::member(parent, name).map(|span| &parent[span]),
-            Encoding::Protobuf => protobuf::payloads(parent, number).last(),
+            Encoding::Protobuf => protobuf::payloads(parent, number).next(),
         }
     }
 
-    fn last(&self, path: Path) -> Option<&[u8]> {
+    fn one(&self, path: Path) -> Option<&[u8]> {
         path.iter().try_fold(&self.bytes[..], |parent, field| self.child(parent, *field))
     }
 
-    fn all(&self, path: Path) -> Vec<&[u8]> {
-        let found = path.split_last().and_then(|(field, parents)| {
-            Some(match self.encoding {
-                Encoding::Json => spans::elements(self.last(path)?).collect(),
-                Encoding::Protobuf => protobuf::payloads(self.last(parents)?, field.1).collect(),
-            })
-        });
-        found.unwrap_or_default()
+    fn all<'a>(&'a self, path: Path) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let (mut json, mut protobuf) = (None, None);
+        match (self.encoding, path) {
+            (_, []) => {}
+            (Encoding::Json, _) => json = self.one(path).map(spans::elements),
+            (Encoding::Protobuf, [parents @ .., Field(_, number)]) => {
+                protobuf = self.one(parents).map(|parent| protobuf::payloads(parent, *number));
+            }
+        }
+        std::iter::from_fn(move || match &mut protobuf {
+            Some(payloads) => payloads.next(),
+            None => json.as_mut()?.next(),
+        })
     }
 
     fn put(&mut self, path: Path, values: &[Value], repeated: bool) {

@@ -22,6 +22,7 @@ pub struct Field<'a> {
     pub whole: &'a [u8],
 }
 
+#[inline]
 fn varint(rest: &mut &[u8]) -> Result<u64> {
     let mut value = 0;
     for shift in (0..70).step_by(7) {
@@ -93,20 +94,42 @@ pub fn replace(message: &[u8], number: u64, payload: &[u8]) -> Result<Vec<u8>> {
 }
 
 /// The payloads of a repeated field, as far as the message is well formed.
-pub fn payloads(message: &[u8], number: u64) -> impl Iterator<Item = &[u8]> {
-    let fields = fields(message).map_while(Result::ok);
-    fields.filter(move |field| field.number == number).map(|field| field.payload)
+pub fn payloads(mut rest: &[u8], number: u64) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        loop {
+            let (found, len, payload_len) = match *rest {
+                [] => return None,
+                // Most fields are short strings or structs.
+                [tag @ ..0x80, short @ ..0x80, ..] if tag & 7 == 2 => {
+                    ((tag >> 3).into(), 2, short.into())
+                }
+                _ => header(rest).map(|it| (it.number, it.len, it.payload_len)).ok()?,
+            };
+            let payload;
+            (payload, rest) = rest[len..].split_at_checked(payload_len)?;
+            if found == number {
+                return Some(payload);
+            }
+        }
+    })
 }
 
 /// `message` with `new` fields in place of all that have `number`, or else in the order of numbers.
 pub fn splice(message: &[u8], number: u64, new: &[u8]) -> Result<Vec<u8>> {
-    let all: Vec<_> = fields(message).collect::<Result<_>>()?;
-    let first = all.iter().position(|field| field.number == number);
-    let at = first.or_else(|| all.iter().position(|field| field.number > number));
-    let (before, after) = all.split_at(at.unwrap_or(all.len()));
-    let after = after.iter().filter(|field| field.number != number);
-    let parts = before.iter().map(|field| field.whole).chain([new]).chain(after.map(|f| f.whole));
-    Ok(parts.collect::<Vec<_>>().concat())
+    let present = payloads(message, number).next().is_some();
+    let (mut out, mut new) = (Vec::with_capacity(message.len() + new.len()), Some(new));
+    for field in fields(message) {
+        let field = field?;
+        if field.number == number || !present && field.number > number {
+            out.extend_from_slice(new.take().unwrap_or_default());
+        }
+        if field.number != number {
+            out.extend_from_slice(field.whole);
+        }
+    }
+    out.extend_from_slice(new.unwrap_or_default());
+    out.shrink_to_fit();
+    Ok(out)
 }
 
 fn put_varint(out: &mut Vec<u8>, mut value: u64) {

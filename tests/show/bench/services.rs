@@ -17,6 +17,7 @@ pub const TOPOLOGY_KEYS: &str = "openyurt.io/topologyKeys";
 pub const IN_POOL: &str = "openyurt.io/nodepool";
 /// Of the 500 nodes, so many are near [`NODE`]. Each slice has one endpoint on them, and two elsewhere.
 pub const NEAR_NODES: usize = 10;
+const FIRST_LIST: &str = "limit=500&resourceVersion=0";
 const ADDRESSES: &str = "/apis/networking.k8s.io/v1/ipaddresses";
 const PROXIED: &str = "labelSelector=%21service.kubernetes.io%2Fheadless%2C%21service.kubernetes.io%2Fservice-proxy-name";
 
@@ -189,7 +190,12 @@ impl Informer {
     }
 
     pub async fn list(&self, api: &Api) -> anyhow::Result<Reply> {
-        self.request(api, "limit=500&resourceVersion=0").try_send().await
+        self.request(api, FIRST_LIST).try_send().await
+    }
+
+    /// The path that [`list`](Self::list) asks for.
+    pub fn first_list(&self) -> String {
+        format!("{}&{FIRST_LIST}", self.query)
     }
 
     /// The objects that the API server has now.
@@ -214,8 +220,12 @@ impl Informer {
 
 /// A list's items and version.
 pub fn split(reply: Reply) -> (BTreeSet<Bytes>, String) {
+    split_body(&reply.success().unwrap().body)
+}
+
+pub fn split_body(body: &[u8]) -> (BTreeSet<Bytes>, String) {
     let mut splitter = ListSplitter::new(Encoding::Protobuf);
-    let items = splitter.push(&reply.success().unwrap().body).unwrap();
+    let items = splitter.push(body).unwrap();
     (items.into_iter().collect(), splitter.finish().unwrap().1.resource_version)
 }
 

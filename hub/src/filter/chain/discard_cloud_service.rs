@@ -5,11 +5,11 @@ use bothy_wire::Message;
 use super::{Filter, Kind, Verdict};
 use crate::filter::{
     Inputs,
-    fields::{ANNOTATIONS, SERVICE_TYPE, key},
+    fields::{ANNOTATIONS, SERVICE_TYPE, is_named},
 };
 
 const DISCARD: &str = "svc.openyurt.io/discard";
-const TUNNEL: &str = "kube-system/x-tunnel-server-internal-svc";
+const TUNNEL: &str = "x-tunnel-server-internal-svc";
 
 pub(super) const FILTER: Filter = Filter {
     name: "discardcloudservice",
@@ -22,5 +22,5 @@ pub(super) const FILTER: Filter = Filter {
 fn discard(service: &mut Message, _: &Inputs) -> Verdict {
     let marked = service.entry(ANNOTATIONS, DISCARD).is_some_and(|value| value == "true")
         && service.text(SERVICE_TYPE) == "LoadBalancer";
-    if marked || key(service) == TUNNEL { Verdict::Hide } else { Verdict::Show }
+    if marked || is_named(service, "kube-system", TUNNEL) { Verdict::Hide } else { Verdict::Show }
 }

@@ -5,7 +5,7 @@ use bothy_wire::{Field, Message, Value};
 use super::{Filter, Kind, Verdict};
 use crate::filter::{
     Input, Inputs,
-    fields::{key, slice},
+    fields::{is_named, slice},
 };
 
 pub(super) const FILTER: Filter = Filter {
@@ -18,7 +18,7 @@ pub(super) const FILTER: Filter = Filter {
 
 fn forward(slice: &mut Message, inputs: &Inputs) -> Verdict {
     if let Some(hub) = inputs.hub
-        && key(slice) == "default/kubernetes"
+        && is_named(slice, "default", "kubernetes")
         && slice::takes(slice, hub.ip())
     {
         let mut endpoint = slice.blank();

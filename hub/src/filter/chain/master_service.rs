@@ -5,7 +5,7 @@ use bothy_wire::{Field, Message, Value};
 use super::{Filter, Kind, Verdict};
 use crate::filter::{
     Input, Inputs,
-    fields::{SERVICE_CLUSTER_IP, SPEC, key},
+    fields::{SERVICE_CLUSTER_IP, SPEC, is_named},
 };
 
 pub(super) const FILTER: Filter = Filter {
@@ -17,7 +17,7 @@ pub(super) const FILTER: Filter = Filter {
 };
 
 fn redirect(service: &mut Message, inputs: &Inputs) -> Verdict {
-    if let Some(hub) = inputs.hub.filter(|_| key(service) == "default/kubernetes") {
+    if let Some(hub) = inputs.hub.filter(|_| is_named(service, "default", "kubernetes")) {
         let address = hub.ip().to_string();
         service.set(SERVICE_CLUSTER_IP, Value::Text(&address));
         service.set_all(&[SPEC, Field("clusterIPs", 18)], &[Value::Text(&address)]);

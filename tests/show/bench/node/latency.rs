@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use bothy_tests::{Api, Cluster, HubProcess, PROTOBUF, User};
-use bytes::Bytes;
+use anyhow::{Context, Result, ensure};
+use bothy_tests::{Cluster, PROTOBUF};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
+use super::bare::Bare;
 use super::figure;
 use super::run::Run;
 use crate::bench::report::Figure;
@@ -28,32 +28,29 @@ pub async fn prepare(cluster: &Cluster) {
     cluster.admin().create(PODS, json!({"metadata": {"name": "web"}, "spec": spec})).await;
 }
 
-/// GETs take turns: one straight over the link with the node's certificate, one through the hub.
-pub async fn measure(run: &mut Run<'_>, hub: &HubProcess) -> Result<()> {
-    let direct = run.cluster.api(&User::node(NODE)).at(&run.link.url()).keep_alive();
-    let proxied = hub.api().keep_alive();
-    let (mut straight, mut through) = (Vec::new(), Vec::new());
+/// The API server's own time varies by more than a hub adds, so it is taken out of each GET.
+pub async fn measure(run: &mut Run<'_>) -> Result<()> {
+    let path = format!("{PODS}/web");
+    let wanted = run.upstream.request("GET", &path).header("accept", PROTOBUF).send().await;
+    let (wanted, mut hub) = (wanted.success()?.body, Bare::connect()?);
+    let (mut added, mut whole) = (Vec::new(), Vec::new());
     for _ in 0..WARM_UP + SAMPLES {
-        let wanted = time(&direct, &mut straight).await?;
-        ensure!(time(&proxied, &mut through).await? == wanted, "the pod differs from upstream's");
         sleep(PAUSE).await;
+        run.link.take_passage();
+        let start = Instant::now();
+        let pod = hub.get("kubelet", &path)?;
+        let (time, upstream) = (start.elapsed(), run.link.take_passage());
+        ensure!(pod == wanted, "the pod differs from upstream's");
+        added.push(time.saturating_sub(upstream.context("the GET was not passed on")?));
+        whole.push(time);
     }
-    let [straight, through] = [straight, through].map(|mut times| {
+    let [added, whole] = [added, whole].map(|mut times| {
         times.drain(..WARM_UP);
-        times.sort_by(f64::total_cmp);
-        [times[SAMPLES / 2], times[SAMPLES * 99 / 100]]
+        times.sort();
+        [SAMPLES / 2, SAMPLES * 99 / 100].map(|rank| times[rank].as_secs_f64() * 1e6)
     });
-    run.record(ADDED_P99, through[1] - straight[1]);
-    run.record(ADDED_MEDIAN, through[0] - straight[0]);
-    run.record(WHOLE_P99, through[1]);
+    run.record(ADDED_P99, added[1]);
+    run.record(ADDED_MEDIAN, added[0]);
+    run.record(WHOLE_P99, whole[1]);
     Ok(())
-}
-
-async fn time(api: &Api, micros: &mut Vec<f64>) -> Result<Bytes> {
-    let request = api.request("GET", &format!("{PODS}/web"));
-    let request = request.header("accept", PROTOBUF).header("user-agent", "kubelet/v1.34.3");
-    let start = Instant::now();
-    let reply = request.try_send().await?;
-    micros.push(start.elapsed().as_secs_f64() * 1e6);
-    Ok(reply.success()?.body)
 }

@@ -1,5 +1,6 @@
 //! The node role beside YurtHub. `docs/performance.md` has the method.
 
+mod bare;
 mod churn;
 mod clients;
 mod idle;

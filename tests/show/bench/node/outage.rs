@@ -8,13 +8,16 @@ use futures::StreamExt;
 use serde_json::json;
 use tokio::time::Instant;
 
+use super::bare::Bare;
 use super::churn::move_endpoint;
 use super::clients::{Clients, informers};
 use super::figure;
 use super::run::Run;
 use super::truth::{Truth, check, endpoints};
 use crate::bench::report::{Figure, mebibytes};
-use crate::bench::services::{self, IN_POOL, Informer, SERVICES, TOPOLOGY_KEYS, name, split};
+use crate::bench::services::{
+    self, IN_POOL, Informer, SERVICES, TOPOLOGY_KEYS, name, split, split_body,
+};
 
 const LIST_SLICES: Figure = figure("Offline list of 5,000 EndpointSlices", "ms", Some(10));
 const LIST_SERVICES: Figure = figure("Offline list of 5,000 Services", "ms", Some(10));
@@ -26,20 +29,25 @@ const FIRST_ANSWER: Figure =
 const ALL_LISTS: Figure = figure("  to the end of the three clients' lists", "ms", Some(10));
 const START_PEAK: Figure = figure("  peak RSS by that time", "MiB", None);
 
-const LISTS: usize = 5;
+const LISTS: usize = 9;
 /// Its topology changes in each outage, which shows when a hub's filters have caught up.
 const TELLTALE: usize = 1;
 
 /// kube-proxy's two lists, from a hub that was running when the link went. The median of a few counts.
-pub async fn list_offline(run: &mut Run<'_>, hub: &HubProcess, truth: &Truth) -> Result<()> {
+/// YurtHub refuses some while it refills its memory from the disk, and those are not held against it.
+pub async fn list_offline(run: &mut Run<'_>, truth: &Truth) -> Result<()> {
     let [services, slices] = [Informer::services("kube-proxy"), Informer::slices("kube-proxy")];
+    let mut hub = Bare::connect()?;
     for (figure, informer) in [(LIST_SLICES, slices), (LIST_SERVICES, services)] {
         let mut times = Vec::new();
         for _ in 0..LISTS {
-            let start = Instant::now();
-            let reply = informer.list(&hub.api()).await?.success()?;
-            times.push(start.elapsed());
-            check(&informer, &split(reply).0, truth.of(&informer))?;
+            let list = run.until(async || {
+                let start = Instant::now();
+                let list = hub.get(informer.client, &informer.first_list())?;
+                times.push(start.elapsed());
+                Ok(split_body(list).0)
+            });
+            check(&informer, &list.await?, truth.of(&informer))?;
         }
         times.sort();
         run.record(figure, millis(times[LISTS / 2]));

@@ -93,9 +93,9 @@ impl Run<'_> {
         churn::add_and_remove_services(self, hub, &clients).await.context("as Services came")?;
         let truth = Truth::read(&self.upstream).await;
         clients.hold(&truth).context("after the churn")?;
-        latency::measure(self, hub).await.context("in a GET")?;
+        latency::measure(self).await.context("in a GET")?;
         self.link.refuse();
-        outage::list_offline(self, hub, &truth).await.context("with the link down")?;
+        outage::list_offline(self, &truth).await.context("with the link down")?;
         outage::recover(self, hub, &clients).await.context("after a compaction")
     }
 

@@ -62,6 +62,7 @@ pub fn endpoints(slice: &Bytes) -> usize {
 pub fn check(informer: &Informer, given: &Items, wanted: &Items) -> Result<()> {
     let Some(odd) = given.symmetric_difference(wanted).next() else { return Ok(()) };
     let (path, client) = (informer.query.split('?').next().unwrap(), informer.client);
-    let (given, wanted) = (given.len(), wanted.len());
-    bail!("{client} was given {given} of {wanted} objects at {path}, and {} is wrong", name(odd))
+    let (right, given, wanted) = (given.intersection(wanted).count(), given.len(), wanted.len());
+    let counts = format!("{given} objects of {wanted} at {path}, and {right} are right");
+    bail!("{client} was given {counts}; {} is not", name(odd))
 }
