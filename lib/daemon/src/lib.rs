@@ -44,5 +44,9 @@ pub fn describe(error: &(dyn Error + 'static)) -> String {
             text = format!("{text}: {cause}");
         }
     }
-    text
+    // rustls gives the present time. A lasting fault is logged once only if its words stay the same.
+    match text.split_once(": verification time ") {
+        Some((fault, _)) => format!("{fault}, by this machine's clock"),
+        None => text,
+    }
 }

@@ -106,7 +106,13 @@ mod tests {
     #[test]
     fn a_server_certificate_from_the_future_points_at_the_clock() {
         let at = |seconds| UnixTime::since_unix_epoch(Duration::from_secs(seconds));
-        let error = CertificateError::NotValidYetContext { time: at(5), not_before: at(86_400) };
+        let early =
+            |now| CertificateError::NotValidYetContext { time: at(now), not_before: at(86_400) };
+        let late = |now| CertificateError::ExpiredContext { time: at(now), not_after: at(1) };
+        let words = |error| bothy_daemon::describe(&rustls::Error::InvalidCertificate(error));
+        assert_eq!((words(early(5)), words(late(5))), (words(early(6)), words(late(6))));
+        assert!(words(early(5)).ends_with("not valid yet, by this machine's clock"));
+        let error = early(5);
         assert_eq!(
             handshake_failure(&io::Error::other(rustls::Error::from(error)), year(1970)),
             "its certificate is not valid until 1970-01-02T00:00:00Z: \

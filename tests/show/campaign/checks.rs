@@ -61,7 +61,7 @@ impl Lane<'_> {
     /// What must hold when the agent has started with no link: it has all that it had at the last check.
     pub async fn check_offline(&mut self, random: &mut Rng) -> Result<()> {
         self.views_are_kept().await?;
-        if !self.damaged {
+        if !self.damaged && !self.in_1970 {
             self.drift_is_repaired(random).await?;
         }
         self.world.count("starts with no link", 1);

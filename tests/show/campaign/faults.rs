@@ -122,8 +122,10 @@ impl Lane<'_> {
                 let [first, second] = jumps.map(Option::unwrap);
                 self.notes.push(format!("clock off by {first} s, then {second} s"));
                 self.clock.shift(first);
+                self.in_1970 = first == to_1970;
                 self.meanwhile(trial, random, 1000..2500).await?;
                 self.clock.shift(second);
+                self.in_1970 = false;
             }
             _ => self.strike(trial, random).await?,
         }

@@ -30,6 +30,8 @@ pub struct Lane<'a> {
     /// Whether files have been damaged since the last check, and since the agent last started.
     pub damaged: bool,
     pub started_damaged: bool,
+    /// Its clock is before every certificate, so that it cannot trust the member either.
+    pub in_1970: bool,
     /// The details of the present trial.
     pub notes: Vec<String>,
 }
@@ -62,6 +64,7 @@ impl<'a> Lane<'a> {
             judged: 0,
             damaged: false,
             started_damaged: false,
+            in_1970: false,
             notes: Vec::new(),
             world,
             name,
