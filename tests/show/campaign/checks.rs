@@ -46,6 +46,11 @@ impl Lane<'_> {
         self.world.central.record.catch_up().await;
         self.clients_converge().await?;
         self.member_converges().await?;
+        if self.damaged {
+            // The member may have been right all along, while a store that was put back is still stale.
+            self.churn.change_a_work().await;
+            self.member_converges().await?;
+        }
         self.views_converge().await?;
         let gets = self.getter.judge(&self.world.central.record).await?;
         self.world.count("judged: gets", gets as u64);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bothy_tests::Api;
+use bothy_tests::{Api, eventually};
 use fastrand::Rng;
 use serde_json::json;
 use tokio::sync::{Mutex, OwnedMutexGuard};
@@ -65,6 +65,13 @@ impl Churn {
         if self.paused.is_none() {
             self.paused = Some(self.writer.clone().lock_owned().await);
         }
+    }
+
+    /// Changes one Work, and is then paused.
+    pub async fn change_a_work(&mut self) {
+        self.pause().await;
+        let writer = self.paused.as_mut().unwrap();
+        eventually("a write of a Work", async || writer.put(Kind::Work, 0).await).await;
     }
 
     /// How many writes it has tried.
