@@ -1,5 +1,5 @@
 // Linked into the agent, it logs the name of each function that runs: to TRACE_DIR/start-* until the
-// agent first unmaps its code, and to TRACE_DIR/settled-* from then on. For x86-64.
+// agent unmaps its code for the second time, and to TRACE_DIR/settled-* from then on. For x86-64.
 #define _GNU_SOURCE
 #include <elf.h>
 #include <fcntl.h>
@@ -45,7 +45,8 @@ TRACER static void arm(const char *phase) {
 TRACER int madvise(void *start, size_t length, int advice) {
     size_t from = (unsigned char *)start - __executable_start;
     if (from >= code_end || from + length <= code_start) return syscall(SYS_madvise, start, length, advice);
-    arm("settled");
+    static int releases;
+    if (releases++) arm("settled");
     return 0;
 }
 

@@ -72,14 +72,15 @@ impl Slot {
 #[derive(Default)]
 struct Schedule {
     retries: Retries,
-    slots: HashMap<String, Slot>,
+    /// Boxed, since up to half of the table is empty.
+    slots: HashMap<String, Box<Slot>>,
     /// The slots that are due and not taken.
     order: BTreeSet<(Instant, String)>,
 }
 
 impl Schedule {
     fn add(&mut self, uid: &str, at: Instant) {
-        let slot = self.slots.entry(uid.into()).or_insert_with(|| Slot::new(&self.retries));
+        let slot = self.slots.entry(uid.into()).or_insert_with(|| Slot::new(&self.retries).into());
         if let Some(due) = slot.due {
             self.order.remove(&(due, uid.into()));
         }

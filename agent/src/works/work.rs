@@ -1,6 +1,6 @@
 //! A Work as it was pulled.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use bothy_api::{
     names::{EXECUTION_FINALIZER, annotation},
@@ -17,7 +17,7 @@ use super::status::Update;
 pub struct Pulled {
     pub metadata: Metadata,
     /// Absent from bookmarks and from listings of metadata.
-    pub spec: Option<Box<RawValue>>,
+    pub spec: Option<Arc<RawValue>>,
     pub status: Option<WorkStatus>,
 }
 
@@ -40,9 +40,9 @@ pub struct Metadata {
     #[serde(skip_serializing_if = "Option::is_none")]
     deletion_grace_period_seconds: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    labels: Option<Box<RawValue>>,
+    labels: Option<Arc<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    annotations: Option<Box<RawValue>>,
+    annotations: Option<Arc<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     owner_references: Option<Box<RawValue>>,
 }

@@ -29,13 +29,15 @@ pub fn tune() {
 
 /// Returns freed pages to the kernel every few seconds, for as long as it is polled.
 pub async fn release_regularly() {
-    let mut code_due = Instant::now() + START_UP;
+    // The first time is for the code that reads flags and sets things up.
+    let mut pauses = [START_UP - RELEASE_EVERY].into_iter();
+    let mut code_due = Instant::now();
     loop {
         tokio::time::sleep(RELEASE_EVERY).await;
         if Instant::now() >= code_due {
             release_code();
             release_stack();
-            code_due = Instant::now() + RELEASE_CODE_EVERY;
+            code_due = Instant::now() + pauses.next().unwrap_or(RELEASE_CODE_EVERY);
         }
         #[cfg(target_env = "gnu")]
         #[allow(unsafe_code)]
