@@ -32,6 +32,7 @@ pub struct AgentBuilder {
     env: Vec<(OsString, OsString)>,
     root_dir: Option<PathBuf>,
     read_only_default_root: bool,
+    relative_manifest_dir: bool,
     descriptor_limit: Option<u32>,
     node: Option<NodePorts>,
     member: Option<MemberPorts>,
@@ -110,6 +111,11 @@ impl AgentBuilder {
         Self { read_only_default_root: true, ..self }
     }
 
+    /// Makes [`Agent::manifest_dir`] and names it by a relative path, so that journals fit any such agent.
+    pub fn relative_manifest_dir(self) -> Self {
+        Self { relative_manifest_dir: true, ..self }
+    }
+
     /// Lets it have no more than so many open descriptors.
     pub fn descriptor_limit(self, limit: u32) -> Self {
         Self { descriptor_limit: Some(limit), ..self }
@@ -146,7 +152,12 @@ impl AgentBuilder {
         if let Some(NodePorts { pods, .. }) = &self.node {
             let port = pods.as_ref().map_or("0".into(), Port::to_string);
             command.args(["--enable-dummy-if=false", "--proxy-secure-port", &port]);
-            command.arg("--manifest-dir").arg(dir.path().join(MANIFESTS));
+            if self.relative_manifest_dir {
+                std::fs::create_dir(dir.path().join(MANIFESTS)).unwrap();
+                command.current_dir(&dir).args(["--manifest-dir", MANIFESTS]);
+            } else {
+                command.arg("--manifest-dir").arg(dir.path().join(MANIFESTS));
+            }
             command.arg("--cri-socket").arg(dir.path().join("cri.sock"));
         }
         command.args(self.args).envs(self.env);

@@ -82,7 +82,7 @@ impl ClusterBuilder {
             // Compaction happens when a test asks for it.
             "--etcd-compaction-interval=0",
         ]);
-        command.args(&self.flags);
+        command.args(&self.flags).envs(scratch::LAZY_COLLECTOR);
         let server = Process::new("kube-apiserver", command, dir.path());
         let watch_cache = !self.flags.iter().any(|flag| flag == NO_WATCH_CACHE);
         let cluster = Cluster { server, etcd, authority, watch_cache, port, dir };

@@ -35,6 +35,7 @@ impl Etcd {
         ]);
         // A lone member still waits out an election at each start.
         command.args(["--heartbeat-interval=20", "--election-timeout=200"]);
+        command.envs(scratch::LAZY_COLLECTOR);
         if cfg!(target_arch = "aarch64") {
             // etcd 3.4 does not start on Arm without it.
             command.env("ETCD_UNSUPPORTED_ARCH", "arm64");

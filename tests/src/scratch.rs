@@ -20,6 +20,9 @@ for script in "$2"/*/teardown; do [ ! -f "$script" ] || sh "$script"; done
 for _ in 1 2 3 4 5; do chmod -R u+rwX "$2"; rm -rf "$2" && break; sleep 1; done
 "#;
 
+/// For the servers, which are written in Go: processor time is scarcer here than memory.
+pub(crate) const LAZY_COLLECTOR: [(&str, &str); 2] = [("GOGC", "400"), ("GOMEMLIMIT", "2GiB")];
+
 struct Scratch {
     dir: PathBuf,
     /// Does nothing but keep the group's number from being given to a stranger.

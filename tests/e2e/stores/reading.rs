@@ -16,7 +16,7 @@ use crate::works::site::{collection, gone, metric_is, patch_as, path, shared_mem
 pub async fn check(dir: &Path) {
     let sample: Sample = serde_json::from_slice(&fs::read(dir.join(DESCRIPTION)).unwrap()).unwrap();
     let (name, cluster, scratch) = (&sample.name, shared_member().await, temp_dir());
-    let [state, manifests, scripts] = [STATE, "manifests", "scripts"].map(|name| {
+    let [state, scripts] = [STATE, "scripts"].map(|name| {
         fs::create_dir(scratch.path().join(name)).unwrap();
         scratch.path().join(name)
     });
@@ -39,7 +39,7 @@ pub async fn check(dir: &Path) {
         .node(name, &link.url(), &central(User::node(name)))
         .member(name, &central(User::admin()), &cluster.kubeconfig(&User::admin()))
         .flag("leader-elect", "false")
-        .flag("manifest-dir", &manifests)
+        .relative_manifest_dir()
         .flag("interpreter-dir", &scripts)
         .root_dir(&state)
         .start()
@@ -57,7 +57,8 @@ pub async fn check(dir: &Path) {
     }
     metric_is(&agent, "bothy_hub_queued_events", 1.0).await;
     eventually("the static pod's manifest to be restored", async || {
-        fs::read_to_string(manifests.join("web.yaml")).is_ok_and(|text| text == sample.manifest)
+        fs::read_to_string(agent.manifest_dir().join("web.yaml"))
+            .is_ok_and(|text| text == sample.manifest)
     })
     .await;
 

@@ -42,6 +42,7 @@ pub async fn write(name: &str, to: &Path) {
         .node(name, &site.link.url(), &cluster.kubeconfig(&User::node(name)))
         .flag("leader-elect", "false")
         .flag("interpreter-dir", &scripts)
+        .relative_manifest_dir()
         .start()
         .await;
 
@@ -136,7 +137,6 @@ async fn populate(api: &Api, name: &str) -> Value {
 /// Leaves a journal with one release in place and the next on offer. Returns the manifest.
 async fn stage_static_pod(api: &Api, agent: &Agent, node: &str) -> String {
     let manifest = WEB.render(&WEB.template("v1"), "one");
-    fs::create_dir(agent.manifest_dir()).unwrap();
     fs::write(agent.manifest_dir().join("web.yaml"), &manifest).unwrap();
     agent.restart().await;
     let set = static_set("web", &WEB.template("v2"));
