@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use bothy_tests::decode::{List, Object, PREFER_PROTOBUF, with};
-use bothy_tests::{Api, JSON, Reflector, Sent, Style};
+use bothy_tests::decode::{List, Object, with};
+use bothy_tests::{Api, JSON, PROTOBUF, Reflector, Sent, Style};
 use fastrand::Rng;
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
@@ -60,7 +60,8 @@ impl Query {
         ];
         let query = |(program, kind, path): (&str, Kind, String)| Self {
             api: hub.with_header("user-agent", &format!("{program}/v1.34.3")),
-            accept: if kind == Kind::Widget { JSON } else { PREFER_PROTOBUF },
+            // With a choice, a hub that has lost one form gives the other, which etcd has no record of.
+            accept: if kind == Kind::Widget { JSON } else { PROTOBUF },
             scope: Scope {
                 prefix: kind.prefix(lane),
                 has_selector: path.contains("labelSelector"),
@@ -147,7 +148,7 @@ impl Getter {
         let task = tokio::spawn(async move {
             for name in (0..PERMANENT).cycle().map(slot_name) {
                 let request = hub.request("GET", &format!("{path}/{name}"));
-                let answer = match request.header("accept", PREFER_PROTOBUF).try_send().await {
+                let answer = match request.header("accept", PROTOBUF).try_send().await {
                     Ok(reply) if reply.status == 200 => {
                         Some(Ok(item(&Object::decode(&reply.body))))
                     }
