@@ -69,7 +69,8 @@ fn organizations(name: &X509Name) -> Vec<String> {
 fn certificate(input: &[u8]) {
     let Some(ours) = Certificate::from_der(input) else { return };
     let Ok((_, theirs)) = X509Certificate::from_der(input) else { return };
-    assert_eq!(ours.public_key_info, theirs.public_key().raw);
+    // x509-parser leaves out whatever follows the key within its sequence.
+    assert!(ours.public_key_info.starts_with(theirs.public_key().raw));
     assert!(ours.organizations.starts_with(&organizations(theirs.subject())));
     if ours.not_after < bothy_link::Timestamp::MAX {
         assert_eq!(ours.not_after.as_second(), theirs.validity().not_after.timestamp());
