@@ -34,6 +34,9 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// For name lookups and credential plugins. Each store has a thread of its own.
 const BLOCKING_THREADS: usize = 8;
 
+#[global_allocator]
+static ALLOCATOR: bothy_daemon::Allocator = bothy_daemon::Allocator;
+
 fn main() -> ExitCode {
     memory::tune();
     let settings = match flags::read() {

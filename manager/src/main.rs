@@ -32,6 +32,9 @@ use ports::{Ports, Readiness};
 const NAME: &str = "bothy-manager";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+#[global_allocator]
+static ALLOCATOR: bothy_daemon::Allocator = bothy_daemon::Allocator;
+
 fn main() -> ExitCode {
     let settings = match bothy_flags::of_process(Settings::new) {
         Ok(settings) => settings,

@@ -1,5 +1,6 @@
 //! What every Bothy daemon needs: logs, an HTTP listener, metrics, backoff, election and shutdown.
 
+mod allocator;
 mod apart;
 mod backoff;
 pub mod cpu;
@@ -16,6 +17,7 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
+pub use allocator::Allocator;
 pub use apart::apart;
 pub use backoff::Backoff;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
