@@ -1,5 +1,7 @@
 //! Writes one object to the member.
 
+use std::borrow::Cow;
+
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
@@ -31,7 +33,7 @@ pub async fn write(
     resource: &Resource,
     target: &Target,
     strategy: Strategy,
-    write: Write,
+    write: Write<'_>,
     live: &mut Option<Value>,
 ) -> Result<(Value, Option<String>)> {
     let Write { seize, mut object } = write;
@@ -44,7 +46,7 @@ pub async fn write(
     }
     if let Some(live) = live {
         let version = live["metadata"]["resourceVersion"].clone();
-        set(&mut object, &["metadata", "resourceVersion"], version);
+        set(object.to_mut(), &["metadata", "resourceVersion"], version);
     }
     let mut refusal = None;
     if strategy == Strategy::Apply {
@@ -56,7 +58,7 @@ pub async fn write(
     }
     let (verb, path, object) = match live {
         Some(_) if strategy == Strategy::CreateOnly => (Verb::Merge, path, object),
-        Some(live) => (Verb::Replace, path, plan::whole(object, live)),
+        Some(live) => (Verb::Replace, path, Cow::Owned(plan::whole(object.into_owned(), live))),
         None => (Verb::Create, creation(resource, target), object),
     };
     Ok((member.write(verb, &path, &object, Detail::Whole).await?, refusal))

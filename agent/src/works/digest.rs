@@ -1,5 +1,7 @@
 //! Short digests that stay the same from one release to the next, since they are stored.
 
+use std::collections::BTreeMap;
+
 use ring::digest::{SHA256, digest};
 use serde_json::Value;
 
@@ -33,12 +35,16 @@ fn feed(bytes: &mut Vec<u8>, value: &Value) {
     match value {
         Value::Object(map) => {
             head(b'{', map.len());
-            let mut fields: Vec<_> = map.iter().collect();
-            fields.sort_unstable_by_key(|(key, _)| *key);
-            for (key, value) in fields {
+            let field = |(key, value): (&String, _)| {
                 bytes.extend_from_slice(&(key.len() as u64).to_be_bytes());
                 bytes.extend_from_slice(key.as_bytes());
                 feed(bytes, value);
+            };
+            // They are, unless a crate has turned on serde_json's `preserve_order`.
+            if map.keys().is_sorted() {
+                map.iter().for_each(field);
+            } else {
+                BTreeMap::from_iter(map).into_iter().for_each(field);
             }
         }
         Value::Array(items) => {

@@ -15,7 +15,7 @@ use futures::{FutureExt, future::join_all};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use kube::Resource;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json, value::RawValue, value::to_raw_value};
+use serde_json::{Value, value::RawValue, value::to_raw_value};
 use tokio::{
     sync::Notify,
     time::{Instant, sleep},
@@ -169,24 +169,32 @@ impl Event {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct Body<'a> {
-            metadata: Value,
+            metadata: Metadata,
             involved_object: &'a RawValue,
             r#type: &'a str,
             reason: &'a str,
             message: &'a str,
-            source: Value,
+            source: Source,
             first_timestamp: &'a Time,
             last_timestamp: &'a Time,
             count: u8,
         }
+        #[derive(Serialize)]
+        struct Metadata {
+            name: String,
+        }
+        #[derive(Serialize)]
+        struct Source {
+            component: &'static str,
+        }
         let Self { subject, mark, reason, message } = self;
         Body {
-            metadata: json!({"name": format!("{}-{mark:016x}", subject.stem)}),
+            metadata: Metadata { name: format!("{}-{mark:016x}", subject.stem) },
             involved_object: &subject.about,
             r#type: if reason.ends_with("Failed") { "Warning" } else { "Normal" },
             reason,
             message,
-            source: json!({"component": "bothy-agent"}),
+            source: Source { component: "bothy-agent" },
             first_timestamp: &subject.at,
             last_timestamp: &subject.at,
             count: 1,

@@ -4,8 +4,10 @@
 use serde_json::{Value, value::RawValue};
 
 use super::{
+    digest::fingerprint,
     entry::Entry,
     fields::{self, Paths},
+    gist,
     manifest::{self, Target},
     options::Options,
     retained,
@@ -46,6 +48,9 @@ pub fn manifest(input: &[u8]) {
         let _ = Options::of(&desired);
     }
     let Ok(mut live) = serde_json::from_str::<Value>(text) else { return };
+    if let Ok(gist) = gist::parse(text) {
+        assert_eq!(fingerprint(&gist), fingerprint(&live));
+    }
     let _ = (retained::is_met(&live, &live), fields::at_adoption(&live));
     let is_retained = |path: &[String]| path.last().is_some_and(|step| step == "f:replicas");
     let Some(seizure) = fields::seize(&live, is_retained, None) else { return };

@@ -24,6 +24,7 @@ use tracing::warn;
 use super::{
     claims::Claimant,
     digest::fingerprint,
+    gist,
     manifest::{Target, Type},
     rest::{Change, Detail, Error, Rest, Result, escape, found},
     revision::number,
@@ -242,7 +243,7 @@ impl Watcher {
         let mut objects = HashMap::new();
         let each = |item: &RawValue| {
             // One that cannot be parsed counts as absent, and its own pass says why.
-            if let Ok(object) = serde_json::from_str::<Value>(item.get()) {
+            if let Ok(object) = gist::parse(item.get()) {
                 objects.insert(name(&object), self.note(&object, item).0);
             }
             Ok(())
@@ -257,7 +258,7 @@ impl Watcher {
                 self.recheck_all();
             }
             while let Some(event) = events.try_next().await? {
-                let object: Value = serde_json::from_str(event.object.get())?;
+                let object = gist::parse(event.object.get())?;
                 cursor = object["metadata"]["resourceVersion"].as_str().unwrap_or_default().into();
                 match event.change {
                     Change::Added | Change::Modified => {

@@ -18,6 +18,7 @@ mod fields;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod gate;
+mod gist;
 mod kinds;
 mod manifest;
 mod metrics;

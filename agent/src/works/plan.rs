@@ -1,5 +1,7 @@
 //! What to do about one object, given what is asked and what the member has. No I/O.
 
+use std::borrow::Cow;
+
 use bothy_api::names::{annotation, label};
 use bothy_interpreter::carry_over_common;
 use serde_json::{Map, Value, json};
@@ -50,10 +52,10 @@ impl<'a> Standing<'a> {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Delivery {
+pub enum Delivery<'a> {
     /// The object is as it should be.
     Settled,
-    Write(Write),
+    Write(Write<'a>),
 }
 
 #[derive(Debug, PartialEq)]
@@ -64,10 +66,10 @@ pub enum Obstacle {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Write {
+pub struct Write<'a> {
     /// `managedFields` to set first.
     pub seize: Option<Value>,
-    pub object: Value,
+    pub object: Cow<'a, Value>,
 }
 
 /// Why the Work may not write the object, if it may not.
@@ -92,7 +94,7 @@ pub fn obstacle(desired: &Value, live: Option<&Value>, standing: Standing) -> Op
 }
 
 /// For an object that is never updated: the merge patch that makes it its Work's, if it is not.
-pub fn tie(desired: &Value, live: &Value) -> Delivery {
+pub fn tie(desired: &Value, live: &Value) -> Delivery<'static> {
     let mut object = Value::Null;
     for (map, key) in MARKS {
         let mark = &desired["metadata"][map][key];
@@ -103,13 +105,13 @@ pub fn tie(desired: &Value, live: &Value) -> Delivery {
     if object.is_null() {
         Delivery::Settled
     } else {
-        Delivery::Write(Write { seize: None, object })
+        Delivery::Write(Write { seize: None, object: Cow::Owned(object) })
     }
 }
 
 /// For an object with no [`obstacle`].
-pub fn deliver(asked: &Retained, live: Option<&Value>, standing: Standing) -> Delivery {
-    let (desired, mut object) = (asked.desired, asked.object.clone());
+pub fn deliver<'a>(asked: &'a Retained, live: Option<&Value>, standing: Standing) -> Delivery<'a> {
+    let (desired, mut object) = (asked.desired, Cow::Borrowed(&*asked.object));
     let Some(live) = live else { return Delivery::Write(Write { seize: None, object }) };
 
     let receipt = standing.receipt_for(live);
@@ -119,7 +121,7 @@ pub fn deliver(asked: &Retained, live: Option<&Value>, standing: Standing) -> De
     };
     if let Some(marks) = &adopted {
         let path = ["metadata", "annotations", annotation::ADOPTED_FIELDS];
-        set(&mut object, &path, marks.as_str().into());
+        set(object.to_mut(), &path, marks.as_str().into());
     }
     let seizure = fields::seize(live, |path| asked.covers(path), adopted.as_deref());
 

@@ -10,7 +10,7 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use kube::Resource;
 use serde::Serialize;
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 use tokio::time::Instant;
 use tracing::warn;
 
@@ -33,6 +33,18 @@ const ECHO: Duration = Duration::from_secs(120);
 enum Report {
     Status(Update),
     Finalized,
+}
+
+#[derive(Serialize)]
+struct StatusPatch<'a> {
+    metadata: Version<'a>,
+    status: &'a Update,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Version<'a> {
+    resource_version: &'a str,
 }
 
 fn due(entry: &Entry, execution: bool) -> Option<Report> {
@@ -109,10 +121,8 @@ async fn send(
     let path = format!("{}/{}", state.path(), escape(work.name()));
     let result = match report {
         Report::Status(update) => {
-            let patch = json!({
-                "metadata": {"resourceVersion": work.version()},
-                "status": update,
-            });
+            let metadata = Version { resource_version: work.version() };
+            let patch = StatusPatch { metadata, status: &update };
             let path = format!("{path}/status?fieldManager={MANAGER}");
             let echo = state.echoes.expect(work.name());
             let answer = api.write_tersely(Verb::Merge, &path, &patch).await;

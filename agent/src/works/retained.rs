@@ -1,5 +1,7 @@
 //! What is sent for an object once the interpreter has had its say, and which fields it decided.
 
+use std::borrow::Cow;
+
 use bothy_interpreter::{Interpreter, Operation, Retention};
 use serde_json::Value;
 
@@ -13,7 +15,7 @@ pub struct Retained<'a> {
     /// What the manifest asks for.
     pub desired: &'a Value,
     /// The same, with the values that the member decides.
-    pub object: Value,
+    pub object: Cow<'a, Value>,
     /// The interpreter's revision for the kind.
     pub revision: u64,
     /// A script or webhook decides, so the retained fields are known only by what it changed.
@@ -31,9 +33,9 @@ impl<'a> Retained<'a> {
         let object = match live {
             Some(live) => {
                 let answer = interpreter.retain(desired, live).await;
-                manifest::restamp(answer.map_err(|error| error.to_string())?, desired)?
+                Cow::Owned(manifest::restamp(answer.map_err(|error| error.to_string())?, desired)?)
             }
-            None => desired.clone(),
+            None => Cow::Borrowed(desired),
         };
         Ok(Self {
             desired,

@@ -59,7 +59,9 @@ impl Server {
     }
 
     pub(crate) fn uri(&self, path_and_query: &str) -> Result<Uri, Error> {
-        format!("{self}{path_and_query}").parse().map_err(|e| Error::failed(&e))
+        let uri = Uri::builder().scheme(Scheme::HTTPS).authority(self.authority.clone());
+        let uri = uri.path_and_query([&self.prefix, path_and_query].concat());
+        uri.build().map_err(|e| Error::failed(&e))
     }
 
     /// The proxy that `rules` choose for this server.

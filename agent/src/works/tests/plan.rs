@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 
 use super::{merged, owner};
@@ -20,7 +22,7 @@ fn desired() -> Value {
 }
 
 fn asked(desired: &Value) -> Retained<'_> {
-    Retained { desired, object: desired.clone(), revision: 0, opaque: false }
+    Retained { desired, object: Cow::Borrowed(desired), revision: 0, opaque: false }
 }
 
 fn us() -> Value {
@@ -91,8 +93,10 @@ fn an_object_is_written_only_if_it_is_ours_and_differs() {
         let standing =
             Standing { receipt: receipt.as_ref(), conflict_resolution, claimants, ..standing() };
         let live = merged(&delivered(), &change);
-        let delivery = deliver(&asked(&desired()), Some(&live), standing);
-        let outcome = match (obstacle(&desired(), Some(&live), standing), delivery) {
+        let desired = desired();
+        let asked = asked(&desired);
+        let delivery = deliver(&asked, Some(&live), standing);
+        let outcome = match (obstacle(&desired, Some(&live), standing), delivery) {
             (Some(Obstacle::Taken(_)), _) => "taken",
             (Some(Obstacle::Refused(_)), _) => "refused",
             (None, Delivery::Settled) => "settled",

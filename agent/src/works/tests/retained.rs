@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 
 use super::{merged, owner};
@@ -9,7 +11,7 @@ use crate::works::{
 };
 
 fn scripted(desired: &Value, change: Value) -> Retained<'_> {
-    Retained { desired, object: merged(desired, &change), revision: 1, opaque: true }
+    Retained { desired, object: Cow::Owned(merged(desired, &change)), revision: 1, opaque: true }
 }
 
 #[test]
