@@ -285,6 +285,7 @@ impl Puller<'_> {
                 News::Deleted { name, version } => replica.saw_deleted(&name, version),
                 News::Nothing { version } => replica.header.cursor = version,
             });
+            self.state.let_store_catch_up().await;
         }
         Ok(())
     }

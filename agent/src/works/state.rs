@@ -2,7 +2,7 @@
 
 use std::sync::{
     Mutex,
-    atomic::{AtomicBool, Ordering::Relaxed},
+    atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
 };
 
 use bothy_api::{names::execution_namespace, work::Work};
@@ -28,6 +28,8 @@ use super::{
 
 /// One collection, so that the Works, the inventory and the cursor are committed together.
 const COLLECTION: &str = "works";
+/// Changes wait for the disk as text, which is a second copy of their Works.
+const UNCOMMITTED_BYTES: usize = 256 << 10;
 
 pub struct State {
     pub settings: Settings,
@@ -49,6 +51,8 @@ pub struct State {
     store: Store,
     /// Whether the store's collection is a copy of the replica, and so can take differences.
     mirrored: AtomicBool,
+    /// The size of the changes since the last commit that was asked for.
+    uncommitted: AtomicUsize,
 }
 
 impl State {
@@ -68,6 +72,7 @@ impl State {
             replica: Mutex::default(),
             store,
             mirrored: AtomicBool::new(false),
+            uncommitted: AtomicUsize::new(0),
         }
     }
 
@@ -113,8 +118,11 @@ impl State {
             self.store.replace(COLLECTION, encode(&replica.header), entries.collect());
         } else if replica.header != before || !effects.store.is_empty() {
             let entry = |uid: &String| replica.entries().get(uid).map(encode);
-            let changes = effects.store.iter().map(|uid| (uid.clone(), entry(uid)));
-            self.store.update(COLLECTION, encode(&replica.header), changes.collect());
+            let changes: Vec<_> =
+                effects.store.iter().map(|uid| (uid.clone(), entry(uid))).collect();
+            let bytes = changes.iter().flat_map(|(_, text)| text).map(Bytes::len).sum();
+            self.uncommitted.fetch_add(bytes, Relaxed);
+            self.store.update(COLLECTION, encode(&replica.header), changes);
         }
         effects.apply.iter().for_each(|uid| self.to_apply.add(uid));
         effects.report.iter().for_each(|uid| self.to_report.add(uid));
@@ -126,8 +134,17 @@ impl State {
     /// Makes the replica durable as it is now.
     pub async fn commit(&self) -> Result<(), String> {
         self.edit(|_| ());
+        self.uncommitted.store(0, Relaxed);
         self.store.flush().await.map_err(|error| error.to_string())?;
         self.store.holds(COLLECTION).then_some(()).ok_or_else(|| "the store lost its data".into())
+    }
+
+    /// Keeps a flood of changes to the pace of the disk.
+    pub async fn let_store_catch_up(&self) {
+        if self.uncommitted.load(Relaxed) > UNCOMMITTED_BYTES {
+            // The store retries by itself, and the gate reports the fault.
+            let _ = self.commit().await;
+        }
     }
 
     /// Fills the replica from the store, unless the control plane was quicker.

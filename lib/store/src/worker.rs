@@ -30,9 +30,13 @@ const VERIFY_DELAY: Duration = Duration::from_millis(500);
 /// sled keeps nearly every page that it has touched, so it is closed after this many bytes...
 const TOUCHED_WHEN_QUIET: usize = 2 << 20;
 /// ...once it has been left alone for this long...
-const QUIET: Duration = Duration::from_millis(200);
+const QUIET: Duration = Duration::from_secs(1);
 /// ...and after this many, however busy it is.
 const TOUCHED_AT_MOST: usize = 6 << 20;
+/// Opening takes longer the more is stored, so a large store may cache one part in this many.
+const CACHED_SHARE: usize = 4;
+/// How long a stream of requests can put a commit off.
+const REQUESTS_FIRST: Duration = Duration::from_millis(200);
 
 enum Task {
     Answer(Request),
@@ -97,10 +101,10 @@ impl Worker {
 
     fn next_task(&mut self) -> Task {
         self.touched += self.disk.take_touched();
-        let stored = self.shared.health.bytes.get();
+        let stored = usize::try_from(self.shared.health.bytes.get()).unwrap_or(usize::MAX);
         // However often a small store is touched, it cannot fill much memory.
-        let cached = self.touched.min(usize::try_from(stored).unwrap_or(usize::MAX));
-        if cached > TOUCHED_AT_MOST {
+        let cached = self.touched.min(stored);
+        if cached > TOUCHED_AT_MOST.max(stored / CACHED_SHARE) {
             return Task::Shed;
         }
         let shed_at = (cached > TOUCHED_WHEN_QUIET).then(|| Instant::now() + QUIET);
@@ -111,8 +115,7 @@ impl Worker {
             let due = |at: Option<Instant>| at.is_some_and(|at| at <= now);
             let commit_at = self.retry_at.or(ledger.commit_at);
             self.shared.health.progress();
-            // Requests go first, but a stream of them cannot put a commit off for long.
-            if due(commit_at.map(|at| at + QUIET)) {
+            if due(commit_at.map(|at| at + REQUESTS_FIRST)) {
                 return Task::Commit;
             } else if let Some(request) = ledger.requests.pop_front() {
                 return Task::Answer(request);
