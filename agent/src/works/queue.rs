@@ -135,6 +135,9 @@ impl Schedule {
         }
         if let Some(at) = retry.or(slot.due) {
             self.add(uid, at);
+        } else if slot.truce_ends.is_none() && !slot.drifted {
+            // It says nothing that a new one would not.
+            self.slots.remove(uid);
         }
     }
 }
@@ -238,7 +241,7 @@ mod tests {
         schedule.finish("a", Next::Rest, now);
         assert_eq!(schedule.take(now).unwrap(), "a");
         schedule.finish("a", Next::Rest, now);
-        assert!(schedule.order.is_empty());
+        assert!(schedule.order.is_empty() && schedule.slots.is_empty());
     }
 
     #[test]

@@ -17,13 +17,15 @@ const RELEASE_CODE_EVERY: Duration = Duration::from_secs(600);
 
 /// Sets the allocator up for a small, long-lived process. Call it before any thread starts.
 pub fn tune() {
-    // glibc otherwise raises this threshold after the first large free, and large buffers then
-    // fragment the heap instead of going back to the kernel.
     #[cfg(target_env = "gnu")]
     #[allow(unsafe_code)]
     // SAFETY: `mallopt` takes two integers, and no other thread is allocating yet.
     unsafe {
+        // glibc otherwise raises this threshold after the first large free, and large buffers then
+        // fragment the heap instead of going back to the kernel.
         libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
+        // The few threads seldom contend, and in one heap each can use what another has freed.
+        libc::mallopt(libc::M_ARENA_MAX, 1);
     }
 }
 
