@@ -1,4 +1,4 @@
-//! The node role beside YurtHub. `docs/performance.md` has the method.
+//! The node role beside YurtHub. `docs/benchmark.md` has the method.
 
 mod bare;
 mod churn;
