@@ -15,5 +15,4 @@ fn every_check_holds_after_every_kind_of_fault() {
     let story = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success(), "{story}{}", String::from_utf8_lossy(&output.stderr));
     assert!(story.contains("Every check held after 12 of 12 faults"), "{story}");
-    assert!(!story.contains(" 0  power cuts"), "a power cut lost nothing: {story}");
 }

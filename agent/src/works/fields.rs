@@ -85,7 +85,7 @@ pub fn digest_of_ours(object: &Value, retained: impl Fn(&[String]) -> bool) -> u
     for owner in owners(object).filter(Owner::is_ours) {
         owner.visit(&mut |path| paths.extend((!retained(path)).then(|| path.join("\0"))));
     }
-    digest::of([&paths.into_iter().collect()])
+    digest::of_joined(&paths)
 }
 
 /// The fields that others have set, as a value for the adopted-fields annotation.

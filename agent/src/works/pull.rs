@@ -25,6 +25,7 @@ const WATCH_SPAN: Duration = Duration::from_secs(1800);
 /// How long the control plane is given to find a deletion in its history.
 const HISTORY_SPAN: Duration = Duration::from_secs(10);
 const PARALLEL_FETCHES: usize = 8;
+const FETCH_ATTEMPTS: usize = 6;
 
 pub async fn run(state: &State, link: &Link, api: &Rest, scripts: &Loaded) {
     let mut puller = Puller { state, api, path: format!("{}?", state.path()), must_list: false };
@@ -264,9 +265,19 @@ impl Puller<'_> {
         }
     }
 
+    /// Waits for a busy server, since a new session would ask far more of it.
     async fn fetch(&self, name: String, cursor: &str) -> Result<Pulled> {
-        let named = self.named(&name);
-        let page = self.api.page(&exactly(&named, cursor), Detail::Whole).await?;
+        let path = exactly(&self.named(&name), cursor);
+        let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(5));
+        let mut retries = 1..FETCH_ATTEMPTS;
+        let page = loop {
+            match self.api.page(&path, Detail::Whole).await {
+                Err(Error { code: 429, retry_after, .. }) if retries.next().is_some() => {
+                    sleep(backoff.next_delay_after(retry_after)).await;
+                }
+                page => break page?,
+            }
+        };
         let item = page.items.iter().flatten().next();
         let item = item.ok_or_else(|| Error::other(format!("Work {name} is listed but absent")))?;
         Ok(Pulled::parse(item)?)

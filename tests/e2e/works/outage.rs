@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use bothy_tests::{Agent, Cluster, Link, User, Volume, eventually, needs_root, temp_dir};
+use bothy_tests::{Agent, Cluster, Link, Storm, User, Volume, eventually, needs_root, temp_dir};
 use serde_json::{Value, json};
 
 use super::site::{Site, gone, metric_is, patch_as, shared_member, uid, version};
@@ -407,4 +407,31 @@ async fn a_replica_that_leads_again_with_an_old_store_rolls_nothing_back() {
     assert_untouched(&site, &objects).await;
     site.local().delete(&site.config_map_path("moving")).await;
     site.has("moving", "2").await;
+}
+
+#[tokio::test]
+async fn a_fetch_that_is_refused_with_429_does_not_end_the_watch() {
+    let site = Site::shared().await;
+    let levels = "/apis/flowcontrol.apiserver.k8s.io/v1/prioritylevelconfigurations";
+    site.central().create(levels, Storm::level(&site.name)).await;
+    let agent = site.agent().start().await;
+    deliver_each(&site, &["edited"]).await;
+
+    let storm = Storm::begin(site.control_plane, &site.name).await;
+    let mut edits = 1;
+    eventually("a fetch to be refused", async || {
+        edits += 1;
+        site.set_manifests("edited", &[site.config_map("edited", &edits.to_string())]).await;
+        site.control_plane.audit_with(&format!("system:karmada:agent:{}", site.name)).iter().any(
+            |request| {
+                let exact =
+                    request["requestURI"].as_str().is_some_and(|uri| uri.contains("=Exact"));
+                exact && request["responseStatus"]["code"] == 429
+            },
+        )
+    })
+    .await;
+    storm.end().await;
+    site.has("edited", &edits.to_string()).await;
+    assert!(!agent.log().contains("cannot pull Works"), "{}", agent.log());
 }

@@ -29,7 +29,7 @@ impl Table<'_> {
 
     fn add(&mut self, what: &'static str, value: f64, unit: &'static str, budget: Option<f64>) {
         let goal = budget.map_or(Goal::None, Goal::Budget);
-        self.0.record(Figure { what, unit, goal }, 1, Side::Bothy, value);
+        self.0.record(Figure::new(what, unit, goal), 1, Side::Bothy, value);
     }
 }
 

@@ -26,7 +26,24 @@ pub struct Figure {
     pub what: &'static str,
     pub unit: &'static str,
     pub goal: Goal,
+    /// It is the cost of one event or request, and so should not grow with the data.
+    pub of_one: bool,
 }
+
+impl Figure {
+    pub const fn new(what: &'static str, unit: &'static str, goal: Goal) -> Self {
+        Self { what, unit, goal, of_one: false }
+    }
+
+    pub const fn of_one(self) -> Self {
+        Self { of_one: true, ..self }
+    }
+}
+
+/// What the cost of one event may grow by, for noise and colder caches.
+const STEADY: f64 = 1.5;
+/// A goal is not judged on fewer of the peer's readings than this, unless ours are as few.
+const ENOUGH_READINGS: usize = 3;
 
 #[derive(Default)]
 pub struct Report {
@@ -74,7 +91,12 @@ impl Report {
                 format!("x{}", row.scale),
                 row.figure.unit.into(),
                 with_spread(&row.ours),
-                with_spread(&row.theirs),
+                match row.theirs.len() {
+                    few if (1..row.ours.len()).contains(&few) => {
+                        format!("{}, of {few}", with_spread(&row.theirs))
+                    }
+                    _ => with_spread(&row.theirs),
+                },
                 row.ratio().map_or(String::new(), digits),
                 self.growth(row).map_or(String::new(), |growth| format!("x{}", digits(growth))),
                 match row.goal() {
@@ -133,8 +155,10 @@ impl Report {
     /// At a larger size the goal is to grow no faster than the data.
     fn met(&self, row: &Row) -> Option<bool> {
         match row.goal() {
+            Goal::None if row.figure.of_one => Some(self.growth(row)? <= STEADY),
             Goal::None => Some(self.growth(row)? <= f64::from(row.scale)),
             Goal::Budget(most) => Some(median(&row.ours)? <= most),
+            Goal::Share(..) if row.theirs.len() < row.ours.len().min(ENOUGH_READINGS) => None,
             Goal::Share(parts, of) => Some(row.ratio()? <= f64::from(parts) / f64::from(of)),
         }
     }

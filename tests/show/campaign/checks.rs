@@ -3,16 +3,16 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use bothy_tests::PATIENCE;
+use bothy_tests::{PATIENCE, insist};
 use fastrand::Rng;
 use serde_json::json;
 use tokio::time::sleep;
 
 use super::clients::Informer;
+use super::damage::Damaged;
 use super::lane::Lane;
 use super::objects::{Kind, PAYLOAD, PERMANENT, delivered, slot_name};
 use super::oracle::Delivery;
-use super::storm::insist;
 
 /// How long a view may take to come from the disk.
 const LOADING: Duration = Duration::from_secs(30);
@@ -46,7 +46,7 @@ impl Lane<'_> {
         self.world.central.record.catch_up().await;
         self.clients_converge().await?;
         self.member_converges().await?;
-        if self.damaged {
+        if self.damaged.works {
             // The member may have been right all along, while a store that was put back is still stale.
             self.churn.change_a_work().await;
             self.member_converges().await?;
@@ -55,7 +55,7 @@ impl Lane<'_> {
         let gets = self.getter.judge(&self.world.central.record).await?;
         self.world.count("judged: gets", gets as u64);
         self.store_is_sound().await?;
-        self.damaged = false;
+        self.damaged = Damaged::default();
         let log = self.agent.log();
         // sled reports damage by panicking, and the store catches that.
         let panic =
@@ -66,7 +66,7 @@ impl Lane<'_> {
     /// What must hold when the agent has started with no link: it has all that it had at the last check.
     pub async fn check_offline(&mut self, random: &mut Rng) -> Result<()> {
         self.views_are_kept().await?;
-        if !self.damaged && !self.in_1970 {
+        if !self.damaged.works && !self.in_1970 {
             self.drift_is_repaired(random).await?;
         }
         self.world.count("starts with no link", 1);
@@ -123,7 +123,7 @@ impl Lane<'_> {
                 self.runs()?;
                 match query.view().await {
                     Ok(list) => break Some(list),
-                    Err(_) if self.damaged => break None,
+                    Err(_) if self.damaged.hub => break None,
                     Err(error) => wait.again(error.context(query.path.clone())).await?,
                 }
             };
@@ -134,10 +134,10 @@ impl Lane<'_> {
             let version = query.judge(&self.world.central.record, &list).await?;
             let (kept, path) = (version >= *durable, &query.path);
             ensure!(
-                kept || self.damaged,
+                kept || self.damaged.hub,
                 "a commit is lost: {path} is at {version}, not {durable}"
             );
-            let outcome = match (self.damaged, kept) {
+            let outcome = match (self.damaged.hub, kept) {
                 (false, _) => "judged: views with no link",
                 (true, true) => "views after damage: whole",
                 (true, false) => "views after damage: older",
@@ -187,7 +187,7 @@ impl Lane<'_> {
             match self.delivery(|delivery| delivery.surplus()) {
                 Ok(surplus) if surplus.is_empty() => return self.judge_member().await,
                 Ok(surplus) => {
-                    if self.damaged && since.elapsed() > ORPHANED {
+                    if self.damaged.works && since.elapsed() > ORPHANED {
                         self.clear_up(&surplus).await;
                         since = Instant::now();
                     }

@@ -1,14 +1,13 @@
 //! Wrongs that the campaign does itself, behind the oracle's back. An oracle that misses one proves nothing.
 
 use anyhow::{Result, bail, ensure};
-use bothy_tests::temp_dir;
+use bothy_tests::{insist, temp_dir};
 use serde_json::json;
 
 use super::faults::copy_over;
 use super::lane::Lane;
 use super::objects::{Kind, PAYLOAD, delivered, payload, slot_name};
 use super::oracle::Sighting;
-use super::storm::insist;
 
 fn caught<T>(wrong: &str, verdict: Result<T>, wanted: &str) -> Result<()> {
     let Err(error) = verdict else { bail!("the oracle missed {wrong}") };

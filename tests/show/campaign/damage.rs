@@ -10,6 +10,21 @@ use super::disk::files;
 const SECTOR: usize = 512;
 const BLOCK: usize = 4096;
 
+/// Which stores have been damaged. One that has not is held to every check.
+#[derive(Default)]
+pub struct Damaged {
+    pub hub: bool,
+    pub works: bool,
+}
+
+impl Damaged {
+    /// `part` is a path in the state. What is in neither store, such as the key, belongs to both.
+    pub fn add(&mut self, part: &str) {
+        self.hub |= !part.starts_with("works");
+        self.works |= !part.starts_with("hub");
+    }
+}
+
 /// Spoils something in the directory of a store that is not in use, and says what.
 pub fn spoil(store: &Path, random: &mut Rng) -> String {
     let (data, name) = (store.join("data"), store.file_name().unwrap().display());

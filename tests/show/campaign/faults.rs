@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use bothy_tests::temp_dir;
+use bothy_tests::{Storm as RunningStorm, temp_dir};
 use fastrand::Rng;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -17,7 +17,6 @@ use super::disk::shell;
 use super::lane::Lane;
 use super::plan::Fault::{self, *};
 use super::plan::Trial;
-use super::storm::Storm as RunningStorm;
 
 const ROUND_TRIP: Duration = Duration::from_millis(600);
 /// In milliseconds. With its default flags the agent gives a link up after 6.5 s of silence.
@@ -25,6 +24,19 @@ const UNTIL_NOTICED: Range<u64> = 7000..9000;
 const DAY: i64 = 86_400;
 const JUMPS: [i64; 6] = [-3600, 3600, -400 * DAY, 400 * DAY, -3 * DAY, 7000 * DAY];
 const STORES: [&str; 2] = ["hub", "works"];
+
+const WRITE_LOST: &str = "power cuts: an unsynced write was lost";
+const STORE_BEHIND: &str = "bad disks: a store was behind";
+const PACKETS_DROPPED: &str = "delay and loss: packets dropped";
+const MET_A_429: &str = "storms: the member role met a 429";
+/// The counts that show that a fault has bitten, and after how many trials one must have.
+pub const EFFECTS: [(Fault, &str, usize); 5] = [
+    (PowerCut, WRITE_LOST, 1),
+    (FullDisk, STORE_BEHIND, 10),
+    (ReadOnlyDisk, STORE_BEHIND, 10),
+    (DelayAndLoss, PACKETS_DROPPED, 5),
+    (Storm, MET_A_429, 5),
+];
 
 async fn pause(random: &mut Rng, milliseconds: Range<u64>) {
     sleep(Duration::from_millis(random.u64(milliseconds))).await;
@@ -53,7 +65,7 @@ impl Lane<'_> {
         self.world.packets.heal(&self.link);
         if trial.condition() == Some(DelayAndLoss) {
             let lost = self.world.packets.lost(&self.link) - lost;
-            self.world.count("delay and loss: packets dropped", lost);
+            self.world.count(PACKETS_DROPPED, lost);
         }
         Ok(())
     }
@@ -102,13 +114,14 @@ impl Lane<'_> {
                 self.meanwhile(trial, random, 1500..3000).await?;
             }
             Some(Storm) => {
+                let before = self.refusals().await;
                 let storm = RunningStorm::begin(&world.central.cluster, self.name).await;
                 // A watch that is open needs no seat.
                 self.link.refuse();
                 self.link.heal();
                 self.meanwhile(trial, random, 2000..4000).await?;
-                let refused = self.agent.metric(r#"rest_client_requests_total{code="429"}"#).await;
-                world.count("storms: the member role had met a 429", refused.is_some().into());
+                let after = self.refusals().await;
+                world.count(MET_A_429, (after.1.is_some() && after != before).into());
                 storm.end().await;
             }
             Some(ClockJump) => {
@@ -132,6 +145,11 @@ impl Lane<'_> {
         Ok(())
     }
 
+    /// The agent's process, and how many 429s its member role has had.
+    async fn refusals(&self) -> (u32, Option<f64>) {
+        (self.agent.pid(), self.agent.metric(r#"rest_client_requests_total{code="429"}"#).await)
+    }
+
     /// Lets a condition last for so many milliseconds, with the trial's blow among them.
     async fn meanwhile(&mut self, trial: Trial, random: &mut Rng, lasts: Range<u64>) -> Result<()> {
         let half = lasts.start / 2..lasts.end / 2;
@@ -144,7 +162,7 @@ impl Lane<'_> {
     async fn with_a_bad_disk(&mut self, trial: Trial, random: &mut Rng) -> Result<()> {
         self.meanwhile(trial, random, 1500..3000).await?;
         let behind = self.agent.metric("bothy_store_behind").await > Some(0.0);
-        self.world.count("bad disks: a store was behind", behind.into());
+        self.world.count(STORE_BEHIND, behind.into());
         Ok(())
     }
 
@@ -244,28 +262,30 @@ impl Lane<'_> {
     async fn cut_power(&self) {
         let lost = self.disk.lose_power().await;
         self.world.count("power cuts: images copied", 1);
-        self.world.count("power cuts: an unsynced write was lost", lost.into());
+        self.world.count(WRITE_LOST, lost.into());
     }
 
     async fn damage(&mut self, random: &mut Rng) {
-        self.damaged = true;
         let state = self.disk.state();
         // As an operator would, or the small disk would fill up.
         shell(r#"rm -rf "$1"/*/aside-*"#, &[&state]).await;
         match random.u8(..20) {
             0 => {
                 fs::remove_file(state.join("cache.key")).unwrap();
+                self.damaged.add("cache.key");
                 self.notes.push("removed cache.key".into());
             }
             1..4 => {
                 let part = random.choice(["", "hub/data", "works/data"]).unwrap();
+                self.damaged.add(part);
                 self.roll_back(&state.join(part), random).await;
                 self.notes.push(format!("put back an older state/{part}"));
             }
             _ => {
                 for _ in 0..random.u8(1..=3) {
-                    let store = state.join(random.choice(STORES).unwrap());
-                    self.notes.push(spoil(&store, random));
+                    let store = random.choice(STORES).unwrap();
+                    self.damaged.add(store);
+                    self.notes.push(spoil(&state.join(store), random));
                 }
             }
         }

@@ -8,6 +8,7 @@ use fastrand::Rng;
 
 use super::churn::Churn;
 use super::clients::{Getter, Informer, Query};
+use super::damage::Damaged;
 use super::disk::{Disk, shell};
 use super::world::World;
 
@@ -27,8 +28,9 @@ pub struct Lane<'a> {
     pub durable: Vec<u64>,
     /// The member's history is judged up to this revision.
     pub judged: u64,
-    /// Whether files have been damaged since the last check, and since the agent last started.
-    pub damaged: bool,
+    /// Since the last check.
+    pub damaged: Damaged,
+    /// Whether files were damaged before the agent last started.
     pub started_damaged: bool,
     /// Its clock is before every certificate, so that it cannot trust the member either.
     pub in_1970: bool,
@@ -62,7 +64,7 @@ impl<'a> Lane<'a> {
             getter: Getter::start(&agent.api(), name),
             durable: vec![0; queries.len()],
             judged: 0,
-            damaged: false,
+            damaged: Damaged::default(),
             started_damaged: false,
             in_1970: false,
             notes: Vec::new(),

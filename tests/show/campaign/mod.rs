@@ -14,7 +14,6 @@ mod oracle;
 mod plan;
 mod record;
 pub mod soak;
-mod storm;
 mod world;
 
 use std::collections::BTreeMap;
@@ -86,6 +85,13 @@ pub async fn run(options: &Options) {
     if passed.len() < plan.len() {
         println!("\nFAILED: the checks held after only {summary}.");
         std::process::exit(1);
+    }
+    for (fault, effect, enough) in faults::EFFECTS {
+        let trials = passed.iter().filter(|(kind, _)| *kind == fault).count();
+        if trials >= enough && world.counted(effect) == 0 {
+            println!("\nFAILED: {trials} faults of the kind {fault} had no effect.");
+            std::process::exit(1);
+        }
     }
     println!();
     lanes[0].run_controls().await.expect("the controls");

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs;
 
-use bothy_tests::{Cluster, Network, Packets, crd, eventually, repository, temp_dir};
+use bothy_tests::{Cluster, Network, Packets, Storm, crd, eventually, repository, temp_dir};
 use nix::sched::{CloneFlags, unshare};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
@@ -12,7 +12,6 @@ use tokio::sync::Mutex;
 use super::disk::shell;
 use super::objects::Kind;
 use super::record::Record;
-use super::storm;
 
 const KINDS: [&str; 4] = [
     "works.work.karmada.io",
@@ -75,6 +74,10 @@ impl World {
         *self.tally.borrow_mut().entry(what).or_default() += amount;
     }
 
+    pub fn counted(&self, what: &str) -> u64 {
+        self.tally.borrow().get(what).copied().unwrap_or_default()
+    }
+
     pub fn print_tally(&self) {
         println!();
         self.tally.borrow().iter().for_each(|(what, count)| println!("{count:>9}  {what}"));
@@ -90,7 +93,7 @@ async fn install(central: &Cluster, lanes: &[String]) {
     documents.push(crd("campaign.example/v1", "Widget").to_string());
     for lane in lanes {
         documents.push(file("rbac/member.yaml").replace("member1", lane));
-        documents.extend(node(lane).iter().chain([&storm::level(lane)]).map(Value::to_string));
+        documents.extend(node(lane).iter().chain([&Storm::level(lane)]).map(Value::to_string));
     }
     let apply = ["apply", "--server-side", "--validate=false", "-f", "-"];
     central.kubectl().run_with_input(&apply, &documents.join("\n---\n")).await;

@@ -18,14 +18,10 @@ const COUNT: usize = 5000;
 /// How long an agent is left alone before its memory is read.
 const IDLE: Duration = Duration::from_secs(30);
 
-const RSS: Figure = Figure {
-    what: "RSS with 5,000 pods and 5,000 unrelated ConfigMaps",
-    unit: "MiB",
-    goal: Goal::Share(1, 10),
-};
-const PEAK: Figure = Figure { what: "  its peak, while counting", unit: "MiB", goal: Goal::None };
-const TIME: Figure =
-    Figure { what: "  start to a summary and one Work Applied", unit: "s", goal: Goal::None };
+const RSS: Figure =
+    Figure::new("RSS with 5,000 pods and 5,000 unrelated ConfigMaps", "MiB", Goal::Share(1, 10));
+const PEAK: Figure = Figure::new("  its peak, while counting", "MiB", Goal::None);
+const TIME: Figure = Figure::new("  start to a summary and one Work Applied", "s", Goal::None);
 
 pub struct Crowd {
     count: usize,

@@ -17,8 +17,7 @@ const SETTLING: Duration = Duration::from_secs(12);
 const MINUTE: Duration = Duration::from_secs(60);
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/karmada-cluster/leases";
 
-const BYTES: Figure =
-    Figure { what: "A member's idle link bytes", unit: "kB/min", goal: Goal::Share(1, 5) };
+const BYTES: Figure = Figure::new("A member's idle link bytes", "kB/min", Goal::Share(1, 5));
 
 pub async fn run(turns: &[Contender<'_>], report: &mut Report) {
     for turns in turns.chunks(AT_ONCE) {

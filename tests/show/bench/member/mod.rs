@@ -16,7 +16,7 @@ use futures::FutureExt;
 use super::options::{Load, Options};
 use super::report::{Figure, Goal, Report, Side};
 
-const BINARY: Figure = Figure { what: "Stripped binary", unit: "MB", goal: Goal::Share(1, 4) };
+const BINARY: Figure = Figure::new("Stripped binary", "MB", Goal::Share(1, 4));
 
 #[derive(Clone, Copy)]
 enum Contender<'a> {

@@ -17,16 +17,15 @@ use crate::bench::report::{Figure, Goal, mebibytes};
 
 const COUNT: usize = 1000;
 const CLIENTS: usize = 8;
+const EVENTS_OF_A_WORK: u64 = 4;
 /// The link is quiet when it carries less than a few Events' worth in this time.
 const QUIET: (u64, Duration) = (4000, Duration::from_secs(1));
 
-const PEAK: Figure =
-    Figure { what: "Peak RSS, 1,000 Deployment Works", unit: "MiB", goal: Goal::Share(1, 5) };
-const CPU: Figure = Figure { what: "  CPU for them", unit: "s", goal: Goal::Share(1, 5) };
-const TIME: Figure =
-    Figure { what: "  until all are Applied with status", unit: "s", goal: Goal::Share(2, 3) };
-const BYTES: Figure = Figure { what: "  link bytes for them", unit: "MB", goal: Goal::Share(1, 3) };
-const EVENTS: Figure = Figure { what: "  Events among those", unit: "", goal: Goal::None };
+const PEAK: Figure = Figure::new("Peak RSS, 1,000 Deployment Works", "MiB", Goal::Share(1, 5));
+const CPU: Figure = Figure::new("  CPU for them", "s", Goal::Share(1, 5));
+const TIME: Figure = Figure::new("  until all are Applied with status", "s", Goal::Share(2, 3));
+const BYTES: Figure = Figure::new("  link bytes for them", "MB", Goal::Share(1, 3));
+const EVENTS: Figure = Figure::new("  Events among those", "", Goal::None);
 
 pub struct Works {
     count: usize,
@@ -66,12 +65,17 @@ impl Works {
         tokio::join!(creating, progress.until_done(self.count));
         let time = began.elapsed();
         quiet(&site).await;
+        let events = count_events(&site.central).await;
+        // Events that find no room to wait are dropped, which would flatter the other figures.
+        if matches!(who, Contender::Bothy) && self.count == COUNT {
+            assert_eq!(events, EVENTS_OF_A_WORK * COUNT as u64);
+        }
         let readings = [
             (PEAK, mebibytes(agent.peak_rss())),
             (CPU, (agent.cpu() - cpu).as_secs_f64()),
             (TIME, time.as_secs_f64()),
             (BYTES, (site.link_bytes() - bytes) as f64 / 1e6),
-            (EVENTS, count_events(&site.central).await as f64),
+            (EVENTS, events as f64),
         ];
         check(&site, &member.admin(), &works).await;
         readings.into()

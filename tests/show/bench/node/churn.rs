@@ -14,9 +14,10 @@ use super::run::Run;
 use crate::bench::report::Figure;
 use crate::bench::services::{SERVICES, SLICES, name, service};
 
-const CPU: Figure = figure("CPU per watch event, filtered, three clients", "us", Some(5));
-const WRITTEN: Figure = figure("  written to disk per event", "KiB", Some(5));
-const SERVICE_CPU: Figure = figure("CPU per filtered Service that comes or goes", "us", None);
+const CPU: Figure = figure("CPU per watch event, filtered, three clients", "us", Some(5)).of_one();
+const WRITTEN: Figure = figure("  written to disk per event", "KiB", Some(5)).of_one();
+const SERVICE_CPU: Figure =
+    figure("CPU per filtered Service that comes or goes", "us", None).of_one();
 
 const EVENTS: usize = 1000;
 const APART: Duration = Duration::from_millis(10);

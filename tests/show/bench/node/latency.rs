@@ -13,9 +13,9 @@ use super::run::Run;
 use crate::bench::report::Figure;
 use crate::bench::services::NODE;
 
-const ADDED_P99: Figure = figure("Added latency of a proxied GET, p99", "us", Some(2));
-const ADDED_MEDIAN: Figure = figure("  added at the median", "us", None);
-const WHOLE_P99: Figure = figure("  the whole GET, p99", "us", None);
+const ADDED_P99: Figure = figure("Added latency of a proxied GET, p99", "us", Some(2)).of_one();
+const ADDED_MEDIAN: Figure = figure("  added at the median", "us", None).of_one();
+const WHOLE_P99: Figure = figure("  the whole GET, p99", "us", None).of_one();
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
 const WARM_UP: usize = 100;

@@ -46,7 +46,7 @@ const fn figure(what: &'static str, unit: &'static str, one_in: Option<u32>) -> 
         Some(of) => Goal::Share(1, of),
         None => Goal::None,
     };
-    Figure { what, unit, goal }
+    Figure::new(what, unit, goal)
 }
 
 /// Makes the pool, and lets YurtHub look for its ConfigMaps, without which it does not serve.

@@ -1,28 +1,17 @@
-//! Real 429s: the API server gives a lane's users a single seat, and a rival keeps it taken.
+//! Real 429s: the API server gives an agent's users a single seat, and a rival keeps it taken.
 
 use std::time::Duration;
 
-use bothy_tests::{Api, Cluster, JSON, Link, User, eventually};
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
+use crate::{Api, Cluster, JSON, Link, User, eventually};
+
 const SCHEMAS: &str = "/apis/flowcontrol.apiserver.k8s.io/v1/flowschemas";
+const OPEN_TO_ALL: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 
-pub fn level(lane: &str) -> Value {
-    let limited = json!({
-        "nominalConcurrencyShares": 0,
-        "borrowingLimitPercent": 0,
-        "limitResponse": {"type": "Reject"},
-    });
-    json!({
-        "apiVersion": "flowcontrol.apiserver.k8s.io/v1",
-        "kind": "PriorityLevelConfiguration",
-        "metadata": {"name": lane},
-        "spec": {"type": "Limited", "limited": limited},
-    })
-}
-
+/// Lasts until it is ended.
 pub struct Storm {
     admin: Api,
     schema: String,
@@ -31,9 +20,24 @@ pub struct Storm {
 }
 
 impl Storm {
+    /// The priority level that must exist for a storm on the node or member of that name.
+    pub fn level(name: &str) -> Value {
+        let limited = json!({
+            "nominalConcurrencyShares": 0,
+            "borrowingLimitPercent": 0,
+            "limitResponse": {"type": "Reject"},
+        });
+        json!({
+            "apiVersion": "flowcontrol.apiserver.k8s.io/v1",
+            "kind": "PriorityLevelConfiguration",
+            "metadata": {"name": name},
+            "spec": {"type": "Limited", "limited": limited},
+        })
+    }
+
     /// Returns once requests are being refused.
-    pub async fn begin(cluster: &Cluster, lane: &str) -> Self {
-        let users = [format!("system:node:{lane}"), format!("system:karmada:agent:{lane}")];
+    pub async fn begin(cluster: &Cluster, name: &str) -> Self {
+        let users = [format!("system:node:{name}"), format!("system:karmada:agent:{name}")];
         let user = cluster.api(&User::new(&users[1], &[]));
         let all = json!({
             "verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"], "clusterScope": true,
@@ -41,10 +45,10 @@ impl Storm {
         let subjects = users.map(|name| json!({"kind": "User", "user": {"name": name}}));
         let spec = json!({
             "matchingPrecedence": 50,
-            "priorityLevelConfiguration": {"name": lane},
+            "priorityLevelConfiguration": {"name": name},
             "rules": [{"subjects": subjects, "resourceRules": [all]}],
         });
-        let (admin, schema) = (cluster.admin(), json!({"metadata": {"name": lane}, "spec": spec}));
+        let (admin, schema) = (cluster.admin(), json!({"metadata": {"name": name}, "spec": spec}));
         insist(&admin, "POST", SCHEMAS, &schema, 409).await;
 
         // A write whose body trickles in holds its seat, but only one that came after the schema holds this one.
@@ -55,7 +59,7 @@ impl Storm {
             let slow = slow.clone();
             tokio::spawn(async move {
                 loop {
-                    let write = slow.request("POST", "/api/v1/namespaces/default/events");
+                    let write = slow.request("POST", OPEN_TO_ALL);
                     write
                         .header("content-type", JSON)
                         .body(vec![b' '; 300_000])
@@ -79,9 +83,10 @@ impl Storm {
             refused
         })
         .await;
-        Self { admin, schema: format!("{SCHEMAS}/{lane}"), rival, _trickle: trickle }
+        Self { admin, schema: format!("{SCHEMAS}/{name}"), rival, _trickle: trickle }
     }
 
+    /// Gives the users their usual seats back.
     pub async fn end(self) {
         insist(&self.admin, "DELETE", &self.schema, &json!({}), 404).await;
     }
@@ -93,7 +98,7 @@ impl Drop for Storm {
     }
 }
 
-/// Sends a write until it has landed, since another lane may be restarting the server. `done` says that it had.
+/// Sends a write until it has landed, since the server may be restarting. `done` says that it had.
 pub async fn insist(api: &Api, method: &str, path: &str, body: &Value, done: u16) {
     let media = if method == "PATCH" { "application/merge-patch+json" } else { JSON };
     eventually(&format!("{method} {path}"), async || {
