@@ -10,6 +10,8 @@ use crate::{Api, Cluster, JSON, Link, User, eventually};
 
 const SCHEMAS: &str = "/apis/flowcontrol.apiserver.k8s.io/v1/flowschemas";
 const OPEN_TO_ALL: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+/// The server sees no request until the handshake and a whole TLS record have come.
+const FIRST_RECORD: u64 = 40_000;
 
 /// Lasts until it is ended.
 pub struct Storm {
@@ -53,7 +55,7 @@ impl Storm {
 
         // A write whose body trickles in holds its seat, but only one that came after the schema holds this one.
         let trickle = Link::to(cluster);
-        trickle.throttle(Some(20_000));
+        trickle.throttle(Some(100_000));
         let slow = user.at(&trickle.url());
         let write = || {
             let slow = slow.clone();
@@ -62,7 +64,7 @@ impl Storm {
                     let write = slow.request("POST", OPEN_TO_ALL);
                     write
                         .header("content-type", JSON)
-                        .body(vec![b' '; 300_000])
+                        .body(vec![b' '; 1_500_000])
                         .try_send()
                         .await
                         .ok();
@@ -72,7 +74,9 @@ impl Storm {
         };
         let mut rival = write();
         eventually("the API server to answer 429", async || {
-            sleep(Duration::from_millis(500)).await;
+            let before = trickle.traffic().up;
+            let has_begun = async || trickle.traffic().up > before + FIRST_RECORD;
+            eventually("the rival's write to begin", has_begun).await;
             let reply = user.request("GET", "/api/v1/namespaces/default").try_send().await;
             let refused = reply.is_ok_and(|reply| reply.status == 429);
             if !refused {
