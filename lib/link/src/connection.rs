@@ -203,7 +203,12 @@ impl Connection {
             let cause = clock::rejection(certificate, &head.headers, Timestamp::now());
             self.rejection.send_replace(Some(cause));
         }
-        Ok(if head.status.is_server_error() { Readiness::NotReady } else { Readiness::Ready })
+        // A starting server forbids everything, even this, until it has read its roles.
+        let starting = head.status == StatusCode::FORBIDDEN
+            && self.credential == Credential::Own
+            && !self.dialer.credentials.is_anonymous;
+        let unready = starting || head.status.is_server_error();
+        Ok(if unready { Readiness::NotReady } else { Readiness::Ready })
     }
 
     /// Probes whenever the connection falls quiet, until it ends. A server that was taken although

@@ -235,3 +235,31 @@ async fn repeated_outages_leak_nothing_and_a_signal_still_stops_the_hub() {
     site.stop().await;
     assert_eq!(watch.try_next().await.unwrap(), None);
 }
+
+#[tokio::test]
+async fn a_server_that_has_not_read_its_roles_costs_no_view() {
+    let cluster = Cluster::builder().start().await;
+    let site = Site::as_user(&cluster, |name| User::new(name, &[]), |agent| agent).await;
+    grant(&cluster, &site.namespace, &site.name, &["list", "watch"]).await;
+    site.maps.fill("item", 1, 10).await;
+    let _watch = Events::after_list(&site.hub, &site.maps.path, JSON).await;
+    site.go_offline().await;
+
+    // The real thing lasts only moments.
+    let rbac = "/apis/rbac.authorization.k8s.io/v1";
+    site.upstream.delete(&format!("{rbac}/clusterrolebindings")).await;
+    site.upstream.delete(&format!("{rbac}/namespaces/{}/rolebindings", site.namespace)).await;
+    let user = cluster.api(&User::new(&site.name, &[]));
+    for path in ["/readyz", &site.maps.path] {
+        eventually("the rights to go", async || user.status(path).await == 403).await;
+    }
+    site.link.heal();
+    eventually("the server to be passed over", async || {
+        let write = site.hub.request("POST", &site.maps.path).json(&json!({})).send().await;
+        assert_eq!(write.status, 503);
+        String::from_utf8_lossy(&write.body).contains("it is not ready")
+    })
+    .await;
+    site.reboot_offline().await;
+    assert_eq!(list(&site.hub, &site.maps.path, JSON).await.names(), ["item-0000"]);
+}
