@@ -130,9 +130,9 @@ impl Disk {
         shell(r#"mount -o remount,ro "$1""#, &[&self.root]).await;
     }
 
-    /// Undoes both.
+    /// Undoes both, so that no power cut brings them back.
     pub async fn allow_writes(&self) {
-        let script = r#"mount -o remount,rw "$1" && chattr -R -i "$2""#;
+        let script = r#"mount -o remount,rw "$1" && chattr -R -i "$2" && sync -f "$1""#;
         let state = self.state();
         eventually("a writable disk", async || try_shell(script, &[&self.root, &state]).await)
             .await;
