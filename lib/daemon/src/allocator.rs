@@ -27,6 +27,7 @@ fn padded(layout: Layout) -> Option<Layout> {
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's layout is not empty, and so neither is a padded one.
         unsafe {
             if layout.align() <= NATURAL {
                 return System.alloc(layout);
@@ -38,6 +39,7 @@ unsafe impl GlobalAlloc for Allocator {
     /// Large blocks come zeroed from the kernel, and stay out of memory until they are used.
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as for `alloc`.
         unsafe {
             if layout.align() <= NATURAL {
                 return System.alloc_zeroed(layout);
@@ -49,6 +51,7 @@ unsafe impl GlobalAlloc for Allocator {
 
     #[inline]
     unsafe fn dealloc(&self, data: *mut u8, layout: Layout) {
+        // SAFETY: `data` came from `alloc` with this layout, so a padded one has its distance before it.
         unsafe {
             if layout.align() <= NATURAL {
                 System.dealloc(data, layout);
@@ -60,6 +63,7 @@ unsafe impl GlobalAlloc for Allocator {
 
     #[inline]
     unsafe fn realloc(&self, data: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller vouches for `size` at this alignment, and both blocks hold what is copied.
         unsafe {
             if layout.align() <= NATURAL {
                 return System.realloc(data, layout, size);
