@@ -106,12 +106,14 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let mut live: Vec<(*mut u8, Layout, u8)> = Vec::new();
         let is_all = |data, size, byte| {
+            // SAFETY: only live blocks are read, as far as they were written or zeroed.
             unsafe { slice::from_raw_parts(data, size) }.iter().all(|found: &u8| *found == byte)
         };
         for _ in 0..3000 {
             let (size, mark) = (random.usize(1..3000), random.u8(1..));
             let (data, align) = if live.len() < 50 {
                 let layout = Layout::from_size_align(size, 1 << random.u8(..14)).unwrap();
+                // SAFETY: the size is not zero.
                 let data = unsafe { Allocator.alloc_zeroed(layout) };
                 assert!(is_all(data, size, 0));
                 (data, layout.align())
@@ -119,14 +121,17 @@ mod tests {
                 let (data, layout, mark) = live.swap_remove(random.usize(..live.len()));
                 assert!(is_all(data, layout.size(), mark));
                 if random.bool() {
+                    // SAFETY: the block is live, with this layout.
                     unsafe { Allocator.dealloc(data, layout) };
                     continue;
                 }
+                // SAFETY: the block is live, and the new size is small and not zero.
                 let data = unsafe { Allocator.realloc(data, layout, size) };
                 assert!(is_all(data, size.min(layout.size()), mark));
                 (data, layout.align())
             };
             assert_eq!(data.addr() % align, 0);
+            // SAFETY: the block has this size.
             unsafe { data.write_bytes(mark, size) };
             live.push((data, Layout::from_size_align(size, align).unwrap(), mark));
         }
@@ -135,6 +140,7 @@ mod tests {
     #[test]
     fn a_size_that_cannot_be_padded_is_refused() {
         let layout = Layout::from_size_align(isize::MAX as usize - 127, 128).unwrap();
+        // SAFETY: the size is not zero.
         assert!(unsafe { Allocator.alloc(layout) }.is_null());
     }
 }

@@ -1,5 +1,8 @@
 //! The benchmark's flags.
 
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, value_parser};
@@ -40,7 +43,7 @@ pub struct Options {
     #[arg(long, value_name = "LOAD", value_delimiter = ',')]
     only: Vec<Load>,
     /// Writes the JSON here, and not after the table.
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = writable)]
     pub json: Option<PathBuf>,
 }
 
@@ -52,5 +55,18 @@ impl Options {
 
 fn program(path: &str) -> Result<PathBuf, String> {
     let path = std::fs::canonicalize(path).map_err(|error| error.to_string())?;
-    if path.is_file() { Ok(path) } else { Err("not a file".into()) }
+    let mut magic = [0; 4];
+    let read = File::open(&path).and_then(|mut file| file.read_exact(&mut magic));
+    let runs = path.metadata().is_ok_and(|about| about.mode() & 0o111 != 0);
+    if read.is_ok() && runs && magic == *b"\x7fELF" {
+        Ok(path)
+    } else {
+        Err("not a compiled program".into())
+    }
+}
+
+/// Tried at once, since it is written only after an hour of measuring.
+fn writable(path: &str) -> Result<PathBuf, String> {
+    let file = File::options().append(true).create(true).open(path);
+    file.map(|_| path.into()).map_err(|error| error.to_string())
 }
