@@ -1,6 +1,6 @@
 //! The modules of `main.rs` as a library for the fuzz targets. In any other build it is empty.
 #![cfg(fuzzing)]
-#![allow(unused)]
+#![allow(unused, reason = "the targets call only the parsers; `main.rs` uses the rest")]
 
 mod cache;
 mod client;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bothy_tests::{Cluster, JSON, Link, User, eventually};
+use bothy_tests::{Cluster, JSON, Link, Storm, User, eventually};
 use serde_json::{Value, json};
 
 use super::support::*;
@@ -146,14 +146,7 @@ async fn trouble_with_etcd_neither_hangs_nor_misleads_clients() {
 /// Gives a user a priority level with one seat and no queue.
 async fn ration(site: &Site<'_>) {
     let (name, base) = (&site.name, "/apis/flowcontrol.apiserver.k8s.io/v1");
-    let limited = json!({
-        "nominalConcurrencyShares": 0,
-        "borrowingLimitPercent": 0,
-        "limitResponse": {"type": "Reject"},
-    });
-    let level =
-        json!({"metadata": {"name": name}, "spec": {"type": "Limited", "limited": limited}});
-    site.upstream.create(&format!("{base}/prioritylevelconfigurations"), level).await;
+    site.upstream.create(&format!("{base}/prioritylevelconfigurations"), Storm::level(name)).await;
     let rule = json!({
         "subjects": [{"kind": "User", "user": {"name": name}}],
         "resourceRules": [

@@ -422,13 +422,10 @@ async fn a_fetch_that_is_refused_with_429_does_not_end_the_watch() {
     eventually("a fetch to be refused", async || {
         edits += 1;
         site.set_manifests("edited", &[site.config_map("edited", &edits.to_string())]).await;
-        site.control_plane.audit_with(&format!("system:karmada:agent:{}", site.name)).iter().any(
-            |request| {
-                let exact =
-                    request["requestURI"].as_str().is_some_and(|uri| uri.contains("=Exact"));
-                exact && request["responseStatus"]["code"] == 429
-            },
-        )
+        site.control_plane.audit_with(&site.user_name()).iter().any(|request| {
+            let exact = request["requestURI"].as_str().is_some_and(|uri| uri.contains("=Exact"));
+            exact && request["responseStatus"]["code"] == 429
+        })
     })
     .await;
     storm.end().await;

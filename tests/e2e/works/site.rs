@@ -62,7 +62,7 @@ impl<'a> Site<'a> {
         User::new(&self.user_name(), &["system:karmada:agents"])
     }
 
-    fn user_name(&self) -> String {
+    pub fn user_name(&self) -> String {
         format!("system:karmada:agent:{}", self.name)
     }
 
