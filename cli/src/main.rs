@@ -1,24 +1,38 @@
 //! The operator's command.
 
+mod centre;
 mod interpret;
+mod member;
+mod node;
+mod output;
+mod progress;
+mod site;
 mod upgrade;
 
-use std::{
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::process::ExitCode;
 
+use anyhow::{Context, Result};
 use clap::Parser;
+
+use crate::output::{harmless_lines, note, print};
 
 /// The operator's command for Bothy.
 #[derive(Parser)]
 #[command(name = "bothy", version)]
 enum Command {
-    /// Checks interpreter customizations, or runs one operation on an object. Needs no cluster.
-    Interpret(interpret::Options),
-    /// Lists, pre-pulls, confirms and rolls back the upgrades of the node that it runs on.
+    #[command(flatten)]
+    Centre(centre::Command),
+    #[command(flatten)]
+    Node(node::Command),
+    #[command(flatten)]
+    Member(member::Command),
+    #[command(flatten)]
+    Site(site::Command),
+    /// Lists, pre-pulls, confirms and rolls back the upgrades of the node that it runs on
     #[command(after_help = upgrade::EXIT_CODES)]
     Upgrade(upgrade::Options),
+    /// Checks interpreter customizations, or runs one operation on an object. Needs no cluster
+    Interpret(interpret::Options),
 }
 
 /// What a command has to say.
@@ -29,30 +43,32 @@ struct Report {
 
 fn main() -> ExitCode {
     match Command::parse() {
-        Command::Interpret(options) => conclude(options.run()),
+        Command::Centre(command) => conclude(block_on(command.run())),
+        Command::Node(command) => conclude(block_on(command.run())),
+        Command::Member(command) => conclude(block_on(command.run())),
+        Command::Site(command) => conclude(block_on(command.run())),
         Command::Upgrade(options) => options.run(),
+        Command::Interpret(options) => conclude(options.run()),
     }
 }
 
-fn conclude(report: anyhow::Result<Report>) -> ExitCode {
+fn block_on(command: impl Future<Output = Result<Report>>) -> Result<Report> {
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is small")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.context("cannot start the runtime")?;
+    let outcome = runtime.block_on(command);
+    // A name lookup on a dead link must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn conclude(report: Result<Report>) -> ExitCode {
     let passed = report.and_then(|report| Ok(print(&report.text).map(|()| report.passed)?));
     match passed {
         Ok(true) => return ExitCode::SUCCESS,
         Ok(false) => {}
-        Err(error) => note(&format!("error: {error:#}")),
+        Err(error) => note(&harmless_lines(&format!("error: {error:#}"))),
     }
     ExitCode::FAILURE
-}
-
-/// Writes to standard output, whose reader may have left.
-fn print(text: &str) -> io::Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written,
-    }
-}
-
-/// Writes a line to standard error, unless that is closed.
-fn note(line: &str) {
-    let _ = writeln!(io::stderr(), "{line}");
 }

@@ -3,6 +3,8 @@
 
 mod callers;
 mod campaign;
+mod centre;
+mod charts;
 mod cluster;
 mod crds;
 mod credentials;
@@ -15,8 +17,11 @@ mod flags;
 mod harness;
 mod hub;
 mod manager;
+mod moving;
 mod node;
+mod packages;
 mod setup;
+mod status;
 mod stores;
 mod upgrades;
 mod works;

@@ -7,12 +7,14 @@ mod display;
 use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
 use bothy_api::ota::{self, Action, Upgrade};
-use bothy_flags::values;
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{Args, Subcommand};
 use tokio::time::{Instant, sleep, timeout};
 
 use self::agent::Agent;
-use crate::{note, print};
+use crate::{
+    output::{Format, Output, harmless, note, print},
+    progress::duration,
+};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// The pod that is upgraded may be the agent's own, and a DaemonSet is without one for a while.
@@ -33,11 +35,7 @@ pub struct Options {
 #[derive(Subcommand)]
 enum Command {
     /// Shows the node's upgradable pods, and what is on offer for each
-    List {
-        /// The format of the list
-        #[arg(short, long, value_name = "FORMAT", default_value = "table")]
-        output: Format,
-    },
+    List(Output),
     /// Fetches the images of a pod's pending release, while the pod runs on
     Pull(Target),
     /// Confirms a pod's pending release. One that fails is rolled back
@@ -65,12 +63,6 @@ struct Target {
     timeout: Option<Duration>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Table,
-    Json,
-}
-
 #[derive(Clone, Copy, PartialEq)]
 enum Exit {
     Failed = 1,
@@ -89,7 +81,7 @@ impl Options {
         match text.and_then(|text| print(&text).map_err(failed)) {
             Ok(()) => ExitCode::SUCCESS,
             Err(Failure(exit, why)) => {
-                note(&format!("error: {}", display::harmless(&why)));
+                note(&format!("error: {}", harmless(&why)));
                 ExitCode::from(exit as u8)
             }
         }
@@ -99,12 +91,14 @@ impl Options {
         let agent = Agent(self.address);
         let all = agent.upgrades().await?;
         let (action, target) = match &self.command {
-            Command::List { output: Format::Json } => return Ok(display::json(&all)),
-            Command::List { .. } if all.is_empty() => {
+            Command::List(Output { format: Format::Table | Format::Wide }) if all.is_empty() => {
                 note("No pod on this node is upgraded over the air.");
                 return Ok(String::new());
             }
-            Command::List { .. } => return Ok(display::table(&all)),
+            Command::List(output) => {
+                let text = output.render(&serde_json::json!(all), |_| display::table(&all));
+                return text.map_err(|error| Failure(Exit::Failed, error.to_string()));
+            }
             Command::Pull(target) => (Action::Pull, target),
             Command::Apply { target, retry: false } => (Action::Upgrade, target),
             Command::Apply { target, retry: true } => (Action::Retry, target),
@@ -121,7 +115,7 @@ impl Options {
                 })??
             }
         };
-        Ok(display::harmless(&words) + "\n")
+        Ok(harmless(&words) + "\n")
     }
 }
 
@@ -157,14 +151,9 @@ async fn follow(agent: &Agent, action: Action, before: &Upgrade) -> Result<Strin
             Err(Failure(_, why)) => format!("Waiting: {why}"),
         };
         if step != shown {
-            note(&display::harmless(&step));
+            note(&harmless(&step));
             shown = step;
         }
         sleep(LOOK_EVERY).await;
     }
-}
-
-fn duration(text: &str) -> Result<Duration, String> {
-    let nanoseconds = u64::try_from(values::nanoseconds(text)?).ok().filter(|length| *length > 0);
-    nanoseconds.map(Duration::from_nanos).ok_or_else(|| "it must be above zero".into())
 }

@@ -3,6 +3,10 @@
 use std::time::Duration;
 
 use bothy_daemon::{election::Timing, logging::Format};
+use rustls::{
+    SupportedProtocolVersion,
+    version::{TLS12, TLS13},
+};
 
 use crate::{
     Error, Given,
@@ -23,6 +27,28 @@ pub fn log_format<P: Program>(given: &Given<P>) -> Result<Format, Error> {
         "json" => Ok(Format::Json),
         _ => Err("expected text or json".into()),
     })
+}
+
+/// The versions that a TLS listener speaks.
+pub type TlsVersions = &'static [&'static SupportedProtocolVersion];
+
+/// `--tls-min-version`, spelt as Karmada's programs or as Kubernetes' spell it.
+pub fn tls_versions<P: Program>(given: &Given<P>) -> Result<TlsVersions, Error> {
+    static FROM_1_2: &[&SupportedProtocolVersion] = &[&TLS13, &TLS12];
+    static FROM_1_3: &[&SupportedProtocolVersion] = &[&TLS13];
+    given.get("tls-min-version", |version| match version {
+        "1.2" | "VersionTLS12" => Ok(FROM_1_2),
+        "1.3" | "VersionTLS13" => Ok(FROM_1_3),
+        _ => Err("expected 1.2 or 1.3; no older version is built in".into()),
+    })
+}
+
+/// How long a certificate is to last. The API server refuses less, and cannot count more.
+pub fn certificate_lifetime(text: &str) -> Result<Duration, String> {
+    let seconds = values::nanoseconds(text)? / 1_000_000_000;
+    let seconds = i32::try_from(seconds).ok().filter(|seconds| *seconds >= 600);
+    let lifetime = seconds.map(|seconds| Duration::from_secs(seconds.unsigned_abs().into()));
+    lifetime.ok_or_else(|| "it must be from 10m to 596523h".into())
 }
 
 /// The three `--leader-elect-` durations, which must fit together as client-go wants them to.
