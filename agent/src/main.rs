@@ -14,6 +14,7 @@ mod node;
 mod readiness;
 mod root_dir;
 mod supervisor;
+mod systemd;
 mod upgrades;
 mod works;
 
@@ -94,6 +95,8 @@ async fn run(Settings { node, member, mut common, .. }: Settings) -> Result<()> 
         .await
         .transpose()?;
 
+    let pulses = node.iter().flat_map(node::Bound::pulses);
+    let pulses = pulses.chain(member.iter().filter_map(member::Bound::pulse)).collect();
     let registry = Arc::new(registry);
     if let Some(node) = node {
         node.start(registry.clone(), &mut supervisor);
@@ -101,6 +104,7 @@ async fn run(Settings { node, member, mut common, .. }: Settings) -> Result<()> 
     if let Some(member) = member {
         member.start(registry, &mut supervisor);
     }
+    supervisor.spawn("the word to systemd", |shutdown| systemd::attend(pulses, shutdown));
     tokio::spawn(memory::release_regularly());
     info!(version = VERSION, "bothy-agent is running");
     supervisor.run().await

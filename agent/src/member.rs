@@ -25,6 +25,7 @@ use crate::{
     host, metrics, mirror,
     readiness::Readiness,
     supervisor::Supervisor,
+    systemd::Pulse,
     works::{self, Works},
 };
 
@@ -131,6 +132,10 @@ impl Member {
 }
 
 impl Bound {
+    pub fn pulse(&self) -> Option<Pulse> {
+        Some((self.probes.as_ref()?.local_addr().ok()?, "/healthz"))
+    }
+
     pub fn start(self, registry: Arc<Registry>, supervisor: &mut Supervisor) {
         let Member {
             settings,

@@ -6,6 +6,7 @@ mod pki;
 mod serving;
 mod stand_in;
 pub mod token;
+mod yurthub;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -21,6 +22,7 @@ use crate::{
     flags::{self, Common},
     host, metrics,
     supervisor::Supervisor,
+    systemd::Pulse,
     upgrades::Upgrades,
 };
 
@@ -69,7 +71,7 @@ impl Node {
         if let Some(port) = settings.pods {
             let (address, interface) = (port.listener.address, port.interface);
             let certificate = identity.serve_at(address.ip(), registry).await;
-            pods = Some(PodPort { address, interface, certificate });
+            pods = Some(PodPort { address, interface, certificate, versions: port.versions });
         }
         let mut ports = Ports {
             plain: host::listen(settings.proxy).await?,
@@ -103,6 +105,11 @@ impl Node {
 }
 
 impl Bound {
+    pub fn pulses(&self) -> impl Iterator<Item = Pulse> {
+        let ports = [&self.ports.plain, &self.ports.admin].into_iter();
+        ports.filter_map(|port| Some((port.local_addr().ok()?, bothy_hub::ALIVE)))
+    }
+
     pub fn start(self, registry: Arc<Registry>, supervisor: &mut Supervisor) {
         let Self { hub, identity, store, ports, upgrades } = self;
         identity.start(supervisor);

@@ -2,6 +2,7 @@
 
 mod centre;
 mod interpret;
+mod invocation;
 mod member;
 mod node;
 mod output;
@@ -12,7 +13,8 @@ mod upgrade;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
+use clap_complete::Shell;
 
 use crate::output::{harmless_lines, note, print};
 
@@ -33,6 +35,9 @@ enum Command {
     Upgrade(upgrade::Options),
     /// Checks interpreter customizations, or runs one operation on an object. Needs no cluster
     Interpret(interpret::Options),
+    /// Prints the script with which a shell completes this command's words
+    #[command(after_help = "For bash, put this in ~/.bashrc: source <(bothy completion bash)")]
+    Completion { shell: Shell },
 }
 
 /// What a command has to say.
@@ -42,7 +47,12 @@ struct Report {
 }
 
 fn main() -> ExitCode {
-    match Command::parse() {
+    let mut arguments = std::env::args_os();
+    let name = invocation::name(&arguments.next().unwrap_or_default());
+    let parser = Command::command().bin_name(name).no_binary_name(true);
+    let matches = parser.get_matches_from(invocation::in_order(arguments.collect()));
+    match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
+        Command::Completion { shell } => conclude(Ok(completion(shell))),
         Command::Centre(command) => conclude(block_on(command.run())),
         Command::Node(command) => conclude(block_on(command.run())),
         Command::Member(command) => conclude(block_on(command.run())),
@@ -50,6 +60,12 @@ fn main() -> ExitCode {
         Command::Upgrade(options) => options.run(),
         Command::Interpret(options) => conclude(options.run()),
     }
+}
+
+fn completion(shell: Shell) -> Report {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "bothy", &mut script);
+    Report { text: String::from_utf8_lossy(&script).into(), passed: true }
 }
 
 fn block_on(command: impl Future<Output = Result<Report>>) -> Result<Report> {

@@ -12,11 +12,11 @@ use tokio::time::timeout;
 use crate::{
     Hub, Route,
     answer::Response,
-    ports::{Peer, Port},
+    ports::{ALIVE, Peer, Port},
 };
 
 /// What anyone may ask for. All else is for those who may act as the node.
-const OPEN: [&str; 3] = ["/v1/healthz", "/v1/readyz", "/metrics"];
+const OPEN: [&str; 3] = [ALIVE, "/v1/readyz", "/metrics"];
 const MAX_BODY_BYTES: usize = 64 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 

@@ -28,7 +28,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use filter::{FilterSettings, Members, filter_names};
 pub use own::Own;
-pub use ports::{PodPort, Ports, Route};
+pub use ports::{ALIVE, PodPort, Ports, Route};
 pub use share::SharedResource;
 
 use crate::{cache::Cache, metrics::Metrics, ports::Reports, proxy::Proxy};

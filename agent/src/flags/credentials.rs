@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use bothy_enrol::{Bootstrap, Pin, Token, Trust};
 
-use super::{Error, given::Given, values};
+use super::{Error, given::Given, settings::directory, values};
 
 const KUBELET_FLAGS: [&str; 2] = ["kubelet-ca-file", "kubelet-client-certificate"];
 const PINS: &str = "discovery-token-ca-cert-hash";
@@ -66,7 +66,8 @@ impl Credentials {
             return Ok(Self::Kubelet { authority: authority?, certificate: certificate? });
         }
         let trust = trust(given, PINS, UNSAFE)?;
-        if token(given, "join-token")?.is_some() && trust.pins.is_empty() && !trust.any {
+        let unpinned = trust.pins.is_empty() && !trust.any;
+        if token(given, "join-token")?.is_some() && unpinned && !knows_authority(given)? {
             return Err(Error(format!("--join-token needs --{PINS}, or else --{UNSAFE}")));
         }
         Ok(Self::Enrolled)
@@ -103,6 +104,12 @@ impl Enrolment {
             _ => format!("--{UNSAFE} has no effect: --{PINS} is given"),
         })
     }
+}
+
+/// YurtHub 1.3 was given tokens without hashes. The CA that it left does the same work.
+fn knows_authority(given: &Given) -> Result<bool, Error> {
+    let holds = |flag| Ok(given.get(flag, directory)?.join("pki/ca.crt").is_file());
+    Ok(holds("root-dir")? || holds("yurthub-dir")?)
 }
 
 /// Not by `Given::get`, whose error quotes the value.

@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
+use bothy_flags::common::{TlsVersions, tls_versions};
 use nix::unistd::{User, geteuid};
 
 use super::{Error, Listener, given::Given, values};
@@ -16,6 +17,7 @@ pub struct PodPort {
     pub listener: Listener,
     /// The dummy interface that holds its address, if there is one.
     pub interface: Option<String>,
+    pub versions: TlsVersions,
 }
 
 pub fn allowed_uids(given: &Given) -> Result<Vec<u32>, Error> {
@@ -38,7 +40,7 @@ pub fn pod_port(given: &Given, proxy: IpAddr, admin: IpAddr) -> Result<Option<Po
         false => (proxy, None),
     };
     let listener = Listener { address: SocketAddr::new(ip, port), flag };
-    Ok((port != 0).then_some(PodPort { listener, interface }))
+    Ok((port != 0).then_some(PodPort { listener, interface, versions: tls_versions(given)? }))
 }
 
 pub fn warnings(given: &Given, allowed_uids: &[u32], pods: Option<&PodPort>) -> Vec<String> {

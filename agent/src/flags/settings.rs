@@ -38,6 +38,8 @@ pub struct Common {
     pub default_root: bool,
     pub key_file: PathBuf,
     pub heartbeat: Heartbeat,
+    /// What certificate requests ask for.
+    pub certificate_lifetime: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -45,6 +47,7 @@ pub struct Node {
     pub name: String,
     pub credentials: Credentials,
     pub enrolment: Enrolment,
+    pub yurthub_dir: PathBuf,
     /// Empty for the kubeconfig's own.
     pub servers: Vec<Server>,
     pub balance: Balance,
@@ -149,8 +152,25 @@ impl Settings {
             settings.warnings.extend(certificate::idle(given, &member.credentials));
             settings.warnings.extend(pace::idle_bursts(given));
         }
+        common::tls_versions(given)?;
+        settings.warnings.extend(settings.idle_in_either_role(given));
         settings.check_listeners()?;
         Ok(settings)
+    }
+
+    fn idle_in_either_role(&self, given: &Given) -> Vec<String> {
+        let has_tls_port = self.node.as_ref().is_some_and(|node| node.pods.is_some());
+        let renews = self.node.is_some()
+            || self.member.as_ref().is_some_and(|member| member.credentials.policy.is_some());
+        let uses = [
+            ("tls-min-version", has_tls_port, "there is no TLS port"),
+            ("certificate-lifetime", renews, "certRotation is off"),
+        ];
+        let idle = uses.into_iter().filter_map(|(name, used, why)| {
+            let entry = given.entry(name).filter(|entry| !used && !entry.value.is_empty())?;
+            Some(format!("{} has no effect: {why}", entry.label()))
+        });
+        idle.collect()
     }
 
     fn check_listeners(&self) -> Result<(), Error> {
@@ -216,6 +236,9 @@ impl Common {
             key_file: given.path("cache-key-file").unwrap_or_else(|| root_dir.join("cache.key")),
             root_dir,
             default_root: given.entry("root-dir").is_none(),
+            certificate_lifetime: given.get("certificate-lifetime", |text| {
+                (!text.is_empty()).then(|| common::certificate_lifetime(text)).transpose()
+            })?,
             heartbeat: Heartbeat {
                 interval: seconds("heartbeat-interval-seconds", 3600)?,
                 timeout: seconds("heartbeat-timeout-seconds", 600)?,
@@ -265,6 +288,7 @@ impl Node {
                 .and_then(|_| given.get("node-name", object_name))?,
             credentials: Credentials::new(given, !servers.is_empty())?,
             enrolment: Enrolment::new(given)?,
+            yurthub_dir: given.get("yurthub-dir", directory)?,
             servers,
         })
     }
@@ -296,7 +320,7 @@ impl Member {
     }
 }
 
-fn directory(text: &str) -> Result<PathBuf, String> {
+pub(super) fn directory(text: &str) -> Result<PathBuf, String> {
     if text.is_empty() { Err("expected a directory".into()) } else { Ok(text.into()) }
 }
 

@@ -53,6 +53,7 @@ pub struct Keeper {
     /// The ready-made kubeconfig.
     given: Option<PathBuf>,
     cluster_name: String,
+    lifetime: Option<Duration>,
     /// What this process has obtained and not yet seen in the Secret, and whether a token led to it.
     pub unshared: Mutex<Option<(Proof, bool)>>,
     /// Held by whoever decides what `file` is to hold.
@@ -103,8 +104,15 @@ impl Certificate {
             _ => Link::start_as(&user(cluster_name), source, on, until).await,
         };
         let (unshared, turn) = Default::default();
-        let keeper =
-            Keeper { link, file, given, cluster_name: cluster_name.into(), unshared, turn };
+        let keeper = Keeper {
+            link,
+            file,
+            given,
+            cluster_name: cluster_name.into(),
+            lifetime: common.certificate_lifetime,
+            unshared,
+            turn,
+        };
         let metrics = Metrics::registered(registry, "member");
         Ok(Self { settings, link_settings, keeper: Arc::new(keeper), metrics })
     }
@@ -223,7 +231,7 @@ impl Holder for Keeper {
             names: Names::default(),
             signer: Request::CLIENT_SIGNER,
             purpose: Purpose::Client,
-            lifetime: Some(held.map_or(FIRST_LIFETIME, |held| held.lifetime())),
+            lifetime: self.lifetime.or(Some(held.map_or(FIRST_LIFETIME, |held| held.lifetime()))),
         };
         std::future::ready(Ok(request)).boxed()
     }

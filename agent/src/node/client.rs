@@ -1,6 +1,6 @@
 //! The node's client certificate: the agent's own, or one that it only reports on.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use bothy_enrol::{
     Api, Authority, Cluster, Error, Held, Holder, Issued, Names, Pair, Purpose, Request, Subject,
@@ -26,7 +26,11 @@ pub struct Own {
     pub request: Request,
 }
 
-pub fn request(node: &str, mut organizations: BTreeSet<String>) -> Request {
+pub fn request(
+    node: &str,
+    mut organizations: BTreeSet<String>,
+    lifetime: Option<Duration>,
+) -> Request {
     organizations.extend([HUBS.into(), NODES.into()]);
     Request {
         prefix: format!("bothy-client-{node}"),
@@ -34,7 +38,7 @@ pub fn request(node: &str, mut organizations: BTreeSet<String>) -> Request {
         names: Names::default(),
         signer: Request::CLIENT_SIGNER,
         purpose: Purpose::Client,
-        lifetime: None,
+        lifetime,
     }
 }
 

@@ -19,6 +19,7 @@ use super::{
     serving::Serving,
     stand_in::StandIn,
     token::{self, Tokens},
+    yurthub::YurtHub,
 };
 use crate::{
     flags::{self, Common, Credentials, Enrolment},
@@ -39,6 +40,8 @@ pub struct Identity {
     /// Whether the link may be without a certificate at first.
     waits: bool,
     tokens: Option<Arc<Tokens>>,
+    lifetime: Option<Duration>,
+    yurthub: YurtHub,
     tasks: Vec<(&'static str, BoxFuture<'static, ()>)>,
 }
 
@@ -55,7 +58,9 @@ impl Identity {
         let link = start_link(node, common, &pki, settings.clone(), hang_up.clone()).await?;
         let waits = !matches!(node.credentials, Credentials::Kubeconfig(_));
         let (name, tasks) = (node.name.clone(), Vec::new());
-        let mut this = Self { link, node: name, pki, settings, waits, tokens: None, tasks };
+        let (lifetime, yurthub) = (common.certificate_lifetime, YurtHub::new(node, common));
+        let mut this =
+            Self { link, node: name, pki, settings, waits, tokens: None, lifetime, yurthub, tasks };
 
         let metrics = Metrics::registered(registry, "client");
         let lent = Arc::new(Lent(this.link.clone()));
@@ -80,11 +85,13 @@ impl Identity {
     /// What keeps a client certificate that the agent obtains. None if it could use none.
     async fn client(&self, node: &flags::Node) -> Result<Option<Arc<dyn Holder>>> {
         let (pki, link, user) = (self.pki.clone(), self.link.clone(), super::user(&node.name));
-        let request = client::request(&node.name, node.enrolment.organizations.clone());
+        let request =
+            client::request(&node.name, node.enrolment.organizations.clone(), self.lifetime);
         let is_the_nodes = link.certificate().is_some_and(|lent| lent.common_name == user);
         match &node.credentials {
             Credentials::Enrolled => {
                 let own = Own { pki, settings: self.settings.clone(), link, request };
+                self.yurthub.hand_over_client(&self.pki, node).await;
                 own.restore().await;
                 Ok(Some(Arc::new(own)))
             }
@@ -106,7 +113,9 @@ impl Identity {
         address: IpAddr,
         registry: &mut Registry,
     ) -> watch::Receiver<Option<Arc<CertifiedKey>>> {
-        let serving = Serving::new(&self.node, address, self.pki.clone(), self.link.clone());
+        let serving =
+            Serving::new(&self.node, address, self.pki.clone(), self.link.clone(), self.lifetime);
+        self.yurthub.hand_over_serving(&self.pki, &self.link).await;
         self.pki.warn_of_damage(pki::SERVING).await;
         // Now, so that a pod that comes at once after a reboot is not turned away.
         serving.held().await;

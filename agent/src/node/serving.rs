@@ -3,6 +3,7 @@
 use std::{
     net::{IpAddr, Ipv4Addr},
     sync::Arc,
+    time::Duration,
 };
 
 use bothy_enrol::{Api, Error, Held, Holder, Issued, Names, Purpose, Request, Subject};
@@ -32,7 +33,13 @@ pub struct Serving {
 }
 
 impl Serving {
-    pub fn new(node: &str, address: IpAddr, pki: Pki, link: Link) -> Self {
+    pub fn new(
+        node: &str,
+        address: IpAddr,
+        pki: Pki,
+        link: Link,
+        lifetime: Option<Duration>,
+    ) -> Self {
         let ips = [address, Ipv4Addr::LOCALHOST.into()].into();
         let request = Request {
             prefix: format!("bothy-serving-{node}"),
@@ -43,7 +50,7 @@ impl Serving {
             names: Names { dns: NAMES.map(String::from).into(), ips },
             signer: Request::SERVING_SIGNER,
             purpose: Purpose::Server,
-            lifetime: None,
+            lifetime,
         };
         Self { pki, link, request, port: watch::Sender::new(None) }
     }

@@ -4,12 +4,12 @@ use std::{net::SocketAddr, sync::Arc};
 
 use bothy_daemon::server::{self, Budget, Socket, Source, descriptors};
 use bothy_wire::Status;
-use http::{HeaderMap, Request, header::AUTHORIZATION};
+use http::{HeaderMap, Request, StatusCode, header::AUTHORIZATION};
 use hyper::body::Incoming;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
 
-use super::{Port, Refusals, browser, owner::Owners, refusals::Refusal};
+use super::{ALIVE, Port, Refusals, browser, owner::Owners, refusals::Refusal};
 use crate::{
     Hub,
     admin::Admin,
@@ -133,6 +133,9 @@ impl Guard {
 }
 
 async fn answer_plain(hub: Arc<Hub>, peer: Peer, request: Request<Incoming>) -> Response {
+    if request.uri().path() == ALIVE {
+        return server::text(StatusCode::OK, "OK");
+    }
     match peer.door(request.headers()) {
         Ok(door) => hub.proxy.answer(request, door).await,
         Err(refusal) => {

@@ -14,7 +14,7 @@ use bothy_daemon::server::{Answering, Body};
 use bytes::Bytes;
 use http::{Request, Response};
 use prometheus_client::{metrics::gauge::Gauge, registry::Registry};
-use rustls::sign::CertifiedKey;
+use rustls::{SupportedProtocolVersion, sign::CertifiedKey};
 use tokio::{net::TcpListener, sync::watch};
 use tokio_util::sync::CancellationToken;
 
@@ -22,6 +22,9 @@ pub(crate) use local::Peer;
 pub(crate) use refusals::{Port, Refusals};
 
 use crate::{Hub, admin::Admin, filter::Input};
+
+/// What the plain port and the admin port answer by themselves, to anyone.
+pub const ALIVE: &str = "/v1/healthz";
 
 /// Where a hub listens, and for whom.
 pub struct Ports {
@@ -47,6 +50,8 @@ pub struct PodPort {
     pub interface: Option<String>,
     /// What new handshakes get. While there is none, connections are closed.
     pub certificate: watch::Receiver<Option<Arc<CertifiedKey>>>,
+    /// The versions of TLS that it speaks.
+    pub versions: &'static [&'static SupportedProtocolVersion],
 }
 
 /// An admin route that only allowed users reach.

@@ -12,7 +12,7 @@ use bothy_daemon::{
 };
 use nix::sys::socket::{setsockopt, sockopt};
 use rustls::{
-    ServerConfig,
+    ServerConfig, SupportedProtocolVersion,
     server::{ClientHello, NoServerSessionStorage, ResolvesServerCert},
     sign::CertifiedKey,
 };
@@ -36,7 +36,7 @@ const KEEPALIVE_SECONDS: u32 = 60;
 
 impl PodPort {
     pub(super) async fn serve(self, hub: &Arc<Hub>, shutdown: &CancellationToken) {
-        let Self { address, interface, certificate } = self;
+        let Self { address, interface, certificate, versions } = self;
         let interface = interface.map(|name| Interface { name, address: address.ip() });
         let (has_interface, checked) = (interface.is_some(), Notify::new());
         let filters = &hub.proxy.cache.filters;
@@ -68,7 +68,8 @@ impl PodPort {
                     }
                 };
                 let announce = shutdown.run_until_cancelled(announce);
-                tokio::join!(announce, accept(listener, Current(certificate), hub, shutdown));
+                let accept = accept(listener, Current(certificate), versions, hub, shutdown);
+                tokio::join!(announce, accept);
             }
         };
         tokio::join!(keep, listen);
@@ -95,11 +96,12 @@ async fn bind(address: SocketAddr, checked: &Notify, failed: impl Fn()) -> TcpLi
 async fn accept(
     listener: TcpListener,
     current: Current,
+    versions: &[&'static SupportedProtocolVersion],
     hub: &Arc<Hub>,
     shutdown: &CancellationToken,
 ) {
     let (budget, current) = (Budget::new(descriptors(8, 2048), SHARES), Arc::new(current));
-    let acceptor = match acceptor(current.clone()) {
+    let acceptor = match acceptor(current.clone(), versions) {
         Ok(acceptor) => acceptor,
         Err(error) => return tracing::error!(%error, "cannot set up TLS"),
     };
@@ -144,11 +146,14 @@ async fn converse(
 }
 
 /// It asks for no client certificate: the hub could not pass one on.
-fn acceptor(current: Arc<Current>) -> Result<TlsAcceptor, rustls::Error> {
+fn acceptor(
+    current: Arc<Current>,
+    versions: &[&'static SupportedProtocolVersion],
+) -> Result<TlsAcceptor, rustls::Error> {
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is small")]
     let provider = rustls::crypto::ring::default_provider();
-    let builder = ServerConfig::builder_with_provider(provider.into())
-        .with_safe_default_protocol_versions()?;
+    let builder =
+        ServerConfig::builder_with_provider(provider.into()).with_protocol_versions(versions)?;
     let mut config = builder.with_no_client_auth().with_cert_resolver(current);
     config.alpn_protocols = vec![b"http/1.1".into()];
     // A resumed session would go on under the certificate that has been replaced.
