@@ -1,10 +1,12 @@
 //! The operator's command.
 
 mod centre;
+mod connect;
 mod interpret;
 mod invocation;
 mod member;
 mod node;
+mod objects;
 mod output;
 mod progress;
 mod site;

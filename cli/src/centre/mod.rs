@@ -1,4 +1,13 @@
-//! The commands for the centre.
+//! The commands for the control plane: `init`, `deinit` and `token`.
+
+mod cluster_info;
+mod deinit;
+mod init;
+mod manifests;
+mod record;
+pub mod rights;
+mod stakes;
+mod token;
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -6,10 +15,22 @@ use clap::Subcommand;
 use crate::Report;
 
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Installs or upgrades the CRDs, the rights and the manager on a control plane
+    Init(init::Options),
+    /// Removes what init made
+    Deinit(deinit::Options),
+    /// Manages the bootstrap tokens with which nodes join and members register
+    #[command(subcommand)]
+    Token(token::Command),
+}
 
 impl Command {
     pub async fn run(self) -> Result<Report> {
-        match self {}
+        match self {
+            Self::Init(options) => options.run().await,
+            Self::Deinit(options) => options.run().await,
+            Self::Token(command) => command.run().await,
+        }
     }
 }

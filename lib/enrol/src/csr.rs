@@ -78,6 +78,21 @@ pub(crate) struct Csr<'a> {
     pub waiting: &'a (dyn Fn(String) + Sync),
 }
 
+impl Api {
+    /// Obtains one certificate for a key that is kept nowhere. `waiting` is told what holds it up.
+    /// Also returns the name of the CertificateSigningRequest.
+    pub async fn certificate(
+        &self,
+        request: &Request,
+        waiting: &(dyn Fn(String) + Sync),
+    ) -> Result<(Pair, String), Error> {
+        let (key, clock) = (&Key::generate()?, &Clock::new());
+        let name = request.name(key, "");
+        let csr = Csr { api: self, request, key, name: &name, clock, waiting };
+        Ok((csr.complete().await?, name))
+    }
+}
+
 impl Csr<'_> {
     /// Makes the request unless it exists, and waits for its outcome, however long that takes.
     pub async fn complete(&self) -> Result<Pair, Error> {

@@ -8,7 +8,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bothy_daemon::BoxError;
-use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
+use kube::config::{AuthInfo, Context, KubeConfigOptions, Kubeconfig};
 
 use crate::{Error, Server, unsaved};
 
@@ -23,14 +23,46 @@ pub async fn load(
     context: Option<&str>,
     server: Option<&Server>,
 ) -> Result<kube::Config, Error> {
-    // A YAML error goes on to quote the lines around it, which may hold a key.
-    let bad = |why: &dyn std::fmt::Display| {
-        Error::Config(format!(
-            "kubeconfig {path:?}: {}",
-            why.to_string().lines().next().unwrap_or_default()
-        ))
-    };
-    let mut file = parse(path).map_err(|e| bad(&e))?;
+    let file = parse(path).map_err(|e| unusable(path, &e))?;
+    let Chosen { mut config, names_a_proxy, .. } = choose(file, path, context, server).await?;
+    config.proxy_url = config.proxy_url.filter(|_| names_a_proxy);
+    Ok(config)
+}
+
+/// One context of a kubeconfig.
+pub struct Chosen {
+    /// Its `proxy_url` is the file's, or else the environment's.
+    pub config: kube::Config,
+    /// The context as the file has it.
+    pub context: Context,
+    /// Whether the file names a proxy.
+    pub names_a_proxy: bool,
+}
+
+/// Loads one context of several kubeconfigs. As in kubectl, the first to set a value wins.
+pub async fn load_merged(paths: &[PathBuf], context: Option<&str>) -> Result<Chosen, Error> {
+    let mut merged = Kubeconfig::default();
+    for path in paths {
+        let mut file = parse(path).map_err(|e| unusable(path, &e))?;
+        file.current_context.take_if(|name| name.is_empty());
+        merged = merged.merge(file).map_err(|e| unusable(path, &e))?;
+    }
+    choose(merged, std::env::join_paths(paths).unwrap_or_default().as_ref(), context, None).await
+}
+
+/// A YAML error goes on to quote the lines around it, which may hold a key.
+fn unusable(path: &Path, why: &dyn std::fmt::Display) -> Error {
+    let why = why.to_string();
+    Error::Config(format!("kubeconfig {path:?}: {}", why.lines().next().unwrap_or_default()))
+}
+
+async fn choose(
+    mut file: Kubeconfig,
+    path: &Path,
+    context: Option<&str>,
+    server: Option<&Server>,
+) -> Result<Chosen, Error> {
+    let bad = |why: &dyn std::fmt::Display| unusable(path, why);
     embed_unsaved(&mut file);
 
     let context =
@@ -43,7 +75,7 @@ pub async fn load(
         .and_then(|named| named.context.clone());
     let chosen = chosen.ok_or_else(|| bad(&format!("it has no context named {context:?}")))?;
     // kube would go on anonymously, and every request would then be refused for no visible reason.
-    if let Some(user) = chosen.user.filter(|user| !user.is_empty())
+    if let Some(user) = chosen.user.clone().filter(|user| !user.is_empty())
         && !file.auth_infos.iter().any(|named| named.name == user)
     {
         return Err(bad(&format!("it has no user named {user:?}")));
@@ -60,9 +92,8 @@ pub async fn load(
     let options = KubeConfigOptions { context: Some(context), ..Default::default() };
     let mut config =
         kube::Config::from_custom_kubeconfig(file, &options).await.map_err(|e| bad(&e))?;
-    config.proxy_url = config.proxy_url.filter(|_| names_a_proxy);
     tidy_token(&mut config.auth_info).map_err(|why| bad(&why))?;
-    Ok(config)
+    Ok(Chosen { config, context: chosen, names_a_proxy })
 }
 
 /// The kubeconfig at `path`, and the certificates, keys and tokens that it names.

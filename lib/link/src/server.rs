@@ -53,6 +53,11 @@ impl fmt::Display for Server {
 }
 
 impl Server {
+    /// Whether only this machine can reach it.
+    pub fn is_loopback(&self) -> bool {
+        is_loopback(self.host())
+    }
+
     /// The host, without the brackets of an IPv6 address.
     pub(crate) fn host(&self) -> &str {
         unbracketed(self.authority.host())
