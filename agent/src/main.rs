@@ -13,6 +13,7 @@ mod mirror;
 mod node;
 mod readiness;
 mod root_dir;
+mod status;
 mod supervisor;
 mod systemd;
 mod upgrades;
@@ -29,6 +30,7 @@ use tracing::{error, info, warn};
 use flags::Settings;
 use member::Member;
 use node::Node;
+use status::Site;
 use supervisor::Supervisor;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -72,10 +74,7 @@ fn block_on(agent: impl Future<Output = Result<()>>) -> Result<()> {
 }
 
 async fn run(Settings { node, member, mut common, .. }: Settings) -> Result<()> {
-    // A node's cache is there to outlast a reboot, so it takes no second best.
-    if let Some(member) = member.as_ref().filter(|_| node.is_none()) {
-        root_dir::settle(&mut common, &member.cluster_name)?;
-    }
+    root_dir::settle(&mut common, node.as_ref(), member.as_ref())?;
     let mut registry = metrics::registry();
     // The links outlast the signal, so that requests under way can finish.
     let hang_up = CancellationToken::new();
@@ -95,14 +94,16 @@ async fn run(Settings { node, member, mut common, .. }: Settings) -> Result<()> 
         .await
         .transpose()?;
 
+    let ((node, node_shown), (member, member_shown)) = (node.unzip(), member.unzip());
+    let site = Site::new(node_shown, member_shown, &common);
     let pulses = node.iter().flat_map(node::Bound::pulses);
     let pulses = pulses.chain(member.iter().filter_map(member::Bound::pulse)).collect();
     let registry = Arc::new(registry);
     if let Some(node) = node {
-        node.start(registry.clone(), &mut supervisor);
+        node.start(registry.clone(), site.routes(), &mut supervisor);
     }
     if let Some(member) = member {
-        member.start(registry, &mut supervisor);
+        member.start(registry, site.routes(), &mut supervisor);
     }
     supervisor.spawn("the word to systemd", |shutdown| systemd::attend(pulses, shutdown));
     tokio::spawn(memory::release_regularly());

@@ -8,6 +8,7 @@ use std::{env, future::ready, sync::Arc};
 
 use anyhow::{Context, Result, bail};
 use bothy_daemon::{apart, probes::route, server};
+use bothy_hub::Route;
 use bothy_link::Nearby;
 use bothy_store::Store;
 use futures::future::OptionFuture;
@@ -24,6 +25,7 @@ use crate::{
     flags::{self, Common},
     host, metrics, mirror,
     readiness::Readiness,
+    status,
     supervisor::Supervisor,
     systemd::Pulse,
     works::{self, Works},
@@ -123,11 +125,19 @@ impl Member {
         })
     }
 
-    pub async fn bind(self) -> Result<Bound> {
+    pub async fn bind(self) -> Result<(Bound, status::Member)> {
         let listen = |listener: Option<_>| OptionFuture::from(listener.map(host::listen));
         let metrics = listen(self.settings.metrics).await.transpose()?;
         let probes = listen(self.settings.probes).await.transpose()?;
-        Ok(Bound { role: self, metrics, probes })
+        let shown = status::Member {
+            name: self.settings.cluster_name.clone(),
+            readiness: self.readiness.clone(),
+            certificate: self.certificate.monitor.clone(),
+            store: self.store.clone(),
+            works: self.works.overview.clone(),
+            cluster: self.works.member(),
+        };
+        Ok((Bound { role: self, metrics, probes }, shown))
     }
 }
 
@@ -136,7 +146,7 @@ impl Bound {
         Some((self.probes.as_ref()?.local_addr().ok()?, "/healthz"))
     }
 
-    pub fn start(self, registry: Arc<Registry>, supervisor: &mut Supervisor) {
+    pub fn start(self, registry: Arc<Registry>, routes: Vec<Route>, supervisor: &mut Supervisor) {
         let Member {
             settings,
             certificate,
@@ -171,15 +181,17 @@ impl Bound {
             supervisor.spawn("the metrics port", |stop| server::serve(listener, stop, handler));
         }
         if let Some(listener) = self.probes {
-            let handler = move |request: Request<_>| {
+            let handler = move |request: &Request<_>| {
                 let answer = || match request.uri().path() {
                     "/readyz" => readiness.answer(request.uri().query().unwrap_or_default()),
                     // Whatever the state of the link: an outage is when the agent is needed most.
                     _ => server::text(StatusCode::OK, "ok"),
                 };
-                ready(route(&request, &["/healthz", "/readyz"], answer))
+                route(request, &["/healthz", "/readyz"], answer)
             };
-            supervisor.spawn("the probe port", |stop| server::serve(listener, stop, handler));
+            supervisor.spawn("the probe port", |stop| {
+                bothy_hub::serve_beside(listener, settings.allowed_uids, routes, handler, stop)
+            });
         }
     }
 }

@@ -11,7 +11,7 @@ mod yurthub;
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Result;
-use bothy_hub::{Hub, PodPort, Ports};
+use bothy_hub::{Hub, PodPort, Ports, Route};
 use bothy_store::Store;
 use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
@@ -20,13 +20,13 @@ use tracing::info;
 use self::identity::Identity;
 use crate::{
     flags::{self, Common},
-    host, metrics,
+    host, metrics, status,
     supervisor::Supervisor,
     systemd::Pulse,
     upgrades::Upgrades,
 };
 
-const STORE: &str = "hub";
+pub const STORE: &str = "hub";
 const NODES: &str = "system:nodes";
 const SERVICE: &str = "/api/v1/namespaces/default/services/kubernetes";
 
@@ -34,6 +34,7 @@ const SERVICE: &str = "/api/v1/namespaces/default/services/kubernetes";
 pub struct Node {
     settings: flags::Node,
     root_dir: PathBuf,
+    volatile: Option<String>,
     identity: Identity,
     store: Option<Store>,
 }
@@ -61,12 +62,18 @@ impl Node {
             let opened = store.insert(host::open_store(common, STORE).await?);
             metrics::add_store(registry, STORE, opened);
         }
-        Ok(Self { settings, root_dir: common.root_dir.clone(), identity, store })
+        Ok(Self {
+            settings,
+            root_dir: common.root_dir.clone(),
+            volatile: common.volatile.clone(),
+            identity,
+            store,
+        })
     }
 
     /// Binds before the hub loads its state, so that early clients wait and are not turned away.
-    pub async fn bind(self, registry: &mut Registry) -> Result<Bound> {
-        let Self { settings, root_dir, mut identity, store } = self;
+    pub async fn bind(self, registry: &mut Registry) -> Result<(Bound, status::Node)> {
+        let Self { settings, root_dir, volatile, mut identity, store } = self;
         let mut pods = None;
         if let Some(port) = settings.pods {
             let (address, interface) = (port.listener.address, port.interface);
@@ -87,20 +94,37 @@ impl Node {
             admin = %settings.admin.address,
             "the node role is listening"
         );
+        let namespace = settings.filters.namespace.clone();
         let hub = bothy_hub::Settings {
             node_name: settings.name.clone(),
             cache_limit: settings.cache_limit,
             gc_every: settings.gc_every,
             access_check_every: settings.access_check_every,
             min_request_timeout: settings.min_request_timeout,
+            volatile,
             filters: settings.filters,
             shared: settings.shared,
         };
         let hub = Hub::new(hub, identity.link.clone(), store.clone(), registry).await;
-        let upgrades =
-            Upgrades::new(hub.own(), settings.name, root_dir, settings.static_pods, registry);
+        let upgrades = Upgrades::new(
+            hub.own(),
+            settings.name.clone(),
+            root_dir,
+            settings.static_pods,
+            registry,
+        );
         ports.routes.extend(upgrades.routes());
-        Ok(Bound { hub, identity, store, ports, upgrades })
+        let shown = status::Node {
+            name: settings.name,
+            proxy: settings.proxy.address,
+            namespace,
+            link: identity.link.clone(),
+            certificates: identity.certificates.clone(),
+            store: store.clone(),
+            hub: hub.own(),
+            upgrades: upgrades.clone(),
+        };
+        Ok((Bound { hub, identity, store, ports, upgrades }, shown))
     }
 }
 
@@ -110,8 +134,9 @@ impl Bound {
         ports.filter_map(|port| Some((port.local_addr().ok()?, bothy_hub::ALIVE)))
     }
 
-    pub fn start(self, registry: Arc<Registry>, supervisor: &mut Supervisor) {
-        let Self { hub, identity, store, ports, upgrades } = self;
+    pub fn start(self, registry: Arc<Registry>, routes: Vec<Route>, supervisor: &mut Supervisor) {
+        let Self { hub, identity, store, mut ports, upgrades } = self;
+        ports.routes.extend(routes);
         identity.start(supervisor);
         if let Some(store) = store {
             supervisor.close_last(store);

@@ -1,5 +1,5 @@
-//! Finds the member role somewhere to keep its state in a pod that was written for karmada-agent,
-//! which keeps none.
+//! Finds somewhere to keep the state in a pod that was written for karmada-agent or YurtHub, and
+//! tells whether that place outlasts a reboot.
 
 use std::{
     env,
@@ -10,18 +10,53 @@ use std::{
 };
 
 use anyhow::{Result, bail};
-use tracing::warn;
+use nix::sys::statfs::{FsType, TMPFS_MAGIC, statfs};
+use tracing::{info, warn};
 
-use crate::{flags::Common, host};
+use crate::{
+    flags::{self, Common},
+    host,
+};
 
 const LOST: &str = "An agent that starts without its state repairs nothing until the link is up, \
     and does not clean up after Works that vanished meanwhile. Mount a volume at --root-dir";
 
-/// Moves the state to a temporary directory if the default one cannot be written.
-pub fn settle(common: &mut Common, cluster_name: &str) -> Result<()> {
-    if !common.default_root {
-        return Ok(());
+const RAMFS_MAGIC: FsType = FsType(0x8584_58f6_u32 as _);
+
+pub fn settle(
+    common: &mut Common,
+    node: Option<&flags::Node>,
+    member: Option<&flags::Member>,
+) -> Result<()> {
+    match (node, member) {
+        _ if !common.default_root => {}
+        (Some(node), _) => borrow_yurthubs_volume(common, &node.yurthub_dir),
+        // A node's cache is there to outlast a reboot, so it takes no second best.
+        (None, Some(member)) => take_any_dir(common, &member.cluster_name)?,
+        (None, None) => {}
     }
+    common.volatile = common.volatile.take().or_else(|| volatility(&common.root_dir));
+    if let Some(why) = common.volatile.as_ref().filter(|_| node.is_some_and(|it| it.keeps_store)) {
+        warn!("{why}: the node would not survive an offline reboot. Give --root-dir a disk");
+    }
+    Ok(())
+}
+
+/// Whether something that starts programs at boot has started this one.
+pub fn is_supervised() -> bool {
+    env::var_os("NOTIFY_SOCKET").is_some() || is_in_pod()
+}
+
+/// YurtHub's static pod mounts its own directory, and not ours.
+fn borrow_yurthubs_volume(common: &mut Common, yurthub_dir: &Path) {
+    if is_in_pod() && !is_on_a_volume(&common.root_dir) && is_on_a_volume(yurthub_dir) {
+        relocate(common, yurthub_dir.join("bothy"));
+        info!("keeping the state in {:?}, which is on a volume", common.root_dir);
+    }
+}
+
+/// Moves the state to a temporary directory if the default one cannot be written.
+fn take_any_dir(common: &mut Common, cluster_name: &str) -> Result<()> {
     let usual = common.root_dir.clone();
     let error = match host::create_private_dir(&usual).and_then(|()| try_writing(&usual)) {
         Err(error)
@@ -33,7 +68,7 @@ pub fn settle(common: &mut Common, cluster_name: &str) -> Result<()> {
             error
         }
         _ => {
-            if env::var_os("KUBERNETES_SERVICE_HOST").is_some() && is_on_the_root_device(&usual) {
+            if is_in_pod() && !is_on_a_volume(&usual) {
                 warn!("{usual:?} is not a volume, so the state ends with this container. {LOST}");
             }
             return Ok(());
@@ -51,20 +86,43 @@ pub fn settle(common: &mut Common, cluster_name: &str) -> Result<()> {
     warn!(
         "cannot write to {usual:?}: {error}. Keeping the state in {dir:?}, which does not outlast the pod or a reboot. {LOST}"
     );
-    if let Ok(name) = common.key_file.strip_prefix(&usual) {
+    common.volatile = Some(format!("the state is in the temporary directory {}", dir.display()));
+    relocate(common, dir);
+    Ok(())
+}
+
+fn relocate(common: &mut Common, dir: PathBuf) {
+    if let Ok(name) = common.key_file.strip_prefix(&common.root_dir) {
         common.key_file = dir.join(name);
     }
     common.root_dir = dir;
-    Ok(())
+}
+
+fn volatility(dir: &Path) -> Option<String> {
+    let disk = dir.ancestors().find_map(|dir| statfs(dir).ok());
+    let place = match disk.map(|disk| disk.filesystem_type()) {
+        Some(TMPFS_MAGIC | RAMFS_MAGIC) => "is in memory",
+        _ if is_in_pod() && !is_on_a_volume(dir) => "is not a volume, and ends with this container",
+        _ => return None,
+    };
+    Some(format!("the state's directory {} {place}", dir.display()))
 }
 
 fn try_writing(dir: &Path) -> io::Result<()> {
     File::options().append(true).create(true).open(dir.join(crate::cluster::REPLICA_FILE)).map(drop)
 }
 
-fn is_on_the_root_device(dir: &Path) -> bool {
-    let device = |path: &Path| fs::metadata(path).ok().map(|found| found.dev());
-    device(dir) == device(Path::new("/"))
+/// A static pod that starts with the link down may lack the variable.
+fn is_in_pod() -> bool {
+    env::var_os("KUBERNETES_SERVICE_HOST").is_some() || Path::new("/dev/termination-log").exists()
+}
+
+/// By the mounts, since a volume may be on the device that holds the container's root.
+fn is_on_a_volume(dir: &Path) -> bool {
+    let dir = dir.ancestors().find_map(|dir| dir.canonicalize().ok()).unwrap_or_default();
+    let mounts = fs::read_to_string("/proc/self/mountinfo").unwrap_or_default();
+    let mut points = mounts.lines().filter_map(|line| line.split(' ').nth(4));
+    points.any(|point| point != "/" && dir.starts_with(point.replace(r"\040", " ")))
 }
 
 /// The name is the same at each start, so one that another user has made must not be trusted.

@@ -1,5 +1,6 @@
 //! The operator's command.
 
+mod admin;
 mod centre;
 mod connect;
 mod interpret;

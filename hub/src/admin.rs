@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use crate::{
     Hub, Route,
     answer::Response,
-    ports::{ALIVE, Peer, Port},
+    ports::{ALIVE, Peer, Port, Refusals},
 };
 
 /// What anyone may ask for. All else is for those who may act as the node.
@@ -31,11 +31,7 @@ impl Admin {
     pub async fn answer(self: Arc<Self>, peer: Peer, request: Request<Incoming>) -> Response {
         let (hub, path) = (&self.hub, request.uri().path());
         if let Some(route) = self.routes.iter().find(|route| route.serves(path)) {
-            if let Err(refusal) = peer.may_act_as_node(request.headers()) {
-                hub.reports.refusals.note(Port::Admin, &refusal);
-                return text(StatusCode::FORBIDDEN, format!("{refusal}\n"));
-            }
-            return follow(route, request).await;
+            return follow(route, peer, request, &hub.reports.refusals).await;
         }
         if !OPEN.contains(&path) {
             let extra = self.routes.iter().map(|route| route.path);
@@ -47,7 +43,7 @@ impl Admin {
         }
         match path {
             "/metrics" => {
-                hub.proxy.metrics.sample(&hub.proxy.cache);
+                Box::pin(hub.proxy.metrics.sample(&hub.own())).await;
                 server::metrics(&self.registry)
             }
             // Ready means able to answer, which a hub with no link is. The status is YurtHub's.
@@ -59,7 +55,16 @@ impl Admin {
     }
 }
 
-async fn follow(route: &Route, request: Request<Incoming>) -> Response {
+pub(crate) async fn follow(
+    route: &Route,
+    peer: Peer,
+    request: Request<Incoming>,
+    refusals: &Refusals,
+) -> Response {
+    if let Err(refusal) = peer.may_act_as_node(request.headers()) {
+        refusals.note(Port::Admin, &refusal);
+        return text(StatusCode::FORBIDDEN, format!("{refusal}\n"));
+    }
     let (head, body) = request.into_parts();
     match timeout(BODY_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await {
         Ok(Ok(body)) => (route.handler)(Request::from_parts(head, body.to_bytes())).await,

@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use crate::{
     cache::Cache,
     filter::fields::{ANNOTATIONS, LABELS},
-    proxy::refill::{self, Need},
+    proxy::needs::{self, Need},
     request::{Proof, Resource, Version},
     upstream,
     view::{Phase, View, ViewKey},
@@ -46,7 +46,7 @@ fn present(node: &Message) -> Option<Condition> {
     Some(fields.map(|field| ours.text(&[field]).into()))
 }
 
-fn is_autonomous(node: &Message) -> bool {
+pub(crate) fn is_autonomous(node: &Message) -> bool {
     matches!(Autonomy::of(|name| node.entry(ANNOTATIONS, name)), Ok(Some(_)))
         && node.entry(LABELS, EDGE_WORKER).is_none_or(|edge| edge != "false")
 }
@@ -84,11 +84,11 @@ impl Needs {
         let pods = cache.views.get(&cache.node_pods().name());
         let since = pods.and_then(|pods| Some(pods.state().replica.as_ref()?.unchanged_since));
         if let Some(since) = since.filter(|since| *since != self.since)
-            && let Some(all) = refill::needs_of_node(cache)
+            && let Some(all) = needs::of_node(cache)
         {
             *self = Self { since, all };
         }
-        let (uri, _) = self.all.iter().find(|need| !refill::is_met(cache, need))?;
+        let (uri, _) = self.all.iter().find(|need| !needs::is_met(cache, need))?;
         Some(format!("it lacks {}", uri.trim_end_matches("&resourceVersion=0")))
     }
 }

@@ -10,10 +10,12 @@ mod cache;
 mod filter;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod inspect;
 mod metrics;
 mod own;
 mod ports;
 mod proxy;
+mod reboot;
 mod request;
 mod share;
 mod upstream;
@@ -27,8 +29,9 @@ use prometheus_client::registry::Registry;
 use tokio_util::sync::CancellationToken;
 
 pub use filter::{FilterSettings, Members, filter_names};
+pub use inspect::Wanted;
 pub use own::Own;
-pub use ports::{ALIVE, PodPort, Ports, Route};
+pub use ports::{ALIVE, PodPort, Ports, Route, serve_beside};
 pub use share::SharedResource;
 
 use crate::{cache::Cache, metrics::Metrics, ports::Reports, proxy::Proxy};
@@ -46,6 +49,8 @@ pub struct Settings {
     pub access_check_every: Duration,
     /// A watch that names no timeout lasts between this long and twice as long.
     pub min_request_timeout: Duration,
+    /// Why the store would not outlast a reboot, if it would not.
+    pub volatile: Option<String>,
     /// Which filters run.
     pub filters: FilterSettings,
     /// The resources that cross the link once, however many callers and selectors read them.

@@ -6,6 +6,7 @@ use std::{
     pin::Pin,
     sync::{Arc, Mutex},
     task::{Context, Poll, ready},
+    time::Duration,
 };
 
 use bothy_daemon::{lock, server::Body};
@@ -17,10 +18,11 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
 };
+use tokio::time::timeout;
 
 use crate::{
+    Own,
     answer::Response,
-    cache::Cache,
     request::{Call, Client},
     view::Phase,
 };
@@ -57,6 +59,7 @@ pub(crate) struct Metrics {
     cache_bytes: Gauge,
     queued_events: Gauge,
     noted_pods: Gauge,
+    reboot_ready: Gauge,
     label_sets: Arc<Mutex<HashSet<Labels>>>,
 }
 
@@ -79,6 +82,8 @@ impl Metrics {
             self.persisted.clone(),
         );
 
+        let help = "Whether the node's pods would come back after a reboot with the link down";
+        registry.register("bothy_offline_reboot_ready", help, self.reboot_ready.clone());
         let hub = registry.sub_registry_with_prefix("bothy_hub");
         hub.register(
             "uncached_requests",
@@ -99,7 +104,11 @@ impl Metrics {
     }
 
     /// Sets the gauges that are read off the cache.
-    pub fn sample(&self, cache: &Cache) {
+    pub async fn sample(&self, own: &Own) {
+        let cache = &*own.0;
+        // A scrape must not wait for a disk that is stuck, which would not carry a reboot either.
+        let reboot = timeout(Duration::from_secs(2), own.reboot()).await;
+        self.reboot_ready.set(reboot.is_ok_and(|reboot| reboot.survives).into());
         let (views, bytes) = cache.catalog.totals();
         let live =
             cache.views.all().iter().filter(|view| view.state().phase == Phase::Live).count();

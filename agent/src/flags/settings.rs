@@ -36,6 +36,8 @@ pub struct Common {
     pub root_dir: PathBuf,
     /// Whether nobody chose `root_dir`.
     pub default_root: bool,
+    /// Why `root_dir` would not outlast a reboot. Known once it is settled.
+    pub volatile: Option<String>,
     pub key_file: PathBuf,
     pub heartbeat: Heartbeat,
     /// What certificate requests ask for.
@@ -89,6 +91,8 @@ pub struct Member {
     pub member_limit: Limiter,
     pub metrics: Option<Listener>,
     pub probes: Option<Listener>,
+    /// Who is shown the status on the probe port.
+    pub allowed_uids: Vec<u32>,
 }
 
 /// An address to listen on, and the flag that moves it.
@@ -235,6 +239,7 @@ impl Common {
         Ok(Self {
             key_file: given.path("cache-key-file").unwrap_or_else(|| root_dir.join("cache.key")),
             root_dir,
+            volatile: None,
             default_root: given.entry("root-dir").is_none(),
             certificate_lifetime: given.get("certificate-lifetime", |text| {
                 (!text.is_empty()).then(|| common::certificate_lifetime(text)).transpose()
@@ -309,6 +314,7 @@ impl Member {
             member_limit: pace::limiter(given, pace::MEMBER)?,
             metrics: listener("metrics-bind-address")?,
             probes: listener("health-probe-bind-address")?,
+            allowed_uids: ports::allowed_uids(given)?,
             controllers: cluster::controllers(given)?,
             cluster: cluster::settings(given, &cluster_name)?,
             election: cluster::election(given)?,

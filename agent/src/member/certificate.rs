@@ -10,8 +10,8 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use bothy_daemon::{election::Standing, lock};
 use bothy_enrol::{
-    Bootstrap, Error, Held, Holder, Issued, Metrics, Names, Policy, Purpose, Renewal, Request,
-    Subject, files,
+    Bootstrap, Error, Held, Holder, Issued, Metrics, Monitor, Names, Policy, Purpose, Renewal,
+    Request, Subject, files,
 };
 use bothy_link::{Link, Proof, Server, Source, Timestamp};
 use futures::{FutureExt, future::BoxFuture};
@@ -65,6 +65,7 @@ pub struct Certificate {
     link_settings: bothy_link::Settings,
     keeper: Arc<Keeper>,
     metrics: Metrics,
+    pub monitor: Monitor,
 }
 
 impl Certificate {
@@ -114,7 +115,13 @@ impl Certificate {
             turn,
         };
         let metrics = Metrics::registered(registry, "member");
-        Ok(Self { settings, link_settings, keeper: Arc::new(keeper), metrics })
+        Ok(Self {
+            settings,
+            link_settings,
+            keeper: Arc::new(keeper),
+            metrics,
+            monitor: Monitor::default(),
+        })
     }
 
     pub fn link(&self) -> Link {
@@ -184,6 +191,7 @@ impl Certificate {
             pending_key: self.keeper.file.with_extension("pending.key"),
             policy: self.settings.policy.filter(|_| asks),
             metrics: self.metrics.clone(),
+            monitor: self.monitor.clone(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use bothy_enrol::{Bootstrap, Cluster, Holder, Metrics, Policy, Renewal, files};
+use bothy_enrol::{Bootstrap, Cluster, Holder, Metrics, Monitor, Policy, Renewal, files};
 use bothy_hub::Route;
 use bothy_link::{Link, Settings, Source, State, Timestamp};
 use futures::{FutureExt, future::BoxFuture};
@@ -42,6 +42,8 @@ pub struct Identity {
     tokens: Option<Arc<Tokens>>,
     lifetime: Option<Duration>,
     yurthub: YurtHub,
+    /// The client certificate, and then the serving one.
+    pub certificates: Vec<(&'static str, Monitor)>,
     tasks: Vec<(&'static str, BoxFuture<'static, ()>)>,
 }
 
@@ -59,12 +61,21 @@ impl Identity {
         let waits = !matches!(node.credentials, Credentials::Kubeconfig(_));
         let (name, tasks) = (node.name.clone(), Vec::new());
         let (lifetime, yurthub) = (common.certificate_lifetime, YurtHub::new(node, common));
-        let mut this =
-            Self { link, node: name, pki, settings, waits, tokens: None, lifetime, yurthub, tasks };
+        let mut this = Self {
+            link,
+            node: name,
+            pki,
+            settings,
+            waits,
+            tokens: None,
+            lifetime,
+            yurthub,
+            certificates: Vec::new(),
+            tasks,
+        };
 
-        let metrics = Metrics::registered(registry, "client");
         let lent = Arc::new(Lent(this.link.clone()));
-        let mut renewal = this.renewal("client certificate", lent, pki::CLIENT_PENDING, metrics);
+        let mut renewal = this.renewal("client certificate", lent, pki::CLIENT_PENDING, registry);
         if let Some(holder) = this.client(node).await? {
             let (pki, settings) = (this.pki.clone(), this.settings.clone());
             let lent = node.credentials != Credentials::Enrolled;
@@ -119,9 +130,9 @@ impl Identity {
         self.pki.warn_of_damage(pki::SERVING).await;
         // Now, so that a pod that comes at once after a reboot is not turned away.
         serving.held().await;
-        let (port, metrics) = (serving.port.subscribe(), Metrics::registered(registry, "serving"));
+        let port = serving.port.subscribe();
         let renewal =
-            self.renewal("serving certificate", Arc::new(serving), pki::SERVING_PENDING, metrics);
+            self.renewal("serving certificate", Arc::new(serving), pki::SERVING_PENDING, registry);
         self.tasks.push(("the serving certificate's renewal", renewal.run()));
         port
     }
@@ -155,12 +166,14 @@ impl Identity {
     }
 
     fn renewal(
-        &self,
+        &mut self,
         what: &'static str,
         holder: Arc<dyn Holder>,
         pending_key: &str,
-        metrics: Metrics,
+        registry: &mut Registry,
     ) -> Renewal {
+        let (name, monitor) = (what.trim_end_matches(" certificate"), Monitor::default());
+        self.certificates.push((name, monitor.clone()));
         Renewal {
             what,
             remedy: "",
@@ -170,7 +183,8 @@ impl Identity {
             offers: None,
             pending_key: self.pki.path(pending_key),
             policy: Some(POLICY),
-            metrics,
+            metrics: Metrics::registered(registry, name),
+            monitor,
         }
     }
 }

@@ -31,6 +31,11 @@ impl Upgrades {
         Ok(all)
     }
 
+    /// The same, at no cost to the link while kubelet uses the hub.
+    pub async fn all(&self) -> Result<Vec<Upgrade>, String> {
+        self.upgrades(None).await.map_err(|trouble| trouble.to_string())
+    }
+
     async fn static_upgrades(&self) -> Vec<Upgrade> {
         let Some(engine) = self.engine_if_needed().await else { return Vec::new() };
         let (statuses, seen) = (engine.statuses().borrow().clone(), self.seen.borrow().clone());

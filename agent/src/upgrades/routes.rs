@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use bothy_api::ota::{self, Action, DAEMON_SET};
-use bothy_daemon::server::{Answering, Body, full, respond, text};
+use bothy_daemon::server::{Answering, Body, json, only, text};
 use bothy_hub::Route;
 use bytes::Bytes;
-use http::{HeaderValue, Method, Request, Response, StatusCode, header::ALLOW};
+use http::{Method, Request, Response, StatusCode};
 
 use super::{
     Upgrades,
@@ -70,10 +70,7 @@ impl Upgrades {
             return text(StatusCode::BAD_REQUEST, why);
         }
         match self.upgrades(latest).await {
-            Ok(all) => {
-                let body = full(serde_json::to_vec(&all).unwrap_or_default());
-                respond(StatusCode::OK, HeaderValue::from_static("application/json"), body)
-            }
+            Ok(all) => json(&all),
             Err(trouble) => refusal(&trouble),
         }
     }
@@ -140,11 +137,4 @@ fn refusal(trouble: &Trouble) -> Response<Body> {
         Trouble::Offline(_) => StatusCode::SERVICE_UNAVAILABLE,
     };
     text(status, format!("{trouble}\n"))
-}
-
-fn only(method: &'static str) -> Response<Body> {
-    let mut refusal =
-        text(StatusCode::METHOD_NOT_ALLOWED, format!("only {method} is allowed here\n"));
-    refusal.headers_mut().insert(ALLOW, HeaderValue::from_static(method));
-    refusal
 }

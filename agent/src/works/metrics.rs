@@ -90,10 +90,23 @@ impl Metrics {
         self.durations.0.get_or_create(&result).observe(took.as_secs_f64());
     }
 
+    /// How many seconds old the stored Works may be.
+    pub fn age(&self) -> i64 {
+        age(&self.synced, &self.last_sync)
+    }
+
     pub fn lost_sync(&self) {
         if self.synced.set(0) == 1 {
             self.last_sync.set(Timestamp::now().as_second());
         }
+    }
+}
+
+fn age(synced: &Gauge, since: &Gauge) -> i64 {
+    if synced.get() == 1 {
+        0
+    } else {
+        Timestamp::now().as_second().saturating_sub(since.get()).max(0)
     }
 }
 
@@ -105,8 +118,7 @@ struct Age {
 
 impl EncodeMetric for Age {
     fn encode(&self, mut encoder: MetricEncoder) -> fmt::Result {
-        let age = Timestamp::now().as_second().saturating_sub(self.since.get()).max(0);
-        encoder.encode_gauge(&if self.synced.get() == 1 { 0 } else { age })
+        encoder.encode_gauge(&age(&self.synced, &self.since))
     }
 
     fn metric_type(&self) -> MetricType {

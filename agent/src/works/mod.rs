@@ -23,6 +23,7 @@ mod kinds;
 mod manifest;
 mod metrics;
 mod options;
+mod overview;
 mod pass;
 mod plan;
 mod pull;
@@ -55,6 +56,7 @@ use crate::customizations::{Customizations, Loaded};
 pub use bothy_rest::{self as rest, Limiter};
 pub use exported::Exported;
 use metrics::Metrics;
+pub use overview::Overview;
 use queue::Retries;
 use rest::Rest;
 use state::State;
@@ -88,6 +90,7 @@ pub struct Works {
     scripts: Loaded,
     exported: watch::Sender<Exported>,
     metrics: Metrics,
+    pub overview: Overview,
 }
 
 impl Works {
@@ -114,6 +117,7 @@ impl Works {
             scripts,
             exported,
             metrics,
+            overview: Overview::default(),
         })
     }
 
@@ -136,6 +140,7 @@ impl Works {
         let control_plane = Rest::new(link.kube_client()).limited(&settings.control_plane_limit);
         let loops = async {
             state.load().await;
+            self.overview.show(&state);
             self.scripts.refreshed(link).await;
             tokio::join!(
                 apart(pull::run(&state, link, &control_plane, &self.scripts)),

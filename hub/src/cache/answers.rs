@@ -18,7 +18,7 @@ const MAX_TOKENS: usize = 16;
 /// All of a recorded answer but its body.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Recorded {
-    status: u16,
+    pub status: u16,
     content_type: String,
     gzip: bool,
     digest: String,

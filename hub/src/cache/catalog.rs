@@ -149,6 +149,10 @@ impl Catalog {
         (index.starting_with("view ").count(), index.bytes)
     }
 
+    pub fn size(&self, name: &str) -> u64 {
+        lock(&self.index).entries.get(name).map_or(0, |entry| entry.bytes)
+    }
+
     pub fn header(&self, name: &str) -> Option<Header> {
         lock(&self.index).entries.get(name).map(|entry| entry.header.clone())
     }

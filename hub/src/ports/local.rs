@@ -9,10 +9,10 @@ use hyper::body::Incoming;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
 
-use super::{ALIVE, Port, Refusals, browser, owner::Owners, refusals::Refusal};
+use super::{ALIVE, Port, Refusals, Route, browser, owner::Owners, refusals::Refusal};
 use crate::{
     Hub,
-    admin::Admin,
+    admin::{self, Admin},
     answer::{self, Response},
     request::Door,
 };
@@ -58,6 +58,44 @@ struct Room {
     others: Budget,
 }
 
+impl Room {
+    fn admin() -> Self {
+        Self {
+            port: Port::Admin,
+            allowed: Budget::new(descriptors(32, 256), 1),
+            others: Budget::new(descriptors(32, 256), SHARES),
+        }
+    }
+}
+
+/// Serves a port that is not the hub's: `routes` as the admin port would, and the rest by `open`.
+pub async fn serve_beside(
+    listener: TcpListener,
+    allowed_uids: Vec<u32>,
+    routes: Vec<Route>,
+    open: impl Fn(&Request<Incoming>) -> Response + Send + Sync + 'static,
+    shutdown: CancellationToken,
+) {
+    let (guard, room) = (Guard::new(&listener, allowed_uids), Room::admin());
+    let port = Arc::new((routes, open, Refusals::default()));
+    server::accept(listener, &shutdown, |stream, from| {
+        let (socket, peer) = guard.admit(stream, from, &room, &port.2)?;
+        let port = port.clone();
+        let handler = move |request: Request<Incoming>| {
+            let port = port.clone();
+            async move {
+                let (routes, open, refusals) = &*port;
+                match routes.iter().find(|route| route.serves(request.uri().path())) {
+                    Some(route) => admin::follow(route, peer, request, refusals).await,
+                    None => open(&request),
+                }
+            }
+        };
+        Some(server::converse(socket, shutdown.clone(), handler))
+    })
+    .await;
+}
+
 pub(super) struct Guard {
     owners: Owners,
     allowed_uids: Vec<u32>,
@@ -95,11 +133,7 @@ impl Guard {
         admin: Arc<Admin>,
         shutdown: &CancellationToken,
     ) {
-        let room = Room {
-            port: Port::Admin,
-            allowed: Budget::new(descriptors(32, 256), 1),
-            others: Budget::new(descriptors(32, 256), SHARES),
-        };
+        let room = Room::admin();
         server::accept(listener, shutdown, |stream, from| {
             let (socket, peer) = self.admit(stream, from, &room, &admin.hub.reports.refusals)?;
             let admin = admin.clone();

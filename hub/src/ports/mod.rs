@@ -19,6 +19,7 @@ use tokio::{net::TcpListener, sync::watch};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use local::Peer;
+pub use local::serve_beside;
 pub(crate) use refusals::{Port, Refusals};
 
 use crate::{Hub, admin::Admin, filter::Input};
@@ -62,7 +63,7 @@ pub struct Route {
 
 impl Route {
     /// Gives `handler` the requests of any method for `path`, with their bodies of at most 64 KiB.
-    /// A path that ends in a slash stands for all below it.
+    /// A path that ends in a slash, but for the root, stands for all below it.
     pub fn new<F>(
         path: &'static str,
         handler: impl Fn(Request<Bytes>) -> F + Send + Sync + 'static,
@@ -74,7 +75,8 @@ impl Route {
     }
 
     pub(crate) fn serves(&self, path: &str) -> bool {
-        path == self.path || (self.path.ends_with('/') && path.starts_with(self.path))
+        path == self.path
+            || (self.path.len() > 1 && self.path.ends_with('/') && path.starts_with(self.path))
     }
 }
 

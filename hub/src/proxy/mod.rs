@@ -3,6 +3,7 @@
 mod body;
 mod events;
 mod filtered;
+pub(crate) mod needs;
 mod opening;
 mod read;
 pub(crate) mod refill;
@@ -45,6 +46,7 @@ impl Proxy {
         };
         let meter = self.metrics.meter(&call);
         let response = self.route(&mut call, body).await;
+        self.cache.clients.note(&call);
         if let Caller::Token(holder) = &call.caller
             && response.status() == StatusCode::UNAUTHORIZED
         {

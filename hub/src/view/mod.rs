@@ -92,6 +92,12 @@ impl View {
         result
     }
 
+    /// Whether kubelet or kube-proxy reads it, and the budget had no room for it.
+    pub fn is_essential_and_unfit(&self) -> bool {
+        let state = self.state();
+        state.essential && state.unfit
+    }
+
     pub fn cursor(&self) -> Option<u64> {
         self.state().replica.as_ref().map(|replica| replica.cursor)
     }

@@ -13,5 +13,6 @@ pub mod pool_service;
 pub mod pools;
 pub mod quantity;
 pub mod static_set;
+pub mod status;
 pub mod work;
 pub mod workload;

@@ -63,6 +63,24 @@ pub fn text(status: StatusCode, text: impl Into<Bytes>) -> Response<Body> {
     respond(status, HeaderValue::from_static("text/plain; charset=utf-8"), full(text))
 }
 
+/// `value` as JSON.
+pub fn json(value: &impl serde::Serialize) -> Response<Body> {
+    match serde_json::to_vec(value) {
+        Ok(body) => {
+            respond(StatusCode::OK, HeaderValue::from_static("application/json"), full(body))
+        }
+        Err(error) => text(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
+    }
+}
+
+/// The answer to any method but `method`.
+pub fn only(method: &'static str) -> Response<Body> {
+    let mut refusal =
+        text(StatusCode::METHOD_NOT_ALLOWED, format!("only {method} is allowed here\n"));
+    refusal.headers_mut().insert(http::header::ALLOW, HeaderValue::from_static(method));
+    refusal
+}
+
 /// The answer to `GET /metrics`.
 pub fn metrics(registry: &Registry) -> Response<Body> {
     let mut page = String::new();

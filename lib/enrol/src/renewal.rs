@@ -12,7 +12,7 @@ use tokio::{
 use tracing::{info, warn};
 
 use crate::{
-    Bootstrap, Error, Held, Holder, Metrics, Policy,
+    Bootstrap, Condition, Error, Held, Holder, Metrics, Monitor, Policy,
     attempt::{Asker, Obtained},
     certificate::show,
     clock::Clock,
@@ -50,6 +50,8 @@ pub struct Renewal {
     pub policy: Option<Policy>,
     /// Where it is measured.
     pub metrics: Metrics,
+    /// Where it is shown.
+    pub monitor: Monitor,
 }
 
 type Attempt = BoxFuture<'static, Result<Option<Obtained>, Error>>;
@@ -60,6 +62,8 @@ struct Loop {
     held: Held,
     /// When `held` arrived, if this process saw it.
     obtained: Option<i64>,
+    /// Whether an operator has asked for a successor of `held`.
+    demanded: bool,
     reach: Reach,
     /// The reach under which the API server last told the time.
     timed: Option<Reach>,
@@ -91,6 +95,7 @@ impl Renewal {
             asker,
             held: Held::default(),
             obtained: None,
+            demanded: false,
             reach: Reach::Silent,
             timed: None,
             offers: offers.unwrap_or_default(),
@@ -109,6 +114,7 @@ impl Loop {
     async fn run(mut self) {
         let (mut link, mut offers) = (self.renewal.link.state(), self.renewal.offers.clone());
         let (mut reloads, mut stale) = (self.renewal.link.reloads(), true);
+        let monitor = self.renewal.monitor.clone();
         loop {
             link.mark_unchanged();
             self.look(stale).await;
@@ -130,6 +136,9 @@ impl Loop {
                 Some(offers) = offered => {
                     (self.offers, self.offer) = (offers, Offer::Fresh);
                     (self.attempt, self.retry) = (None, Retry::new());
+                }
+                () = monitor.demanded() => {
+                    (self.demanded, self.retry) = (self.policy().is_some(), Retry::new());
                 }
                 Ok(()) = link.changed() => {}
                 Ok(()) = reloads.changed() => {}
@@ -173,7 +182,8 @@ impl Loop {
         let now = self.asker.clock.read().now();
         match &self.held.certificate {
             Some(held) if now <= held.not_after => {
-                let due = self.held.outdated || self.due().is_some_and(|due| now >= due);
+                let due =
+                    self.demanded || self.held.outdated || self.due().is_some_and(|due| now >= due);
                 match (due, self.held.lacks_groups) {
                     (true, _) => Need::Renewal,
                     (false, true) => Need::Groups,
@@ -261,7 +271,7 @@ impl Loop {
         }
         self.renewal.metrics.renewals.inc();
         self.obtained = Some(self.asker.clock.read().now());
-        (self.failure, self.forbidden) = (None, None);
+        (self.failure, self.forbidden, self.demanded) = (None, None, false);
         match (offer, self.renewal.policy) {
             (None, Some(policy)) => self.retry.after_renewal(policy.pause),
             _ if self.reach == Reach::Up => self.retry.after_renewal(TICK),
@@ -291,6 +301,12 @@ impl Loop {
         let facts = Facts { what, remedy, certificate, clock, refused, failure };
         let problem =
             report::problem(&facts).filter(|_| certificate.is_some() || self.policy().is_some());
+        self.renewal.monitor.show(Condition {
+            certificate: certificate.cloned(),
+            due: self.due(),
+            renewals: metrics.renewals.get(),
+            problem: problem.as_ref().map(|problem| problem.text.clone()),
+        });
 
         let (before, since) = self.reported.clone().unzip();
         if before.as_ref() == Some(&problem) && since.is_some_and(|t| t.elapsed() < REMINDER) {

@@ -23,7 +23,7 @@ use crate::{
     Credential, Error, Metrics, RequestBody, Server, Settings, Timestamp, clock,
     credentials::Credentials,
     metrics::of_server,
-    server::Proxy,
+    server::{Proxy, unbracketed},
     vitals::{Socket, Vitals},
 };
 
@@ -86,6 +86,14 @@ impl Dialer {
 
     pub fn server(&self, server: usize) -> &Server {
         &self.routes[server].server
+    }
+
+    pub fn servers(&self) -> Vec<Server> {
+        self.routes.iter().map(|route| route.server.clone()).collect()
+    }
+
+    pub fn proxy_host(&self, server: usize) -> Option<&str> {
+        self.routes[server].proxy.as_ref()?.uri.host().map(unbracketed)
     }
 
     /// Connects to a server. The error says which step failed.

@@ -96,6 +96,17 @@ async fn choose(
     Ok(Chosen { config, context: chosen, names_a_proxy })
 }
 
+/// The server of the current context. It reads no credentials, and runs no plugin.
+pub fn server(path: &Path) -> Result<String, String> {
+    // A YAML error goes on to quote the lines around it, which may hold a key.
+    let file = parse(path).map_err(|why| why.to_string().lines().take(1).collect::<String>())?;
+    let context = file.contexts.iter().find(|it| Some(&it.name) == file.current_context.as_ref());
+    let name = context.and_then(|it| Some(&it.context.as_ref()?.cluster));
+    let cluster = file.clusters.iter().find(|it| Some(&it.name) == name);
+    let server = cluster.and_then(|it| it.cluster.as_ref()?.server.clone());
+    server.ok_or_else(|| "its current context names no server".into())
+}
+
 /// The kubeconfig at `path`, and the certificates, keys and tokens that it names.
 pub fn files(path: &Path) -> Vec<PathBuf> {
     let Kubeconfig { clusters, auth_infos, .. } = parse(path).unwrap_or_default();

@@ -12,9 +12,12 @@ pub type PerServer = Family<[(&'static str, String); 1], Gauge>;
 #[derive(Clone, Default)]
 pub struct Metrics {
     pub(crate) up: Gauge,
-    pub(crate) outages: Counter,
-    pub(crate) sent: Counter,
-    pub(crate) received: Counter,
+    /// Times that it went down.
+    pub outages: Counter,
+    /// Bytes sent.
+    pub sent: Counter,
+    /// Bytes received.
+    pub received: Counter,
     /// 1 for a server that worked when it was last tried, else 0.
     pub healthy: PerServer,
     /// Open connections.

@@ -27,6 +27,8 @@ pub(crate) enum Request {
     List(oneshot::Sender<Vec<Summary>>),
     Load(String, oneshot::Sender<Option<Collection>>),
     Flush(oneshot::Sender<Result<(), Error>>),
+    /// Closes sled, so that what is read next comes from the disk.
+    Reopen(oneshot::Sender<()>),
     SetAside(String, oneshot::Sender<Result<PathBuf, Error>>),
 }
 
@@ -36,6 +38,7 @@ impl Request {
             Self::List(reply) => reply.is_closed(),
             Self::Load(_, reply) => reply.is_closed(),
             Self::Flush(reply) => reply.is_closed(),
+            Self::Reopen(reply) => reply.is_closed(),
             Self::SetAside(_, reply) => reply.is_closed(),
         }
     }

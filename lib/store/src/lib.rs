@@ -61,3 +61,16 @@ pub struct Collection {
     /// Sorted by key.
     pub entries: Vec<(String, Bytes)>,
 }
+
+/// What reading all of a store from its disk has shown.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Audit {
+    /// How many collections were read whole.
+    pub intact: usize,
+    /// Those that were lost to damage.
+    pub lost: Vec<String>,
+    /// Whether there was damage, which has been dealt with as any other.
+    pub damaged: bool,
+    /// Why not all could be written or read.
+    pub problem: Option<String>,
+}

@@ -16,7 +16,7 @@ use tokio::{
 use tracing::{info_span, warn};
 
 use crate::{
-    Collection, Config, Error, Summary,
+    Audit, Collection, Config, Error, Summary,
     change::{Change, Write},
     ledger::{Request, Shared},
     worker::Worker,
@@ -157,6 +157,26 @@ impl Store {
     /// The disk does not take the changes. They stay pending.
     pub async fn flush(&self) -> Result<(), Error> {
         self.ask(Request::Flush).await?
+    }
+
+    /// Flushes, and reads every collection back from the disk, one at a time.
+    pub async fn audit(&self) -> Audit {
+        let damage = &self.0.shared.health.damage;
+        let (held, before) = (self.list().await, damage.get());
+        let flushed = self.flush().await.and(self.ask(Request::Reopen).await);
+        let mut audit =
+            Audit { problem: flushed.err().map(|it| it.to_string()), ..Audit::default() };
+        for Summary { name, .. } in held {
+            match self.load(&name).await {
+                Some(_) => audit.intact += 1,
+                None if self.holds(&name) => {
+                    audit.problem.get_or_insert_with(|| format!("{name} cannot be read for now"));
+                }
+                // Without damage, its owner has removed it meanwhile.
+                None => audit.lost.extend((damage.get() > before).then_some(name)),
+            }
+        }
+        Audit { damaged: damage.get() > before, ..audit }
     }
 
     /// Whether the last commit failed, or the disk has stopped answering.

@@ -145,6 +145,10 @@ impl Worker {
             Request::List(reply) => drop(reply.send(self.list())),
             Request::Load(name, reply) => drop(reply.send(self.load(&name))),
             Request::Flush(reply) => drop(reply.send(self.commit())),
+            Request::Reopen(reply) => {
+                self.shed();
+                let _ = reply.send(());
+            }
             Request::SetAside(reason, reply) => drop(reply.send(self.set_aside(&reason))),
         }
     }

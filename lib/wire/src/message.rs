@@ -140,6 +140,29 @@ impl Message {
         }
     }
 
+    /// Each field's number, its value if that is an integer, and its bytes. None in JSON.
+    pub fn protobuf_fields(&self) -> Vec<(u64, u64, Bytes)> {
+        let fields = protobuf::fields(&self.bytes).flatten();
+        let fields = fields.take_while(|_| self.encoding == Encoding::Protobuf);
+        let parts = |it: protobuf::Field| {
+            (it.number, it.varint.unwrap_or_default(), self.bytes.slice_ref(it.payload))
+        };
+        fields.map(parts).collect()
+    }
+
+    /// The keys of a map, whose values need not be text.
+    pub fn keys(&self, path: Path) -> Vec<Cow<'_, str>> {
+        let keys: Vec<_> = match self.encoding {
+            Encoding::Json => {
+                spans::members(self.one(path).unwrap_or_default()).map(|(key, _)| key).collect()
+            }
+            Encoding::Protobuf => {
+                self.all(path).filter_map(|entry| protobuf::bytes(entry, 1).ok()).collect()
+            }
+        };
+        keys.into_iter().filter_map(|key| self.decode(key)).collect()
+    }
+
     /// Sets a field, and makes the structs on the way to it.
     pub fn set(&mut self, path: Path, value: Value) {
         self.put(path, &[value], false);
