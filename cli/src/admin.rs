@@ -66,7 +66,12 @@ impl Admin {
     }
 
     /// An error means that there was no answer.
-    pub async fn send(self, method: Method, path: &str, body: Bytes) -> Result<(StatusCode, Bytes)> {
+    pub async fn send(
+        self,
+        method: Method,
+        path: &str,
+        body: Bytes,
+    ) -> Result<(StatusCode, Bytes)> {
         let answer = timeout(DEADLINE, self.exchange(method, path, body)).await;
         answer.unwrap_or_else(|_| Err(anyhow!("it does not answer"))).map_err(|error| {
             let hint = "is bothy-agent running? --address names its admin port";
@@ -78,7 +83,12 @@ impl Admin {
         Ok(timeout(CONNECT_DEADLINE, TcpStream::connect(self.0)).await??)
     }
 
-    async fn exchange(self, method: Method, path: &str, body: Bytes) -> Result<(StatusCode, Bytes)> {
+    async fn exchange(
+        self,
+        method: Method,
+        path: &str,
+        body: Bytes,
+    ) -> Result<(StatusCode, Bytes)> {
         let stream = TokioIo::new(self.connect().await?);
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
         tokio::spawn(connection);

@@ -24,6 +24,7 @@ use crate::output::{harmless_lines, note, print};
 /// The operator's command for Bothy.
 #[derive(Parser)]
 #[command(name = "bothy", version)]
+#[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
     #[command(flatten)]
     Centre(centre::Command),

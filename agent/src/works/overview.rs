@@ -73,6 +73,6 @@ fn unless_applied(entry: &Entry) -> Option<Work> {
         problem => problem.unwrap_or_default(),
     };
     detail.truncate(detail.floor_char_boundary(MAX_DETAIL_BYTES));
-    let name = entry.work.metadata.name.clone().unwrap_or_default();
+    let name = entry.work.name().into();
     Some(Work { name, state: state.into(), detail })
 }

@@ -98,10 +98,31 @@ async fn list(admin: Admin, resource: Option<String>, scope: Scope) -> Result<St
     });
     entries.sort_by(|a, b| (&a.resource, &a.namespace).cmp(&(&b.resource, &b.namespace)));
     scope.output.render(&entries, |wide| {
-        let heading = ["RESOURCE", "NAMESPACE", "SELECTION", "TYPE", "STATE", "SIZE", "FORM", "ESSENTIAL", "CALLER"];
+        let heading = [
+            "RESOURCE",
+            "NAMESPACE",
+            "SELECTION",
+            "TYPE",
+            "STATE",
+            "SIZE",
+            "FORM",
+            "ESSENTIAL",
+            "CALLER",
+        ];
         let row = |it: &Entry| {
-            let Entry { resource, namespace, selection, kind, state, form, caller, .. } = it.clone();
-            [resource, namespace, selection, kind, state, size(it.bytes), form, it.essential.to_string(), caller]
+            let Entry { resource, namespace, selection, kind, state, form, caller, .. } =
+                it.clone();
+            [
+                resource,
+                namespace,
+                selection,
+                kind,
+                state,
+                size(it.bytes),
+                form,
+                it.essential.to_string(),
+                caller,
+            ]
         };
         let rows = [heading.map(String::from)].into_iter().chain(entries.iter().map(row));
         rows_or_note(rows.map(|row| row[..if wide { 9 } else { 6 }].to_vec()).collect())
@@ -111,12 +132,14 @@ async fn list(admin: Admin, resource: Option<String>, scope: Scope) -> Result<St
 async fn get(admin: Admin, word: &str, name: Option<&str>, scope: Scope) -> Result<String> {
     let resource = resolve(word, &admin.get::<Vec<Entry>>(ENTRIES).await?)?;
     let content = matches!(scope.output.format, Format::Json | Format::Yaml);
-    let [wanted, namespace, named] =
-        [Some(&*resource), scope.namespace.as_deref(), name].map(|it| escape(it.unwrap_or_default()));
+    let [wanted, namespace, named] = [Some(&*resource), scope.namespace.as_deref(), name]
+        .map(|it| escape(it.unwrap_or_default()));
     let query = format!("resource={wanted}&namespace={namespace}&name={named}&content={content}");
     let objects: Vec<Object> = admin.get(&format!("{OBJECTS}?{query}")).await?;
     if let (Some(name), true) = (name, objects.is_empty()) {
-        bail!("the node has no {resource} {name:?} in its cache; `bothy cache get {resource}` lists what it has");
+        bail!(
+            "the node has no {resource} {name:?} in its cache; `bothy cache get {resource}` lists what it has"
+        );
     }
     let contents = objects.iter().filter_map(|object| object.content.as_ref());
     let mut items = contents.map(decode::object).collect::<Result<Vec<Value>>>()?;
@@ -155,9 +178,11 @@ fn resolve(word: &str, entries: &[Entry]) -> Result<String> {
         let (exact, grouped) = (format!("{plural}{group}"), format!("{plural}{group}."));
         cached.iter().find(|resource| **resource == exact || resource.starts_with(&grouped))
     });
-    found.map(|found| (*found).to_owned()).with_context(|| match Vec::from_iter(cached.clone()).join(", ") {
-        all if all.is_empty() => "nothing is cached; `bothy status` says why".into(),
-        all => format!("nothing of {word:?} is cached. There are: {all}"),
+    found.map(|found| (*found).to_owned()).with_context(|| {
+        match Vec::from_iter(cached.clone()).join(", ") {
+            all if all.is_empty() => "nothing is cached; `bothy status` says why".into(),
+            all => format!("nothing of {word:?} is cached. There are: {all}"),
+        }
     })
 }
 
@@ -166,7 +191,8 @@ async fn verify(admin: Admin, output: Output) -> Result<Report> {
     let stores: Vec<Verified> = admin.json(Method::POST, VERIFY).await?;
     let passed = stores.iter().all(|store| !store.damaged && store.problem.is_none());
     let text = output.render(&stores, |_| {
-        let mut lines = Vec::from_iter(stores.is_empty().then(|| "A cloud node stores nothing.".into()));
+        let mut lines =
+            Vec::from_iter(stores.is_empty().then(|| "A cloud node stores nothing.".into()));
         for Verified { store, intact, lost, damaged, problem } in &stores {
             lines.push(format!("{store}: {intact} intact, {} lost", lost.len()));
             lines.extend(lost.iter().map(|name| format!("  lost: {name}")));
@@ -186,7 +212,13 @@ mod tests {
 
     #[test]
     fn resources_are_named_as_for_kubectl() {
-        let cached = ["/version", "pods", "endpointslices.discovery.k8s.io", "runtimeclasses.node.k8s.io", "networkpolicies.networking.k8s.io"];
+        let cached = [
+            "/version",
+            "pods",
+            "endpointslices.discovery.k8s.io",
+            "runtimeclasses.node.k8s.io",
+            "networkpolicies.networking.k8s.io",
+        ];
         let entries = cached.map(|it| Entry { resource: it.into(), ..Entry::default() });
         for (word, place) in [
             ("po", 1),

@@ -35,7 +35,8 @@ impl Options {
         };
         match examine.await {
             Ok((status, theirs)) => {
-                let agent = Check::ok("agent", format!("{} answers at {}", status.version, admin.0));
+                let agent =
+                    Check::ok("agent", format!("{} answers at {}", status.version, admin.0));
                 let mut checks: Vec<_> = [agent].into_iter().chain(theirs).collect();
                 if let Some(node) = status.node {
                     checks.push(wiring::check(node.proxy.parse().ok()).await);

@@ -69,7 +69,9 @@ fn text(status: &Status, wide: bool) -> String {
     let certificates = of_node.chain(status.member.iter().flat_map(|it| &it.certificates));
     for Certificate { name, subject, expires, .. } in certificates.filter(|_| wide) {
         let held = subject.as_ref().zip(expires.as_ref());
-        lines.extend(held.map(|(who, end)| format!("The {name} certificate names {who} until {end}")));
+        lines.extend(
+            held.map(|(who, end)| format!("The {name} certificate names {who} until {end}")),
+        );
     }
     lines.push(status.footer());
     lines.iter().map(|line| harmless(line) + "\n").collect()

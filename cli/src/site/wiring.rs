@@ -18,13 +18,18 @@ const JOIN: &str = "`bothy join` puts it behind the agent";
 pub async fn check(hub: Option<SocketAddr>) -> Check {
     let Some(process) = kubelet() else {
         return match hub {
-            Some(_) => Check::failed(NAME, "none runs, or this user cannot see it", "see `systemctl status kubelet`"),
+            Some(_) => Check::failed(
+                NAME,
+                "none runs, or this user cannot see it",
+                "see `systemctl status kubelet`",
+            ),
             None => Check::skipped(NAME, "none runs here"),
         };
     };
     let line = fs::read(process.join("cmdline")).unwrap_or_default();
     let line = String::from_utf8_lossy(&line);
-    let Some(path) = last_value(line.split('\0'), "--kubeconfig").filter(|path| !path.is_empty()) else {
+    let Some(path) = last_value(line.split('\0'), "--kubeconfig").filter(|path| !path.is_empty())
+    else {
         return Check::failed(NAME, "it has no --kubeconfig, and so no API server", JOIN);
     };
     // As kubelet sees it, which may be from a container.
@@ -35,22 +40,28 @@ pub async fn check(hub: Option<SocketAddr>) -> Check {
     let file = if seen.exists() { &seen } else { Path::new(path) };
     match kubeconfig::server(file) {
         Ok(server) => judge(path, &server, hub),
-        Err(error) => Check::warning(NAME, format!("cannot read its {path}: {error}"), "try it as root"),
+        Err(error) => {
+            Check::warning(NAME, format!("cannot read its {path}: {error}"), "try it as root")
+        }
     }
 }
 
 fn judge(path: &str, server: &str, hub: Option<SocketAddr>) -> Check {
     let uri = server.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("http"));
-    let plain = uri.and_then(|uri| Some(SocketAddr::new(values::ip(uri.host()?).ok()?, uri.port_u16()?)));
+    let plain =
+        uri.and_then(|uri| Some(SocketAddr::new(values::ip(uri.host()?).ok()?, uri.port_u16()?)));
     let detail = format!("its {path} names {server}");
     match (plain, hub) {
         (Some(plain), Some(hub)) if plain == hub => Check::ok(NAME, format!("{detail}, the hub")),
         (Some(_), None) => {
-            let remedy = "it has no API server while the agent is down: start that, or `bothy reset`";
+            let remedy =
+                "it has no API server while the agent is down: start that, or `bothy reset`";
             Check::failed(NAME, detail, remedy)
         }
         (_, Some(hub)) => Check::failed(NAME, format!("{detail}, and not http://{hub}"), JOIN),
-        (None, None) => Check::warning(NAME, format!("{detail}, so it is not behind the agent"), JOIN),
+        (None, None) => {
+            Check::warning(NAME, format!("{detail}, so it is not behind the agent"), JOIN)
+        }
     }
 }
 
@@ -87,7 +98,10 @@ mod tests {
     #[test]
     fn the_last_kubeconfig_counts() {
         for (line, value) in [
-            ("kubelet --bootstrap-kubeconfig=a --kubeconfig=b --kubeconfig c --kubeconfigs=d", Some("c")),
+            (
+                "kubelet --bootstrap-kubeconfig=a --kubeconfig=b --kubeconfig c --kubeconfigs=d",
+                Some("c"),
+            ),
             ("kubelet --kubeconfig b --kubeconfig=", Some("")),
             ("kubelet --bootstrap-kubeconfig=a", None),
         ] {

@@ -38,7 +38,8 @@ impl Agent {
     async fn ask(&self, method: Method, path: &str) -> Result<Bytes, Failure> {
         let address = self.0;
         let answer = Admin(address).send(method, path, Bytes::new()).await;
-        let (status, body) = answer.map_err(|error| Failure(Exit::Unreachable, error.to_string()))?;
+        let (status, body) =
+            answer.map_err(|error| Failure(Exit::Unreachable, error.to_string()))?;
         let words = || String::from_utf8_lossy(&body).trim().to_owned();
         match status {
             StatusCode::OK => Ok(body),
