@@ -126,6 +126,11 @@ impl Manager {
         client(&self.probes)
     }
 
+    /// Where it serves its webhooks.
+    pub fn webhook_address(&self) -> std::net::SocketAddr {
+        self.webhooks.address()
+    }
+
     /// A client of the webhook port that trusts this certificate, in PEM.
     pub fn webhooks(&self, certificate: &str) -> Api {
         let tls = trusting(CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap());

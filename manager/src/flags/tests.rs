@@ -17,6 +17,7 @@ fn parse(line: &str) -> Result<Settings, String> {
 
 #[test]
 fn every_flag_that_is_acted_on_changes_the_settings() {
+    let parse = |line: &str| parse(&format!("--cert-dir=a {line}"));
     let plain = parse("").unwrap();
     assert!(plain.warnings.is_empty());
     for flag in Flag::<Part>::all().filter(Flag::is_used) {
@@ -26,6 +27,7 @@ fn every_flag_that_is_acted_on_changes_the_settings() {
             ("create-default-pool", _) => "true",
             ("disable-independent-webhooks", _) => "pod",
             ("webhook-url", _) => "https://a",
+            ("tls-min-version", _) => "1.3",
             ("logging-format", _) => "json",
             ("csr-hub-addresses", _) => "169.254.9.9",
             ("leader-elect-lease-duration", _) => "70s",
@@ -71,6 +73,7 @@ fn what_has_no_effect_earns_one_warning() {
         ("--node-eviction-rate=1 --node-eviction-rate=2", "keep that one on"),
         ("--disable-independent-webhooks=node", "=node has no effect"),
         ("--disable-independent-webhooks=* --webhook-port=1", "no webhook is on"),
+        ("--disable-independent-webhooks=* --cert-dir=a", "no webhook is on"),
         ("--concurrent-hubleader-workers=1", "does not have its controller"),
         ("--node-servant-image=servant:v1", "no worker pod"),
         ("--controllers=-nodepool-controller --create-default-pool", "nodepool is off"),
@@ -110,6 +113,8 @@ fn bad_flags_are_refused_by_name() {
         ("--csr-extra-organizations=shops,*", "groups under system:"),
         ("--csr-extra-organizations=kube*", "groups under kubeadm:"),
         ("--csr-extra-organizations=a*b", "before its end"),
+        ("--tls-min-version=1.1", "expected 1.2 or 1.3"),
+        ("--tls-cert-file-name=a.crt", "needs --cert-dir"),
         ("run", "takes only flags"),
     ] {
         let error = parse(line).unwrap_err();

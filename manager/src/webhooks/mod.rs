@@ -5,6 +5,7 @@
 mod certificate;
 mod configuration;
 mod host_network;
+mod mounted;
 mod readiness;
 mod registrar;
 mod server;
@@ -17,7 +18,7 @@ use bothy_daemon::{election::Standing, probes::Check, shutdown::vital};
 use bothy_link::Link;
 use bothy_rest::{Limiter, Rest};
 use futures::future::BoxFuture;
-use prometheus_client::registry::Registry;
+use prometheus_client::{metrics::gauge::Gauge, registry::Registry};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use tokio::sync::watch;
@@ -25,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use crate::client;
-use certificate::Certificate;
+use certificate::Source;
 use registrar::Registrar;
 use server::Server;
 pub use settings::{Settings, keeps_endpoints_ready};
@@ -71,7 +72,7 @@ pub async fn start(
     registry: &mut Registry,
     until: &CancellationToken,
 ) -> Result<Option<watch::Receiver<Check>>> {
-    let Settings { hooks, route, chosen } = settings;
+    let Settings { hooks, route, chosen, files, versions } = settings;
     // A limit of its own: admission must not queue behind the controllers, nor they behind it.
     let api = Rest::new(client::over(link, Limiter::new(100.0, 200)));
     if hooks.is_empty() {
@@ -89,12 +90,23 @@ pub async fn start(
     let listener = bothy_daemon::probes::bind(address).await;
     let listener =
         listener.with_context(|| format!("cannot listen on {address} (--webhook-port)"))?;
-    let certificate = watch::Sender::new(Arc::new(Certificate::new(&route.host())?));
+    let source = Source { host: route.host(), versions, files };
+    let certificate = source.obtain().context("the webhooks have no certificate (--cert-dir)")?;
+    let expiry = Gauge::default();
+    expiry.set(certificate.expiry);
+    // A self-signed one is short-lived by design, and would only set off alerts.
+    if source.files.is_some() {
+        let registry = registry.sub_registry_with_label(("certificate".into(), "webhook".into()));
+        let name = "bothy_certificate_expiry_timestamp_seconds";
+        registry.register(name, "When it expires", expiry.clone());
+    }
+    let certificate = watch::Sender::new(Arc::new(certificate));
     let server = Server::new(hooks.clone(), api.clone(), registry);
     tokio::spawn(vital(server.serve(listener, certificate.subscribe(), until.clone())));
 
     let check = watch::Sender::new(Err("they have yet to be registered".into()));
     let checked = check.subscribe();
-    tokio::spawn(vital(Registrar { api, hooks, route, standing, certificate, check }.run()));
+    let registrar = Registrar { api, hooks, route, standing, source, certificate, expiry, check };
+    tokio::spawn(vital(registrar.run()));
     Ok(Some(checked))
 }

@@ -4,16 +4,17 @@ use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use bothy_flags::{
     Error,
-    common::namespace,
+    common::{TlsVersions, namespace, tls_versions},
     values::{self, items, quoted},
 };
 use http::Uri;
 use serde_json::{Value, json};
 
-use super::{ALL, Hook, readiness};
+use super::{ALL, Hook, mounted::Files, readiness};
 use crate::flags::Given;
 
 const DISABLE: &str = "disable-independent-webhooks";
+const FILE_NAMES: [&str; 2] = ["tls-cert-file-name", "tls-private-key-file-name"];
 /// yurt-manager's other webhooks, and why naming them has no effect.
 const ABSENT: [(&str, &str); 2] = [
     ("node", "the nodepool controller labels nodes"),
@@ -26,6 +27,8 @@ pub struct Settings {
     pub(super) route: Route,
     /// Whether a flag gave the route. Otherwise it leads only to a manager in a pod.
     pub(super) chosen: bool,
+    pub(super) files: Option<Files>,
+    pub(super) versions: TlsVersions,
 }
 
 #[derive(Debug)]
@@ -58,7 +61,8 @@ impl Settings {
             },
         };
         let chosen = by_url.is_some() || by_service.is_some();
-        Ok(Self { hooks: ALL.iter().filter(on).collect(), route, chosen })
+        let (files, versions) = (files(given)?, tls_versions(given)?);
+        Ok(Self { hooks: ALL.iter().filter(on).collect(), route, chosen, files, versions })
     }
 
     /// Whether `--working-namespace` matters to them.
@@ -71,10 +75,22 @@ impl Settings {
         let off = given.get(DISABLE, switches).unwrap_or_default();
         let named = ABSENT.iter().filter(|(name, _)| off.iter().any(|one| one == name));
         let absent = named.map(|(name, why)| format!("--{DISABLE}={name} has no effect: {why}"));
-        let port = given.entry("webhook-port").filter(|_| self.hooks.is_empty());
-        let idle = port.map(|port| format!("{} has no effect: no webhook is on", port.label()));
+        let of_the_port = ["webhook-port", "cert-dir", "tls-min-version"].into_iter();
+        let idle =
+            of_the_port.filter_map(|name| given.entry(name)).filter(|_| self.hooks.is_empty());
+        let idle = idle.map(|flag| format!("{} has no effect: no webhook is on", flag.label()));
         absent.chain(idle).collect()
     }
+}
+
+fn files(given: &Given) -> Result<Option<Files>, Error> {
+    let Some(dir) = given.path("cert-dir") else {
+        let named = FILE_NAMES.into_iter().find_map(|name| given.entry(name));
+        return named
+            .map_or(Ok(None), |flag| Err(Error(format!("{} needs --cert-dir", flag.label()))));
+    };
+    let [certificate, key] = FILE_NAMES.map(|flag| given.get(flag, |name| Ok(dir.join(name))));
+    Ok(Some(Files { certificate: certificate?, key: key?, authorities: dir.join("ca.crt") }))
 }
 
 /// The switch of that webhook also stops the controller from doing its work.

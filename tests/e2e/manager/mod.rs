@@ -7,6 +7,7 @@ mod frame;
 mod pools;
 mod services;
 pub mod static_sets;
+mod webhook_files;
 mod webhooks;
 
 use std::time::Duration;
