@@ -18,6 +18,10 @@ for arch in amd64 arm64; do
   sha256sum <v1.34.3/bin/linux/$arch/kubectl | head -c64 >v1.34.3/bin/linux/$arch/kubectl.sha256
   printf '#!/bin/sh\necho mirrored etcd\n' >etcd-v3.4.23-linux-$arch/etcd
   tar -czf v3.4.23/etcd-v3.4.23-linux-$arch.tar.gz etcd-v3.4.23-linux-$arch
+  mkdir -p linux-$arch
+  printf '#!/bin/sh\necho mirrored helm\n' >linux-$arch/helm
+  tar -czf helm-v4.2.0-linux-$arch.tar.gz linux-$arch
+  sha256sum helm-v4.2.0-linux-$arch.tar.gz >helm-v4.2.0-linux-$arch.tar.gz.sha256sum
 done
 cd v3.4.23
 touch other.zip
@@ -61,6 +65,7 @@ impl Machine {
         command.arg(repository().join("tests/setup/kubernetes")).arg(program).env_clear();
         command.env("HOME", self.home.path()).env("PATH", self.home.path().join("bin"));
         command.env("BOTHY_KUBERNETES_RELEASES", &self.url).env("BOTHY_ETCD_RELEASES", &self.url);
+        command.env("BOTHY_HELM_RELEASES", &self.url);
         let Output { status, stdout, stderr } = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         if status.success() { Ok(text(stdout)) } else { Err(text(stderr)) }
@@ -91,7 +96,8 @@ fn releases_are_downloaded_once() {
         for _ in 0..2 {
             assert_eq!(machine.run("kubectl").unwrap(), "mirrored kubectl\n");
             assert_eq!(machine.run("etcd").unwrap(), "mirrored etcd\n");
-            machine.on_mirror("rm -rf v*");
+            assert_eq!(machine.run("helm").unwrap(), "mirrored helm\n");
+            machine.on_mirror("rm -rf v* helm*");
         }
         let error = machine.run("kubelet").unwrap_err();
         assert!(error.contains("could not download") && error.contains("kubelet"), "{error}");

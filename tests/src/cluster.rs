@@ -23,6 +23,7 @@ const AUDIT_POLICY: &str = "apiVersion: audit.k8s.io/v1\nkind: Policy\nomitStage
 #[derive(Default)]
 pub struct ClusterBuilder {
     flags: Vec<String>,
+    pub(crate) service_accounts: bool,
 }
 
 impl ClusterBuilder {
@@ -77,11 +78,13 @@ impl ClusterBuilder {
             "--enable-bootstrap-token-auth",
             "--authorization-mode=Node,RBAC",
             "--enable-admission-plugins=NodeRestriction",
-            // No controller is there to make each namespace's ServiceAccount.
-            "--disable-admission-plugins=ServiceAccount",
             // Compaction happens when a test asks for it.
             "--etcd-compaction-interval=0",
         ]);
+        if !self.service_accounts {
+            // No controller is there to make each namespace's ServiceAccount.
+            command.arg("--disable-admission-plugins=ServiceAccount");
+        }
         command.args(&self.flags).envs(scratch::LAZY_COLLECTOR);
         let server = Process::new("kube-apiserver", command, dir.path());
         let watch_cache = !self.flags.iter().any(|flag| flag == NO_WATCH_CACHE);
@@ -94,7 +97,7 @@ impl ClusterBuilder {
 
 /// `former` is a CA whose clients are still accepted.
 fn write_certificates(dir: &std::path::Path, authority: &Authority, former: &str) {
-    let names = ["127.0.0.1", "::1", "localhost", "kubernetes.default.svc", GATEWAY];
+    let names = ["127.0.0.1", "::1", "localhost", "kubernetes.default.svc", "10.96.0.1", GATEWAY];
     let (server, admin) = (authority.server(&names), authority.client(&User::admin()));
     for (name, text) in [
         ("ca.crt", authority.pem()),

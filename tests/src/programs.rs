@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use crate::repository;
+pub use crate::scratch::command;
 
 /// The path of a program in `KUBEBUILDER_ASSETS` or on `PATH`.
 pub fn find(name: &str) -> PathBuf {
@@ -40,6 +41,11 @@ pub fn manager() -> &'static Path {
 pub fn cli() -> &'static Path {
     static CLI: LazyLock<PathBuf> = LazyLock::new(|| ours("BOTHY_CLI", "bothy"));
     &CLI
+}
+
+/// Runs a [`command`] to its end with this input. Gives what it printed, or an error with its complaint.
+pub async fn output(command: Command, input: &str) -> anyhow::Result<String> {
+    crate::kubectl::finish(command.into(), input).await
 }
 
 fn ours(variable: &str, name: &str) -> PathBuf {

@@ -44,7 +44,7 @@ static SCRATCH: LazyLock<Scratch> = LazyLock::new(|| {
 });
 
 /// A command that cannot outlive this process, and takes no proxy or kubeconfig from the environment.
-pub(crate) fn command(program: impl AsRef<Path>) -> Command {
+pub fn command(program: impl AsRef<Path>) -> Command {
     let mut command = Command::new(program.as_ref());
     command
         .process_group(SCRATCH.leader.id().cast_signed())

@@ -1,1 +1,8 @@
-//! The tests of charts.
+//! The Helm charts, the image, and the alerts and dashboard.
+
+mod helm;
+mod image;
+mod monitoring;
+mod pods;
+mod render;
+mod values;

@@ -45,6 +45,12 @@ impl SiteBuilder {
         Self { cluster: self.cluster.flag(flag), ..self }
     }
 
+    /// Gives pods their ServiceAccounts' tokens unasked, and the Service `kubernetes` its endpoint.
+    pub fn with_service_accounts(mut self) -> Self {
+        self.cluster.service_accounts = true;
+        self.api_server_flag("--endpoint-reconciler-type=lease")
+    }
+
     /// Runs a further controller of kube-controller-manager, such as `taint-eviction-controller`.
     pub fn controller(mut self, name: &str) -> Self {
         self.controllers.push(name.into());

@@ -134,6 +134,20 @@ impl Node<'_> {
         self.drop_rules("--append");
     }
 
+    /// Routes the control plane to this node's pods, and through its kube-proxy to Services.
+    pub fn open_to_control_plane(&self) {
+        for network in [&format!("10.244.{}.0/24", self.settings.number), "10.96.0.0/16"] {
+            ip(&format!("route replace {network} via {}", self.address));
+        }
+    }
+
+    /// Loads the images of an archive into containerd.
+    pub fn import(&self, archive: &std::path::Path) {
+        let socket = format!("--address=/proc/{}/root/run/containerd/containerd.sock", self.pid());
+        let words = [&socket, "--namespace=k8s.io", "images", "import"];
+        run(scratch::command(programs::find("ctr")).args(words).arg(archive));
+    }
+
     /// Ends the cut.
     pub fn heal(&self) {
         self.drop_rules("--delete");
