@@ -10,7 +10,7 @@ use http::{
     HeaderValue, Method, Request,
     header::{ACCEPT, CONTENT_TYPE, USER_AGENT},
 };
-use kube::client::AuthError;
+use kube::{client::AuthError, config::Kubeconfig};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
@@ -47,8 +47,8 @@ impl Connection {
             return Ok(Api { namespace, ..Api::new(config, self.request_timeout)? });
         }
         let mut chosen = kubeconfig::load_merged(&files, context).await?;
-        if !chosen.names_a_proxy && server(&chosen.config).is_some_and(|it| it.is_loopback()) {
-            chosen.config.proxy_url = None;
+        if !chosen.names_a_proxy {
+            chosen.config = past_the_proxy_if_local(chosen.config);
         }
         Ok(Api {
             namespace: chosen.context.namespace.filter(|name| !name.is_empty()),
@@ -68,6 +68,14 @@ impl Connection {
         files.retain(|file| file.exists());
         files
     }
+}
+
+/// As in kubectl, the environment's proxy is not for loopback.
+fn past_the_proxy_if_local(mut config: kube::Config) -> kube::Config {
+    if server(&config).is_some_and(|server| server.is_loopback()) {
+        config.proxy_url = None;
+    }
+    config
 }
 
 /// None unless it is `https`.
@@ -115,13 +123,20 @@ pub fn unless<T>(codes: &[u16], result: Result<T>) -> Result<Option<T>> {
 }
 
 impl Api {
-    pub fn new(mut config: kube::Config, deadline: Duration) -> Result<Self> {
+    fn new(mut config: kube::Config, deadline: Duration) -> Result<Self> {
         config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
         // kube would retry a 503 until the deadline, and so hide its cause.
         config.default_retry = false;
         let client = kube::Client::try_from(config.clone())
             .map_err(|error| anyhow!("the kubeconfig is unusable: {}", cause(&error)))?;
         Ok(Self { client, deadline, config, namespace: None, cluster: None })
+    }
+
+    /// A client by a kubeconfig that this program has put together.
+    pub async fn of_kubeconfig(text: &str, deadline: Duration) -> Result<Self> {
+        let file = Kubeconfig::from_yaml(text).ok().context("the credentials are malformed")?;
+        let config = kube::Config::from_custom_kubeconfig(file, &Default::default()).await?;
+        Self::new(past_the_proxy_if_local(config), deadline)
     }
 
     pub fn url(&self) -> String {

@@ -1,5 +1,7 @@
 //! A member's rights on the control plane.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use bothy_api::{cluster::LEASE_NAMESPACE, names::execution_namespace};
 use serde_json::{Value, json};
@@ -8,8 +10,9 @@ use super::token::MEMBER_TOKENS;
 use crate::{
     connect::{Api, unless},
     objects::{
-        Changes, Id, MEMBER, Maker, RBAC, documents, items, owner, release_of, remove_namespace,
+        Changes, Id, MEMBER, Maker, RBAC, documents, grounds, is_leaving, items, owner, release_of, remove_namespace,
     },
+    progress::{Look, wait},
 };
 
 pub const CLUSTERS: &str = "/apis/cluster.karmada.io/v1alpha1/clusters";
@@ -67,7 +70,7 @@ pub async fn grant(api: &Api, changes: &mut Changes, member: &str, secrets: &str
             object["metadata"]["labels"][MEMBER] = member.into();
         }
         match api.get(&id.path()).await? {
-            Some(live) if !Maker::Rights.made(&live) && !crate::objects::is_leaving(&live) => {
+            Some(live) if !Maker::Rights.made(&live) && !is_leaving(&live) => {
                 if id.kind != "Namespace" {
                     changes.leave(&id, &owner(&live));
                 }
@@ -85,24 +88,51 @@ pub async fn may_revoke(api: &Api, member: &str) -> Result<bool> {
     Ok(unless(&[403], api.get(&binding.path()).await)?.is_some())
 }
 
-/// Removes the rights, those of karmadactl or applied by hand too: the member's certificate cannot
-/// be revoked. Then its Lease, and the namespaces that hold nothing else.
-pub async fn revoke(api: &Api, changes: &mut Changes, member: &str, secrets: &str) -> Result<()> {
-    let mut namespaces = Vec::new();
-    for object in objects(member, secrets)?.iter().rev() {
-        let id = Id::of(object);
-        let Some(live) = api.get(&id.path()).await? else { continue };
-        if release_of(&live).is_some() {
-            changes.leave(&id, &owner(&live));
-        } else if id.kind != "Namespace" {
-            changes.remove(api, &live).await?;
-        } else if id.name == execution_namespace(member) || Maker::Rights.made(&live) {
-            namespaces.push(live);
+/// Removes the rights, those of karmadactl or applied by hand too, since the member's certificate
+/// cannot be revoked. Returns once the API server no longer grants them.
+pub async fn revoke(api: &Api, changes: &mut Changes, member: &str, secrets: &str, limit: Duration) -> Result<()> {
+    let mut is_left = false;
+    for id in objects(member, secrets)?.iter().rev().map(Id::of).filter(|id| id.kind != "Namespace") {
+        match api.get(&id.path()).await? {
+            Some(live) if release_of(&live).is_some() => {
+                changes.leave(&id, &owner(&live));
+                is_left = true;
+            }
+            Some(live) => changes.remove(api, &live).await?,
+            None => {}
         }
     }
+    if changes.is_dry() || is_left {
+        return Ok(());
+    }
+    let (user, namespace) = (format!("system:karmada:agent:{member}"), execution_namespace(member));
+    let works = json!({"verb": "watch", "group": "work.karmada.io", "resource": "works", "namespace": namespace});
+    let binding = format!("system:karmada:{member}:agent-work/{namespace}");
+    let look = async || {
+        Ok(match grounds(api, &user, &works).await? {
+            Some(grounds) if grounds.contains(&binding) => Look::NotYet("the API server still grants them".into()),
+            _ => Look::Done(()),
+        })
+    };
+    wait("the member's rights to end", limit, look).await
+}
+
+/// Removes the member's Lease and reported tokens, and the namespaces that hold nothing else.
+pub async fn clear_up(api: &Api, changes: &mut Changes, member: &str, secrets: &str) -> Result<()> {
     changes.remove_named(api, &lease(member)).await?;
-    for namespace in &namespaces {
-        remove_namespace(api, changes, namespace).await?;
+    for name in [member.into(), format!("{member}-impersonator")] {
+        let secret = api.get(&Id::new("v1", "Secret", secrets, &name).path()).await?.unwrap_or_default();
+        let owner = &secret["metadata"]["ownerReferences"][0];
+        if owner["kind"] == "Cluster" && owner["name"] == member {
+            changes.remove(api, &secret).await?;
+        }
+    }
+    for id in objects(member, secrets)?.iter().map(Id::of).filter(|id| id.kind == "Namespace") {
+        let live = api.get(&id.path()).await?.filter(|live| !is_leaving(live));
+        let is_its = |live: &Value| id.name == execution_namespace(member) || Maker::Rights.made(live);
+        if let Some(live) = live.filter(|live| is_its(live) && release_of(live).is_none()) {
+            remove_namespace(api, changes, &live).await?;
+        }
     }
     Ok(())
 }

@@ -59,6 +59,13 @@ pub async fn release(
     Ok(all)
 }
 
+/// Why `user` may do what `attributes` describe, in the authorizer's words. None if it may not.
+pub async fn grounds(api: &Api, user: &str, attributes: &Value) -> Result<Option<String>> {
+    let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
+    let status = &api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).await?["status"];
+    Ok((status["allowed"] == true).then(|| text(&status["reason"]).into()))
+}
+
 /// Waits until the account of `app` can no longer undo a clean-up: until it may not do what
 /// `attributes` describe, or, if it has that right from another binding than `binding`, has no pods.
 pub async fn await_revocation(
@@ -69,16 +76,11 @@ pub async fn await_revocation(
     limit: Duration,
 ) -> Result<()> {
     let user = format!("system:serviceaccount:{namespace}:{app}");
-    let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
     let look = async || {
-        let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-        let status = &api.create(path, &review).await?["status"];
-        if status["allowed"] != true {
+        let Some(grounds) = grounds(api, &user, &attributes).await? else {
             return Ok(Look::Done(()));
-        }
-        if binding
-            .is_some_and(|name| text(&status["reason"]).contains(&format!("Binding {name:?}")))
-        {
+        };
+        if binding.is_some_and(|name| grounds.contains(&format!("Binding {name:?}"))) {
             return Ok(Look::NotYet("the API server still grants its rights".into()));
         }
         let pods = workload::pods(api, namespace, app).await?;

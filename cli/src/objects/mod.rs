@@ -15,7 +15,7 @@ use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 pub use changes::{Changes, Mode};
-pub use cleanup::{WORK_FINALIZERS, await_revocation, edit_finalizers, release, remove_namespace};
+pub use cleanup::{WORK_FINALIZERS, await_revocation, edit_finalizers, grounds, release, remove_namespace};
 
 use crate::connect::Api;
 

@@ -1,0 +1,134 @@
+//! The control plane's side of `unregister`.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use bothy_api::names::{EXECUTION_FINALIZER, execution_namespace};
+use bothy_link::Timestamp;
+use serde_json::Value;
+
+use crate::{
+    centre::rights::{self, CLUSTERS},
+    connect::{Api, unless},
+    objects::{Changes, Id, WORK_FINALIZERS, edit_finalizers, is_leaving, items, name, release, some, text},
+    progress::{Look, wait},
+};
+
+pub struct Centre<'a> {
+    pub api: &'a Api,
+    pub name: &'a str,
+    pub limit: Duration,
+}
+
+impl Centre<'_> {
+    fn work(&self, name: &str) -> Id {
+        Id::new("work.karmada.io/v1alpha1", "Work", &execution_namespace(self.name), name)
+    }
+
+    async fn cluster(&self) -> Result<Option<Value>> {
+        self.api.get(&format!("{CLUSTERS}/{}", self.name)).await
+    }
+
+    /// The Works' metadata. A member loses the right to them when Karmada deletes their namespace.
+    async fn works(&self) -> Result<Vec<Value>> {
+        let works = self.api.list_metadata(&self.work("").collection()).await;
+        Ok(unless(&[403], works)?.unwrap_or_default())
+    }
+
+    /// That the Cluster is the member's with this ID, if the member is at hand.
+    pub async fn check(&self, id: Option<&str>) -> Result<()> {
+        let name = self.name;
+        let cluster = self.cluster().await.map_err(|error| {
+            anyhow!("{error:#}\nGive --karmada-config, or --only member if the control plane is gone or done with {name}")
+        })?;
+        let Some(cluster) = cluster else { return Ok(()) };
+        ensure!(cluster["spec"]["syncMode"] != "Push", "the control plane pushes to {name}. Use karmadactl unjoin");
+        let its_id = text(&cluster["spec"]["id"]);
+        ensure!(
+            its_id.is_empty() || id.is_none_or(|id| id == its_id),
+            "Cluster {name} is another member than the one in the kubeconfig. Check \
+             --cluster-kubeconfig, or give --only control-plane if that member is gone"
+        );
+        Ok(())
+    }
+
+    /// An agent that still has a watch open would delete the workloads along with their Works.
+    pub async fn check_agent_is_silent(&self) -> Result<()> {
+        if self.works().await?.is_empty() {
+            return Ok(());
+        }
+        let lease = self.api.get(&rights::lease(self.name).path()).await?.unwrap_or_default();
+        let seconds = lease["spec"]["leaseDurationSeconds"].as_i64().unwrap_or_default();
+        let renewed = text(&lease["spec"]["renewTime"]).parse::<Timestamp>();
+        let left = renewed.map_or(0, |time| time.as_second() + seconds - Timestamp::now().as_second());
+        ensure!(
+            left <= 0,
+            "the agent of {} still reports, and would delete the workloads along with their Works. \
+             Leave out --only, or stop the agent and try again in {left}s",
+            self.name
+        );
+        Ok(())
+    }
+
+    async fn delete(&self, work: &Value, changes: &mut Changes) -> Result<()> {
+        let mut live = self.work(name(work)).object();
+        live["metadata"] = work["metadata"].clone();
+        changes.remove(self.api, &live).await
+    }
+
+    /// Deletes the Works, and waits until the agent has deleted what they delivered.
+    pub async fn drain(&self, changes: &mut Changes) -> Result<()> {
+        let finalizer = Value::from(EXECUTION_FINALIZER);
+        let is_held = |work: &Value| items(&work["metadata"]["finalizers"]).contains(&finalizer);
+        // Again and again, since Karmada may make a Work anew.
+        let look = async || {
+            let works = self.works().await?;
+            for work in works.iter().filter(|work| !is_leaving(work)) {
+                // Only by the finalizer does the agent say that it is done.
+                if !is_held(work) && !changes.is_dry() {
+                    let hold = |all: &mut Vec<Value>| all.extend((!all.contains(&finalizer)).then(|| finalizer.clone()));
+                    edit_finalizers(self.api, &self.work(name(work)), hold).await?;
+                }
+                self.delete(work, changes).await?;
+            }
+            let left = some(works.iter().filter(|work| !is_leaving(work) || is_held(work)).map(name));
+            Ok(match left.is_empty() || changes.is_dry() {
+                true => Look::Done(()),
+                false => Look::NotYet(format!("these Works are left: {left}")),
+            })
+        };
+        wait("the agent to delete the workloads", self.limit, look).await.map_err(|error| {
+            anyhow!(
+                "{error:#}\nSee that the agent runs and reaches the control plane, and run this \
+                 again. Or give --keep-workloads to leave what is still there"
+            )
+        })
+    }
+
+    /// Removes the Cluster and what is left of the Works, once the agent has stopped.
+    pub async fn remove(&self, changes: &mut Changes) -> Result<()> {
+        let look = async || {
+            let works = self.works().await?;
+            for work in &works {
+                self.delete(work, changes).await?;
+            }
+            if !works.is_empty() && !changes.is_dry() {
+                unless(&[403], release(self.api, changes, &self.work(""), WORK_FINALIZERS).await)?;
+            }
+            let cluster = self.cluster().await?;
+            if let Some(cluster) = &cluster {
+                changes.remove(self.api, cluster).await?;
+            }
+            let left = works.first().map(|work| ("Work", work)).or(cluster.as_ref().map(|it| ("Cluster", it)));
+            Ok(left.filter(|_| !changes.is_dry()).map_or(Look::Done(()), |(kind, object)| {
+                let finalizers = items(&object["metadata"]["finalizers"]).iter().map(text);
+                Look::NotYet(match some(finalizers) {
+                    names if names.is_empty() => format!("{kind} {} is going", name(object)),
+                    names => format!("{kind} {} is held by {names}", name(object)),
+                })
+            }))
+        };
+        let gone = wait("the Cluster to go", self.limit, look).await;
+        gone.map_err(|error| anyhow!("{error:#}\nRun this again to finish, with a longer --wait if need be"))
+    }
+}
