@@ -27,6 +27,13 @@ impl ControllerManagerBuilder<'_> {
             .flag(&format!("--cluster-signing-duration={}s", lifetime.as_secs()))
     }
 
+    /// Fills the Secrets that ask for a ServiceAccount's token.
+    pub fn issuing_tokens(self) -> Self {
+        let key = self.cluster.file("tokens.key");
+        self.controller("serviceaccount-token")
+            .flag(&format!("--service-account-private-key-file={}", key.display()))
+    }
+
     /// Runs a controller by its name, such as `bootstrapsigner` or `garbagecollector`.
     pub fn controller(mut self, name: &str) -> Self {
         self.controllers.push(name.into());

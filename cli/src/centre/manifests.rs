@@ -93,24 +93,26 @@ fn deployment(settings: &Record, image: &str) -> Value {
         namespace: &settings.namespace,
         image,
         args: &args,
-        replicas: settings.replicas.unwrap_or(1),
+        replicas: settings.replicas.unwrap_or(2),
         pull_secrets: &settings.image_pull_secrets,
         ports: &[("metrics", 10271), ("probes", 10272), ("webhooks", 10273)],
         readiness: "/readyz",
+        requests: ("50m", "64Mi"),
     };
     let mut deployment = workload.deployment();
-    let edge =
-        json!({"key": bothy_api::autonomy::EDGE_WORKER, "operator": "NotIn", "values": ["true"]});
-    let apart = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {APP: MANAGER}}});
-    deployment["spec"]["template"]["spec"]["affinity"] = json!({
-        // The manager is needed most when the edge is cut off.
-        "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [
-            {"weight": 100, "preference": {"matchExpressions": [edge]}},
-        ]},
-        "podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [
-            {"weight": 50, "podAffinityTerm": apart},
-        ]},
-    });
+    let pod = &mut deployment["spec"]["template"]["spec"];
+    // The manager is needed most when the edge is cut off.
+    let central = json!({"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"});
+    pod["tolerations"] = json!([central]);
+    pod["tolerations"][0]["effect"] = "NoSchedule".into();
+    pod["affinity"]["nodeAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"] =
+        json!([{"weight": 100, "preference": {"matchExpressions": [central]}}]);
+    pod["topologySpreadConstraints"] = json!([{
+        "maxSkew": 1,
+        "topologyKey": "kubernetes.io/hostname",
+        "whenUnsatisfiable": "ScheduleAnyway",
+        "labelSelector": {"matchLabels": {APP: MANAGER}},
+    }]);
     deployment
 }
 

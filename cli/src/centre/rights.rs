@@ -10,7 +10,8 @@ use super::token::MEMBER_TOKENS;
 use crate::{
     connect::{Api, unless},
     objects::{
-        Changes, Id, MEMBER, Maker, RBAC, documents, grounds, is_leaving, items, owner, release_of, remove_namespace,
+        Changes, Id, MEMBER, Maker, RBAC, documents_for, grounds, is_leaving, items, owner,
+        release_of, remove_namespace, settled,
     },
     progress::{Look, wait},
 };
@@ -36,7 +37,7 @@ pub fn lease(member: &str) -> Id {
 
 /// `secrets` is the namespace for the tokens that the member reports.
 fn objects(member: &str, secrets: &str) -> Result<Vec<Value>> {
-    let mut all = documents(&FILE.replace("member1", member))?;
+    let mut all = documents_for(FILE, "member1", member)?;
     if secrets != LEASE_NAMESPACE {
         let theirs = all.iter().filter(|one| one["metadata"]["namespace"] == LEASE_NAMESPACE);
         let copies = Vec::from_iter(theirs.cloned().map(|mut copy| {
@@ -69,8 +70,8 @@ pub async fn grant(api: &Api, changes: &mut Changes, member: &str, secrets: &str
         } else {
             object["metadata"]["labels"][MEMBER] = member.into();
         }
-        match api.get(&id.path()).await? {
-            Some(live) if !Maker::Rights.made(&live) && !is_leaving(&live) => {
+        match settled(api, &id).await? {
+            Some(live) if !Maker::Rights.made(&live) => {
                 if id.kind != "Namespace" {
                     changes.leave(&id, &owner(&live));
                 }
@@ -90,9 +91,16 @@ pub async fn may_revoke(api: &Api, member: &str) -> Result<bool> {
 
 /// Removes the rights, those of karmadactl or applied by hand too, since the member's certificate
 /// cannot be revoked. Returns once the API server no longer grants them.
-pub async fn revoke(api: &Api, changes: &mut Changes, member: &str, secrets: &str, limit: Duration) -> Result<()> {
+pub async fn revoke(
+    api: &Api,
+    changes: &mut Changes,
+    member: &str,
+    secrets: &str,
+    limit: Duration,
+) -> Result<()> {
     let mut is_left = false;
-    for id in objects(member, secrets)?.iter().rev().map(Id::of).filter(|id| id.kind != "Namespace") {
+    for id in objects(member, secrets)?.iter().rev().map(Id::of).filter(|id| id.kind != "Namespace")
+    {
         match api.get(&id.path()).await? {
             Some(live) if release_of(&live).is_some() => {
                 changes.leave(&id, &owner(&live));
@@ -110,7 +118,9 @@ pub async fn revoke(api: &Api, changes: &mut Changes, member: &str, secrets: &st
     let binding = format!("system:karmada:{member}:agent-work/{namespace}");
     let look = async || {
         Ok(match grounds(api, &user, &works).await? {
-            Some(grounds) if grounds.contains(&binding) => Look::NotYet("the API server still grants them".into()),
+            Some(grounds) if grounds.contains(&binding) => {
+                Look::NotYet("the API server still grants them".into())
+            }
             _ => Look::Done(()),
         })
     };
@@ -121,7 +131,8 @@ pub async fn revoke(api: &Api, changes: &mut Changes, member: &str, secrets: &st
 pub async fn clear_up(api: &Api, changes: &mut Changes, member: &str, secrets: &str) -> Result<()> {
     changes.remove_named(api, &lease(member)).await?;
     for name in [member.into(), format!("{member}-impersonator")] {
-        let secret = api.get(&Id::new("v1", "Secret", secrets, &name).path()).await?.unwrap_or_default();
+        let secret =
+            api.get(&Id::new("v1", "Secret", secrets, &name).path()).await?.unwrap_or_default();
         let owner = &secret["metadata"]["ownerReferences"][0];
         if owner["kind"] == "Cluster" && owner["name"] == member {
             changes.remove(api, &secret).await?;
@@ -129,7 +140,8 @@ pub async fn clear_up(api: &Api, changes: &mut Changes, member: &str, secrets: &
     }
     for id in objects(member, secrets)?.iter().map(Id::of).filter(|id| id.kind == "Namespace") {
         let live = api.get(&id.path()).await?.filter(|live| !is_leaving(live));
-        let is_its = |live: &Value| id.name == execution_namespace(member) || Maker::Rights.made(live);
+        let is_its =
+            |live: &Value| id.name == execution_namespace(member) || Maker::Rights.made(live);
         if let Some(live) = live.filter(|live| is_its(live) && release_of(live).is_none()) {
             remove_namespace(api, changes, &live).await?;
         }

@@ -28,7 +28,8 @@ impl Credentials {
         let decode = |value: &Value| BASE64_STANDARD.decode(text(value)).ok();
         let file = String::from_utf8(decode(&secret["data"][SECRET])?).ok()?;
         let file = documents(&file).ok()?.pop()?;
-        let named = |list: &str, name: &Value| items(&file[list]).iter().find(|one| one["name"] == *name);
+        let named =
+            |list: &str, name: &Value| items(&file[list]).iter().find(|one| one["name"] == *name);
         let context = &named("contexts", &file["current-context"])?["context"];
         let cluster = &named("clusters", &context["cluster"])?["cluster"];
         let user = &named("users", &context["user"])?["user"];

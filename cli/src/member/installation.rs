@@ -7,7 +7,7 @@ use super::credentials::{Credentials, SECRET};
 use crate::{
     connect::Api,
     objects::{
-        Id, MEMBER, Maker, RBAC, labelled, name, text,
+        Id, MEMBER, Maker, RBAC, is_leaving, labelled, name, text,
         workload::{self, AGENT},
     },
 };
@@ -40,11 +40,13 @@ pub struct Installation {
 impl Installation {
     pub async fn read(api: &Api) -> Result<Self> {
         let system = api.get("/api/v1/namespaces/kube-system").await?;
-        let system = system.with_context(|| format!("{} has no kube-system: check the kubeconfig", api.url()))?;
+        let system = system
+            .with_context(|| format!("{} has no kube-system: check the kubeconfig", api.url()))?;
         let mut rivals = workload::all(api, AGENT).await?;
         rivals.extend(labelled(api, "apps/v1", "Deployment", "app%3Dkarmada-agent").await?);
         rivals.retain(|one| !Maker::Register.made(one));
-        let made = Maker::Register.find(api, KINDS).await?;
+        let mut made = Maker::Register.find(api, KINDS).await?;
+        made.retain(|one| !is_leaving(one));
         Ok(Self { id: text(&system["metadata"]["uid"]).into(), made, rivals })
     }
 

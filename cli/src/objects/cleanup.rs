@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 
-use super::{Changes, Id, items, name, some, text, workload};
+use super::{Changes, Id, is_leaving, items, name, some, text, workload};
 use crate::{
     connect::{Api, code, unless},
     progress::{Look, wait},
@@ -62,7 +62,8 @@ pub async fn release(
 /// Why `user` may do what `attributes` describe, in the authorizer's words. None if it may not.
 pub async fn grounds(api: &Api, user: &str, attributes: &Value) -> Result<Option<String>> {
     let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
-    let status = &api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).await?["status"];
+    let status =
+        &api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).await?["status"];
     Ok((status["allowed"] == true).then(|| text(&status["reason"]).into()))
 }
 
@@ -90,6 +91,23 @@ pub async fn await_revocation(
         })
     };
     wait(&format!("{app} to stop"), limit, look).await
+}
+
+/// The object, or None. One that is being deleted is waited for, as a namespace is for some seconds
+/// after `deinit` or `unregister`.
+pub async fn settled(api: &Api, id: &Id) -> Result<Option<Value>> {
+    match api.get(&id.path()).await? {
+        Some(live) if is_leaving(&live) => {}
+        other => return Ok(other),
+    }
+    let look = async || {
+        Ok(match api.get(&id.path()).await? {
+            Some(live) if is_leaving(&live) => Look::NotYet("it is being deleted".into()),
+            other => Look::Done(other),
+        })
+    };
+    let gone = wait(&format!("the old {id} to go"), Duration::from_mins(1), look).await;
+    gone.map_err(|error| anyhow!("{error:#}. See what holds it, and try again"))
 }
 
 /// Deletes a namespace, unless that would take anybody's objects with it.

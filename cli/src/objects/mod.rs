@@ -15,7 +15,9 @@ use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 pub use changes::{Changes, Mode};
-pub use cleanup::{WORK_FINALIZERS, await_revocation, edit_finalizers, grounds, release, remove_namespace};
+pub use cleanup::{
+    WORK_FINALIZERS, await_revocation, edit_finalizers, grounds, release, remove_namespace, settled,
+};
 
 use crate::connect::Api;
 
@@ -137,6 +139,12 @@ pub fn name(object: &Value) -> &str {
 /// The objects of an embedded file.
 pub fn documents(file: &str) -> Result<Vec<Value>> {
     Ok(bothy_interpreter::files::documents(file.as_bytes())?)
+}
+
+/// The same, with `name` for `example`. It is put in after parsing, since YAML would take a name
+/// such as `123` or `no` for something else.
+pub fn documents_for(file: &str, example: &str, name: &str) -> Result<Vec<Value>> {
+    Ok(serde_json::from_str(&json!(documents(file)?).to_string().replace(example, name))?)
 }
 
 /// Whether `live` has all that `wanted` sets. A server adds defaults, and leaves out what is empty.

@@ -10,7 +10,7 @@ pub const APP: &str = "app.kubernetes.io/name";
 pub const MANAGER: &str = "bothy-manager";
 pub const AGENT: &str = "bothy-agent";
 /// The image's user.
-pub const USER: u32 = 65532;
+const USER: u32 = 65532;
 
 /// A Deployment whose name is also that of its program and its ServiceAccount.
 pub struct Workload<'a> {
@@ -23,6 +23,8 @@ pub struct Workload<'a> {
     /// One of them is named `probes`.
     pub ports: &'a [(&'a str, u16)],
     pub readiness: &'a str,
+    /// Of CPU and memory.
+    pub requests: (&'a str, &'a str),
 }
 
 impl Workload<'_> {
@@ -32,17 +34,19 @@ impl Workload<'_> {
         let args = Vec::from_iter(self.args.iter().map(|arg| arg.replace('$', "$$")));
         let ports =
             self.ports.iter().map(|(name, port)| json!({"name": name, "containerPort": port}));
-        let probe =
-            |path| json!({"httpGet": {"path": path, "port": "probes"}, "timeoutSeconds": 5});
+        let get = |path| json!({"path": path, "port": "probes"});
         let container = json!({
-            "name": self.name,
+            "name": self.name.trim_start_matches("bothy-"),
             "image": self.image,
             "command": [format!("/usr/local/bin/{}", self.name)],
             "args": args,
             "ports": Vec::from_iter(ports),
-            "livenessProbe": probe("/healthz"),
-            "readinessProbe": probe(self.readiness),
-            "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}},
+            "imagePullPolicy": "IfNotPresent",
+            "livenessProbe": {"httpGet": get("/healthz"), "timeoutSeconds": 5, "failureThreshold": 6},
+            "readinessProbe": {
+                "httpGet": get(self.readiness), "periodSeconds": 3, "timeoutSeconds": 3, "failureThreshold": 5,
+            },
+            "resources": {"requests": {"cpu": self.requests.0, "memory": self.requests.1}},
             "terminationMessagePolicy": "FallbackToLogsOnError",
             "securityContext": {
                 "allowPrivilegeEscalation": false,
@@ -52,16 +56,17 @@ impl Workload<'_> {
         });
         let mut pod = json!({
             "serviceAccountName": self.name,
+            "enableServiceLinks": false,
             "nodeSelector": {"kubernetes.io/os": "linux"},
             "securityContext": {
                 "runAsNonRoot": true,
                 "runAsUser": USER,
                 "runAsGroup": USER,
+                "fsGroup": USER,
+                // Or each start would open the keys on a volume to the group.
+                "fsGroupChangePolicy": "OnRootMismatch",
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
-            "tolerations": [
-                {"key": "node-role.kubernetes.io/control-plane", "operator": "Exists", "effect": "NoSchedule"},
-            ],
             "containers": [container],
         });
         if !self.pull_secrets.is_empty() {

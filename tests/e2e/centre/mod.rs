@@ -1,1 +1,6 @@
-//! The tests of centre.
+//! `bothy init`, `deinit`, `token`, `register` and `unregister`, on real clusters.
+
+mod connecting;
+mod fleet;
+mod init;
+mod support;

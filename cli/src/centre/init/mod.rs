@@ -21,7 +21,7 @@ use crate::{
     Report,
     connect::Api,
     objects::{
-        Changes, Id, Maker, condition, flags, items, name, owner, remove_namespace, text,
+        Changes, Id, Maker, condition, flags, items, name, owner, remove_namespace, settled, text,
         workload::{self, MANAGER},
     },
     output::{harmless, note},
@@ -118,7 +118,7 @@ impl Options {
         let (mut steps, mut refusals) = (Vec::new(), String::new());
         for object in wanted {
             let id = Id::of(&object);
-            let live = api.get(&id.path()).await?;
+            let live = settled(api, &id).await?;
             let verdict = verdict::judge(&object, live.as_ref(), &facts);
             if let Verdict::Refuse(why) = &verdict {
                 refusals += &format!("\n  {id}: {why}");

@@ -22,7 +22,14 @@ const SIGNER: &str = "kube-controller-manager's --cluster-signing-duration caps 
 const RESERVED: &[(&[&str], &str)] = &[
     (&["working-namespace", "leader-elect-resource-namespace"], "use --namespace"),
     (
-        &["kubeconfig", "config", "webhook-url", "webhook-service", "leader-elect-resource-name"],
+        &[
+            "kubeconfig",
+            "config",
+            "webhook-url",
+            "webhook-service",
+            "cert-dir",
+            "leader-elect-resource-name",
+        ],
         "use --external-manager, and run the manager yourself",
     ),
     (
@@ -49,7 +56,7 @@ pub struct Options {
     /// The manager's namespace [default: the context's, or else kube-system]
     #[arg(short, long, value_parser = namespace)]
     namespace: Option<String>,
-    /// How many managers run [default: 1]
+    /// How many managers run [default: 2]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=16))]
     replicas: Option<u32>,
     /// A Secret in that namespace for pulling the image. Repeatable

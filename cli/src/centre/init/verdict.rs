@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     centre::{cluster_info, manifests::CRD, record::Record},
-    objects::{Id, Maker, covers, is_leaving, owner, release_of, text},
+    objects::{Id, Maker, covers, owner, release_of, text},
 };
 
 #[derive(Debug, PartialEq)]
@@ -37,9 +37,6 @@ pub fn judge(wanted: &Value, live: Option<&Value>, facts: &Facts) -> Verdict {
         return Verdict::Leave("its kind needs Kubernetes 1.30".into());
     }
     let Some(live) = live else { return Verdict::Write };
-    if is_leaving(live) {
-        return Verdict::Refuse("it is being deleted. Wait until it has gone".into());
-    }
     if Maker::Init.made(live) {
         return Verdict::Write;
     }

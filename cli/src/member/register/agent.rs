@@ -11,8 +11,8 @@ use crate::{
         installation::{FILES_IN, REPORTS_IN},
     },
     objects::{
-        Id, documents, flags,
-        workload::{AGENT, USER, Workload},
+        Id, documents_for, flags,
+        workload::{AGENT, Workload},
     },
 };
 
@@ -24,8 +24,7 @@ impl Registration<'_> {
     /// The namespaces, the ServiceAccount and its rights.
     pub(super) fn account(&self) -> Result<Vec<Value>> {
         let options = self.options;
-        let quoted = json!(self.namespace).to_string();
-        let mut all = documents(&ACCOUNT.replace(DEFAULT_NAMESPACE, &quoted))?;
+        let mut all = documents_for(ACCOUNT, DEFAULT_NAMESPACE, &self.namespace)?;
         // Tokens that were reported once stay until `unregister`.
         let reports = !options.report_secrets.is_empty();
         let reports_in = reports.then_some(options.cluster_namespace.as_str());
@@ -76,7 +75,8 @@ impl Registration<'_> {
         ];
         // Values of --controllers add up, so the user's go beside ours.
         let is_given = |name: &str| {
-            name != "controllers" && options.agent_arg.iter().any(|arg| arg.starts_with(&format!("--{name}=")))
+            name != "controllers"
+                && options.agent_arg.iter().any(|arg| arg.starts_with(&format!("--{name}=")))
         };
         let set = all.into_iter().filter_map(|(name, value)| Some((name, value?)));
         set.filter(|(name, value)| !value.is_empty() && !is_given(name)).collect()
@@ -99,14 +99,12 @@ impl Registration<'_> {
             ports: &[("metrics", 8080), ("probes", 10357)],
             // So that a rollout can finish while the site is offline.
             readiness: "/readyz?exclude=link",
+            requests: ("20m", "32Mi"),
         };
         let mut deployment = workload.deployment();
         // The store takes one process, so a new pod would wait for ever beside the old one.
         deployment["spec"]["strategy"] = json!({"type": "Recreate"});
         let pod = &mut deployment["spec"]["template"]["spec"];
-        pod["securityContext"]["fsGroup"] = USER.into();
-        // Or each start would open the agent's keys to the group.
-        pod["securityContext"]["fsGroupChangePolicy"] = "OnRootMismatch".into();
         state["name"] = "state".into();
         pod["volumes"] = json!([
             state,

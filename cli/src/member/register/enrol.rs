@@ -43,11 +43,16 @@ impl Admitted {
 }
 
 impl Registration<'_> {
-    pub(super) async fn enrol(&self, token: Option<&Token>, changes: &mut Changes) -> Result<Admitted> {
+    pub(super) async fn enrol(
+        &self,
+        token: Option<&Token>,
+        changes: &mut Changes,
+    ) -> Result<Admitted> {
         let deadline = self.options.connection.request_timeout;
         let mut admitted = self.resume()?;
         if admitted.held.is_none() {
-            let token = token.context("give --token, from bothy token create --print-register-command")?;
+            let token =
+                token.context("give --token, from bothy token create --print-register-command")?;
             let cluster = self.discover(token).await?;
             self.check_name_early(&cluster, token).await?;
             if changes.is_dry() {
@@ -59,14 +64,19 @@ impl Registration<'_> {
             if let Ok(left) = u64::try_from(left)
                 && self.options.lifetime().is_some_and(|asked| left < asked.as_secs() / 10 * 9)
             {
-                note(&format!("warning: the signer's --cluster-signing-duration caps the certificate at {}m", left.div_ceil(60)));
+                note(&format!(
+                    "warning: the signer's --cluster-signing-duration caps the certificate at {}m",
+                    left.div_ceil(60)
+                ));
             }
             admitted.fresh = Some(credentials);
         }
         let Some(credentials) = admitted.current() else { return Ok(admitted) };
         let own = credentials.open(deadline).await?;
         // A review is a POST, which a dry run does not make.
-        if !changes.is_dry() && let Some(lack) = self.lacks(&own).await? {
+        if !changes.is_dry()
+            && let Some(lack) = self.lacks(&own).await?
+        {
             self.get_rights(&credentials.cluster, token, &lack, changes).await?;
             let look = async || Ok(self.lacks(&own).await?.map_or(Look::Done(()), Look::NotYet));
             wait("the member's rights", self.options.discovery_timeout, look).await?;
@@ -78,7 +88,8 @@ impl Registration<'_> {
     /// Takes up the certificate of an earlier run.
     fn resume(&self) -> Result<Admitted> {
         let Some(held) = self.installed.credentials() else { return Ok(Admitted::default()) };
-        let (pins, known) = (&self.options.discovery_token_ca_cert_hash, held.cluster.authority.pins());
+        let (pins, known) =
+            (&self.options.discovery_token_ca_cert_hash, held.cluster.authority.pins());
         ensure!(
             pins.is_empty() || pins.iter().any(|pin| known.contains(pin)),
             "this cluster is registered already, with {}, whose CA has none of these hashes. Run \
@@ -95,7 +106,8 @@ impl Registration<'_> {
         }
         let authority = held.cluster.authority.clone();
         let cluster = Cluster { authority, ..Cluster::at(&self.options.endpoint) };
-        let fresh = (cluster != held.cluster).then(|| Credentials { cluster, pair: held.pair.clone() });
+        let fresh =
+            (cluster != held.cluster).then(|| Credentials { cluster, pair: held.pair.clone() });
         Ok(Admitted { held: Some(held), fresh })
     }
 
@@ -107,9 +119,16 @@ impl Registration<'_> {
 
     async fn discover(&self, token: &Token) -> Result<Cluster> {
         let pins = self.options.discovery_token_ca_cert_hash.iter().cloned().collect();
-        let trust = Trust { pins, known: false, any: self.options.discovery_token_unsafe_skip_ca_verification };
-        let (bootstrap, link, start) = (Bootstrap::Token(token.clone(), trust), self.link(), Instant::now());
-        let may_be_new = |why: &str| start.elapsed() < NEW_TOKEN && (why.contains("no signature") || why.contains("(401)"));
+        let trust = Trust {
+            pins,
+            known: false,
+            any: self.options.discovery_token_unsafe_skip_ca_verification,
+        };
+        let (bootstrap, link, start) =
+            (Bootstrap::Token(token.clone(), trust), self.link(), Instant::now());
+        let may_be_new = |why: &str| {
+            start.elapsed() < NEW_TOKEN && (why.contains("no signature") || why.contains("(401)"))
+        };
         let look = async || match bootstrap.check(&link, None).await {
             Ok(cluster) => Ok(Look::Done(cluster)),
             Err(Error::Unreachable(why)) => Ok(Look::NotYet(why)),
@@ -139,7 +158,13 @@ impl Registration<'_> {
     }
 
     /// Also returns the name of the CSR.
-    async fn obtain(&self, cluster: &Cluster, token: &Token, member: &str, lifetime: Duration) -> Result<(Credentials, String)> {
+    async fn obtain(
+        &self,
+        cluster: &Cluster,
+        token: &Token,
+        member: &str,
+        lifetime: Duration,
+    ) -> Result<(Credentials, String)> {
         let request = Request {
             prefix: member.into(),
             subject: Subject {
@@ -151,7 +176,11 @@ impl Registration<'_> {
             purpose: Purpose::Client,
             lifetime: Some(lifetime),
         };
-        let api = bothy_enrol::Api::connect(&cluster.config(json!({"token": token.expose()}))?, &self.link()).await?;
+        let api = bothy_enrol::Api::connect(
+            &cluster.config(json!({"token": token.expose()}))?,
+            &self.link(),
+        )
+        .await?;
         let (state, start) = (Mutex::new("it is being asked for".to_owned()), Instant::now());
         let tell = |news| *lock(&state) = news;
         let look = async || {
@@ -191,7 +220,13 @@ impl Registration<'_> {
     }
 
     /// Karmada lets a token's holder make the rights. bothy-manager leaves that to administrators.
-    async fn get_rights(&self, cluster: &Cluster, token: Option<&Token>, lack: &str, changes: &mut Changes) -> Result<()> {
+    async fn get_rights(
+        &self,
+        cluster: &Cluster,
+        token: Option<&Token>,
+        lack: &str,
+        changes: &mut Changes,
+    ) -> Result<()> {
         let (name, options) = (&self.name, self.options);
         let refusal = || {
             anyhow!(
@@ -211,7 +246,11 @@ impl Registration<'_> {
         let api = generator.open(options.connection.request_timeout).await?;
         api.delete(&format!("{CSRS}/{csr}"), None).await?;
         self.check_clusters(&api).await?;
-        let secrets = if options.report_secrets.is_empty() { LEASE_NAMESPACE } else { &options.cluster_namespace };
+        let secrets = if options.report_secrets.is_empty() {
+            LEASE_NAMESPACE
+        } else {
+            &options.cluster_namespace
+        };
         rights::grant(&api, changes, name, secrets).await
     }
 
@@ -221,7 +260,11 @@ impl Registration<'_> {
             "{} does not know the kind Cluster. Run bothy init there",
             centre.url()
         );
-        centre.list(CLUSTERS).await?.iter().try_for_each(|one| admits(one, &self.name, &self.installed.id))
+        centre
+            .list(CLUSTERS)
+            .await?
+            .iter()
+            .try_for_each(|one| admits(one, &self.name, &self.installed.id))
     }
 }
 
@@ -230,10 +273,18 @@ fn admits(cluster: &Value, member: &str, id: &str) -> Result<()> {
     let (other, its_id) = (name(cluster), text(&cluster["spec"]["id"]));
     match (other == member, its_id == id) {
         (false, false) => Ok(()),
-        (false, true) => bail!("this cluster is registered already, as {other}. Run bothy unregister {other} first"),
-        (true, false) if !its_id.is_empty() => bail!("another member named {member} is registered already. Choose another --cluster-name"),
-        _ if cluster["spec"]["syncMode"] == "Push" => bail!("the control plane pushes to {member}. Run karmadactl unjoin first"),
-        _ if is_leaving(cluster) => bail!("Cluster {member} is being deleted. Try again once it has gone"),
+        (false, true) => bail!(
+            "this cluster is registered already, as {other}. Run bothy unregister {other} first"
+        ),
+        (true, false) if !its_id.is_empty() => bail!(
+            "another member named {member} is registered already. Choose another --cluster-name"
+        ),
+        _ if cluster["spec"]["syncMode"] == "Push" => {
+            bail!("the control plane pushes to {member}. Run karmadactl unjoin first")
+        }
+        _ if is_leaving(cluster) => {
+            bail!("Cluster {member} is being deleted. Try again once it has gone")
+        }
         _ => Ok(()),
     }
 }
@@ -253,8 +304,14 @@ mod tests {
             ("site", "mine", "Push", "unjoin"),
         ] {
             let cluster = json!({"metadata": {"name": name}, "spec": {"id": id, "syncMode": mode}});
-            let told = admits(&cluster, "site", "mine").err().map(|error| error.to_string()).unwrap_or_default();
-            assert!(told.contains(refusal) && told.is_empty() == refusal.is_empty(), "{cluster}: {told}");
+            let told = admits(&cluster, "site", "mine")
+                .err()
+                .map(|error| error.to_string())
+                .unwrap_or_default();
+            assert!(
+                told.contains(refusal) && told.is_empty() == refusal.is_empty(),
+                "{cluster}: {told}"
+            );
         }
     }
 }

@@ -21,7 +21,7 @@ use crate::{
     centre::rights::CLUSTERS,
     connect::Api,
     objects::{
-        Changes, Id, MEMBER, Maker, condition, flags, is_leaving, owner,
+        Changes, Id, MEMBER, Maker, condition, flags, owner, settled,
         workload::{self, AGENT},
     },
     output::note,
@@ -55,8 +55,12 @@ impl Options {
                 "--token needs --discovery-token-ca-cert-hash, which bothy token create \
                  --print-register-command prints, or --discovery-token-unsafe-skip-ca-verification"
             ),
-            (true, true) => note("warning: --discovery-token-unsafe-skip-ca-verification has no effect: a hash is given"),
-            (false, true) => note("warning: with no hash, whoever has the token can pose as the control plane"),
+            (true, true) => note(
+                "warning: --discovery-token-unsafe-skip-ca-verification has no effect: a hash is given",
+            ),
+            (false, true) => {
+                note("warning: with no hash, whoever has the token can pose as the control plane")
+            }
             _ => {}
         }
         ensure!(
@@ -72,7 +76,9 @@ impl Options {
             ),
             (Some(_), Some(_)) => note("warning: --bothy-image has no effect with --write-config"),
             (Some(image), None) if image.contains("karmada-agent") => {
-                note("warning: the image must have /usr/local/bin/bothy-agent, which Karmada's lacks");
+                note(
+                    "warning: the image must have /usr/local/bin/bothy-agent, which Karmada's lacks",
+                );
             }
             _ => {}
         }
@@ -94,11 +100,16 @@ impl Options {
         }
         let name = self.cluster_name.as_deref().or(installed.name()).or(member.cluster.as_deref());
         let name = name.context("give the member a name with --cluster-name")?;
-        let name = flags::member_name(name)
-            .map_err(|why| anyhow!("the context's cluster {name:?} will not do as a name: {why}. Give --cluster-name"))?;
-        let namespace = self.namespace.as_deref().or(installed.namespace()).or(member.namespace.as_deref());
-        let namespace = bothy_flags::common::namespace(namespace.unwrap_or(agent::DEFAULT_NAMESPACE))
-            .map_err(|why| anyhow!("the context's namespace: {why}. Give --namespace"))?;
+        let name = flags::member_name(name).map_err(|why| {
+            anyhow!(
+                "the context's cluster {name:?} will not do as a name: {why}. Give --cluster-name"
+            )
+        })?;
+        let namespace =
+            self.namespace.as_deref().or(installed.namespace()).or(member.namespace.as_deref());
+        let namespace =
+            bothy_flags::common::namespace(namespace.unwrap_or(agent::DEFAULT_NAMESPACE))
+                .map_err(|why| anyhow!("the context's namespace: {why}. Give --namespace"))?;
         if let Some((old, place)) = installed.name().zip(installed.namespace()) {
             ensure!(
                 (old, place) == (&name, &namespace),
@@ -160,8 +171,7 @@ impl Registration<'_> {
     }
 
     async fn check_is_free(&self, id: &Id) -> Result<()> {
-        let Some(live) = self.member.get(&id.path()).await? else { return Ok(()) };
-        ensure!(!is_leaving(&live), "{id} is being deleted. Try again once it has gone");
+        let Some(live) = settled(self.member, id).await? else { return Ok(()) };
         ensure!(
             id.kind == "Namespace" || Maker::Register.made(&live),
             "{id} is in the way: {}. If this cluster is no member any more, delete it",
@@ -176,7 +186,8 @@ impl Registration<'_> {
             let (id, mut object) = (Id::of(object), object.clone());
             let live = member.get(&id.path()).await?;
             // A claim cannot be changed, and a namespace may be anybody's.
-            if live.is_some() && ["Namespace", "PersistentVolumeClaim"].contains(&id.kind.as_str()) {
+            if live.is_some() && ["Namespace", "PersistentVolumeClaim"].contains(&id.kind.as_str())
+            {
                 continue;
             }
             object["metadata"]["labels"][MEMBER] = self.name.as_str().into();
@@ -187,7 +198,9 @@ impl Registration<'_> {
         for old in self.installed.made.iter().rev().filter(|old| !is_wanted(old)) {
             match Id::of(old) {
                 id if id.name == SECRET || id.kind == "Namespace" => {}
-                id if id.kind == "PersistentVolumeClaim" => changes.leave(&id, "it is unused now, but has the agent's state"),
+                id if id.kind == "PersistentVolumeClaim" => {
+                    changes.leave(&id, "it is unused now, but has the agent's state")
+                }
                 _ => changes.remove(member, old).await?,
             }
         }

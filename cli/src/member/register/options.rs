@@ -17,15 +17,27 @@ use crate::{
 const RESERVED: &[(&[&str], &str)] = &[
     (
         &[
-            "cluster-name", "cluster-namespace", "cluster-provider", "cluster-region", "cluster-zones",
-            "proxy-server-address", "report-secrets", "certificate-lifetime",
+            "cluster-name",
+            "cluster-namespace",
+            "cluster-provider",
+            "cluster-region",
+            "cluster-zones",
+            "proxy-server-address",
+            "report-secrets",
+            "certificate-lifetime",
         ],
         "register has that flag itself",
     ),
     (
         &[
-            "kubeconfig", "karmada-kubeconfig", "karmada-context", "karmada-kubeconfig-namespace",
-            "leader-elect-resource-namespace", "karmada-bootstrap-file", "karmada-join-token", "config",
+            "kubeconfig",
+            "karmada-kubeconfig",
+            "karmada-context",
+            "karmada-kubeconfig-namespace",
+            "leader-elect-resource-namespace",
+            "karmada-bootstrap-file",
+            "karmada-join-token",
+            "config",
         ],
         "register sees to the agent's credentials and namespace",
     ),

@@ -23,10 +23,19 @@ const MEMBER: &str = "member.conf";
 impl Registration<'_> {
     pub(super) fn check_directory(&self, directory: &Path) -> Result<()> {
         let directory = absolute(directory).context("--write-config")?;
-        ensure!(directory.is_dir() || !directory.exists(), "--write-config: {directory:?} is no directory");
-        let is_ours = self.installed.annotation(FILES_IN).is_some_and(|earlier| directory == Path::new(earlier));
+        ensure!(
+            directory.is_dir() || !directory.exists(),
+            "--write-config: {directory:?} is no directory"
+        );
+        let is_ours = self
+            .installed
+            .annotation(FILES_IN)
+            .is_some_and(|earlier| directory == Path::new(earlier));
         for file in [CONFIG, CENTRE, MEMBER].map(|name| directory.join(name)) {
-            ensure!(is_ours || !file.exists(), "--write-config: {file:?} is in the way. Remove it, or choose another directory");
+            ensure!(
+                is_ours || !file.exists(),
+                "--write-config: {file:?} is in the way. Remove it, or choose another directory"
+            );
         }
         let cluster = Cluster::of(&self.member.config);
         ensure!(

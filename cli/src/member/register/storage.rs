@@ -21,14 +21,22 @@ impl Registration<'_> {
         }
         if let Some(name) = &options.existing_claim {
             let id = self.id("v1", "PersistentVolumeClaim", name);
-            ensure!(self.member.get(&id.path()).await?.is_some(), "--existing-claim: there is no {id}. Make it first");
+            ensure!(
+                self.member.get(&id.path()).await?.is_some(),
+                "--existing-claim: there is no {id}. Make it first"
+            );
             return Ok((None, on_claim(name)));
         }
         let id = self.id("v1", "PersistentVolumeClaim", AGENT);
         let mut claim = id.object();
         if let Some(live) = self.installed.get(&id) {
-            let (class, size) = (&live["spec"]["storageClassName"], &live["spec"]["resources"]["requests"]["storage"]);
-            let differs = |given: &Option<String>, live: &Value| given.as_ref().is_some_and(|given| live != given);
+            let (class, size) = (
+                &live["spec"]["storageClassName"],
+                &live["spec"]["resources"]["requests"]["storage"],
+            );
+            let differs = |given: &Option<String>, live: &Value| {
+                given.as_ref().is_some_and(|given| live != given)
+            };
             ensure!(
                 !differs(&options.storage_class, class) && !differs(&options.storage_size, size),
                 "{id} has the class {class} and the size {size} already. Leave out --storage-class and \
@@ -53,16 +61,23 @@ impl Registration<'_> {
         if let Some(given) = &self.options.storage_class {
             // Volumes made by hand may name a class that does not exist.
             let volumes = self.member.list("/api/v1/persistentvolumes").await?;
-            let has_volume = volumes.iter().any(|volume| volume["spec"]["storageClassName"] == *given);
+            let has_volume =
+                volumes.iter().any(|volume| volume["spec"]["storageClassName"] == *given);
             ensure!(
                 has_volume || classes.iter().any(|class| name(class) == given),
                 "--storage-class: there is no StorageClass {given}, nor a volume of that class; {known}"
             );
             return Ok(given.clone());
         }
-        let is_default = |class: &&Value| class["metadata"]["annotations"]["storageclass.kubernetes.io/is-default-class"] == "true";
+        let is_default = |class: &&Value| {
+            class["metadata"]["annotations"]["storageclass.kubernetes.io/is-default-class"]
+                == "true"
+        };
         // Of several, Kubernetes takes the newest.
-        let newest = classes.iter().filter(is_default).max_by_key(|class| text(&class["metadata"]["creationTimestamp"]));
+        let newest = classes
+            .iter()
+            .filter(is_default)
+            .max_by_key(|class| text(&class["metadata"]["creationTimestamp"]));
         let Some(class) = newest else {
             bail!(
                 "the member has no default StorageClass, and the agent needs a volume for its state. Give one of:\n  \
@@ -73,7 +88,10 @@ impl Registration<'_> {
                 self.namespace
             );
         };
-        note(&harmless(&format!("The agent's volume gets the default StorageClass, {}", name(class))));
+        note(&harmless(&format!(
+            "The agent's volume gets the default StorageClass, {}",
+            name(class)
+        )));
         Ok(name(class).into())
     }
 }

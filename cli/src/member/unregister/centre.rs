@@ -10,7 +10,9 @@ use serde_json::Value;
 use crate::{
     centre::rights::{self, CLUSTERS},
     connect::{Api, unless},
-    objects::{Changes, Id, WORK_FINALIZERS, edit_finalizers, is_leaving, items, name, release, some, text},
+    objects::{
+        Changes, Id, WORK_FINALIZERS, edit_finalizers, is_leaving, items, name, release, some, text,
+    },
     progress::{Look, wait},
 };
 
@@ -42,7 +44,10 @@ impl Centre<'_> {
             anyhow!("{error:#}\nGive --karmada-config, or --only member if the control plane is gone or done with {name}")
         })?;
         let Some(cluster) = cluster else { return Ok(()) };
-        ensure!(cluster["spec"]["syncMode"] != "Push", "the control plane pushes to {name}. Use karmadactl unjoin");
+        ensure!(
+            cluster["spec"]["syncMode"] != "Push",
+            "the control plane pushes to {name}. Use karmadactl unjoin"
+        );
         let its_id = text(&cluster["spec"]["id"]);
         ensure!(
             its_id.is_empty() || id.is_none_or(|id| id == its_id),
@@ -60,11 +65,12 @@ impl Centre<'_> {
         let lease = self.api.get(&rights::lease(self.name).path()).await?.unwrap_or_default();
         let seconds = lease["spec"]["leaseDurationSeconds"].as_i64().unwrap_or_default();
         let renewed = text(&lease["spec"]["renewTime"]).parse::<Timestamp>();
-        let left = renewed.map_or(0, |time| time.as_second() + seconds - Timestamp::now().as_second());
+        let left =
+            renewed.map_or(0, |time| time.as_second() + seconds - Timestamp::now().as_second());
         ensure!(
             left <= 0,
             "the agent of {} still reports, and would delete the workloads along with their Works. \
-             Leave out --only, or stop the agent and try again in {left}s",
+             Stop it, and try again {left}s later",
             self.name
         );
         Ok(())
@@ -86,12 +92,15 @@ impl Centre<'_> {
             for work in works.iter().filter(|work| !is_leaving(work)) {
                 // Only by the finalizer does the agent say that it is done.
                 if !is_held(work) && !changes.is_dry() {
-                    let hold = |all: &mut Vec<Value>| all.extend((!all.contains(&finalizer)).then(|| finalizer.clone()));
+                    let hold = |all: &mut Vec<Value>| {
+                        all.extend((!all.contains(&finalizer)).then(|| finalizer.clone()))
+                    };
                     edit_finalizers(self.api, &self.work(name(work)), hold).await?;
                 }
                 self.delete(work, changes).await?;
             }
-            let left = some(works.iter().filter(|work| !is_leaving(work) || is_held(work)).map(name));
+            let left =
+                some(works.iter().filter(|work| !is_leaving(work) || is_held(work)).map(name));
             Ok(match left.is_empty() || changes.is_dry() {
                 true => Look::Done(()),
                 false => Look::NotYet(format!("these Works are left: {left}")),
@@ -119,7 +128,10 @@ impl Centre<'_> {
             if let Some(cluster) = &cluster {
                 changes.remove(self.api, cluster).await?;
             }
-            let left = works.first().map(|work| ("Work", work)).or(cluster.as_ref().map(|it| ("Cluster", it)));
+            let left = works
+                .first()
+                .map(|work| ("Work", work))
+                .or(cluster.as_ref().map(|it| ("Cluster", it)));
             Ok(left.filter(|_| !changes.is_dry()).map_or(Look::Done(()), |(kind, object)| {
                 let finalizers = items(&object["metadata"]["finalizers"]).iter().map(text);
                 Look::NotYet(match some(finalizers) {
@@ -129,6 +141,8 @@ impl Centre<'_> {
             }))
         };
         let gone = wait("the Cluster to go", self.limit, look).await;
-        gone.map_err(|error| anyhow!("{error:#}\nRun this again to finish, with a longer --wait if need be"))
+        gone.map_err(|error| {
+            anyhow!("{error:#}\nRun this again to finish, with a longer --wait if need be")
+        })
     }
 }

@@ -22,10 +22,13 @@ impl Member<'_> {
     /// Takes its rights too, which stops a process, or a pod on a node that is out of reach.
     pub async fn stop_agent(&self, changes: &mut Changes) -> Result<()> {
         let Self { api, installed, .. } = self;
-        for object in installed.of_kind("Deployment").chain(installed.of_kind("ClusterRoleBinding")) {
+        for object in installed.of_kind("Deployment").chain(installed.of_kind("ClusterRoleBinding"))
+        {
             changes.remove(api, object).await?;
         }
-        let Some(namespace) = installed.namespace().filter(|_| !changes.is_dry()) else { return Ok(()) };
+        let Some(namespace) = installed.namespace().filter(|_| !changes.is_dry()) else {
+            return Ok(());
+        };
         let anything = json!({"verb": "delete", "group": "*", "resource": "*"});
         await_revocation(api, (namespace, AGENT), Some(BINDING), anything, self.limit).await
     }
@@ -35,7 +38,12 @@ impl Member<'_> {
         let Self { api, installed, name, .. } = self;
         if let Some(namespace) = installed.namespace() {
             for id in [
-                Id::new("coordination.k8s.io/v1", "Lease", namespace, &format!("karmada-agent-{name}")),
+                Id::new(
+                    "coordination.k8s.io/v1",
+                    "Lease",
+                    namespace,
+                    &format!("karmada-agent-{name}"),
+                ),
                 Id::new("v1", "ConfigMap", "kube-system", &format!("bothy-works-{name}")),
             ] {
                 changes.remove_named(api, &id).await?;
@@ -58,9 +66,13 @@ impl Member<'_> {
     async fn remove_reported(&self, changes: &mut Changes, namespace: &str) -> Result<()> {
         let account = format!("karmada-{}", self.name);
         let role = format!("karmada-controller-manager:{account}");
-        let mut all = Vec::from(["ClusterRoleBinding", "ClusterRole"].map(|kind| Id::new(RBAC, kind, "", &role)));
+        let mut all = Vec::from(
+            ["ClusterRoleBinding", "ClusterRole"].map(|kind| Id::new(RBAC, kind, "", &role)),
+        );
         for account in [&account, "karmada-impersonator"] {
-            all.extend(["Secret", "ServiceAccount"].map(|kind| Id::new("v1", kind, namespace, account)));
+            all.extend(
+                ["Secret", "ServiceAccount"].map(|kind| Id::new("v1", kind, namespace, account)),
+            );
         }
         for id in all {
             let live = self.api.get(&id.path()).await?.unwrap_or_default();

@@ -25,8 +25,10 @@ use crate::{
 };
 
 #[derive(Args)]
-#[command(after_help = "What the member's Works delivered is deleted, as by karmadactl, unless you \
-    give --keep-workloads or a Work has preserveResourcesOnDeletion.")]
+#[command(
+    after_help = "What the member's Works delivered is deleted, as by karmadactl, unless you \
+    give --keep-workloads or a Work has preserveResourcesOnDeletion."
+)]
 pub struct Options {
     /// The member
     #[arg(value_name = "NAME", value_parser = flags::member_name)]
@@ -80,7 +82,10 @@ impl Options {
         let (name, limit) = (self.name.as_str(), self.wait);
         let member = self.member().await?;
         let installed = member.as_ref().map(|(_, installed)| installed);
-        let reports_in = self.cluster_namespace.as_deref().or(installed.and_then(|it| it.annotation(REPORTS_IN)));
+        let reports_in = self
+            .cluster_namespace
+            .as_deref()
+            .or(installed.and_then(|it| it.annotation(REPORTS_IN)));
         let centre = self.centre(installed).await?;
         let centre = centre.as_ref().map(|api| Centre { api, name, limit });
         let member = member.as_ref().map(|(api, installed)| Member { api, installed, name, limit });
@@ -91,7 +96,7 @@ impl Options {
             centre.check(installed.map(|installed| installed.id.as_str())).await?;
             if drains {
                 centre.drain(&mut changes).await?;
-            } else if member.is_none() {
+            } else if installed.and_then(Installation::name).is_none() {
                 centre.check_agent_is_silent().await?;
             }
         }
@@ -118,11 +123,17 @@ impl Options {
             bail!("nothing of a member {name} was found. Check the name and the kubeconfigs");
         }
         let mut summary = match drains {
-            true => format!("{name} is unregistered. What its Works delivered is deleted, unless they preserve it."),
-            false => format!("{name} is unregistered. What its Works delivered stays, and nothing keeps it up to date."),
+            true => format!(
+                "{name} is unregistered. What its Works delivered is deleted, unless they preserve it."
+            ),
+            false => format!(
+                "{name} is unregistered. What its Works delivered stays, and nothing keeps it up to date."
+            ),
         };
         if let Some(directory) = installed.and_then(|installed| installed.annotation(FILES_IN)) {
-            summary += &format!("\nStop the agent's process, and remove its state and its files in {directory}.");
+            summary += &format!(
+                "\nStop the agent's process, and remove its state and its files in {directory}."
+            );
         }
         if has_rights {
             summary += &format!(
@@ -143,9 +154,13 @@ impl Options {
             "--agent-name: register names its Deployment {AGENT}, and no other is removed. For \
              karmada-agent's, use karmadactl unregister"
         );
-        let names_member = self.cluster_kubeconfig.is_some() || self.cluster_context.is_some() || self.namespace.is_some();
+        let names_member = self.cluster_kubeconfig.is_some()
+            || self.cluster_context.is_some()
+            || self.namespace.is_some();
         match self.only {
-            Some(Side::Member) if self.names_centre() => bail!("--only member takes no --karmada-config or --karmada-context"),
+            Some(Side::Member) if self.names_centre() => {
+                bail!("--only member takes no --karmada-config or --karmada-context")
+            }
             Some(Side::ControlPlane) if names_member || !self.names_centre() => bail!(
                 "--only control-plane takes --karmada-config or --karmada-context, and no kubeconfig, \
                  context or namespace of the member's"
@@ -159,7 +174,9 @@ impl Options {
             return Ok(None);
         }
         let (kubeconfig, context) = (self.cluster_kubeconfig.clone(), self.cluster_context.clone());
-        let api = Connection { kubeconfig, context, request_timeout: self.request_timeout }.open().await?;
+        let api = Connection { kubeconfig, context, request_timeout: self.request_timeout }
+            .open()
+            .await?;
         let installed = Installation::read(&api).await?;
         if let Some(rival) = installed.rivals.first() {
             bail!(
@@ -170,7 +187,12 @@ impl Options {
             );
         }
         if let Some((name, namespace)) = installed.name().zip(installed.namespace()) {
-            ensure!(name == self.name, "{} is the member {name}, not {}. Check --cluster-kubeconfig", api.url(), self.name);
+            ensure!(
+                name == self.name,
+                "{} is the member {name}, not {}. Check --cluster-kubeconfig",
+                api.url(),
+                self.name
+            );
             ensure!(
                 self.namespace.as_ref().is_none_or(|given| given == namespace),
                 "the agent is in the namespace {namespace}. Leave out --namespace"
@@ -185,9 +207,13 @@ impl Options {
         }
         if self.names_centre() {
             let (kubeconfig, context) = (self.karmada_config.clone(), self.karmada_context.clone());
-            return Connection { kubeconfig, context, request_timeout: self.request_timeout }.open().await.map(Some);
+            return Connection { kubeconfig, context, request_timeout: self.request_timeout }
+                .open()
+                .await
+                .map(Some);
         }
-        let credentials = installed.and_then(Installation::credentials).filter(|it| !it.has_expired());
+        let credentials =
+            installed.and_then(Installation::credentials).filter(|it| !it.has_expired());
         let credentials = credentials.context(
             "this cluster has no valid certificate from bothy register. Check --cluster-kubeconfig, \
              or give --karmada-config, or --only member",
