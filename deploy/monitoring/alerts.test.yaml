@@ -15,6 +15,8 @@ tests:
   - {series: 'bothy_store_behind{instance="a", store="hub"}', values: 0x10 1x2 0x166}
   - {series: 'bothy_store_damage_total{instance="a", store="hub"}', values: 1x180}
   - {series: 'bothy_offline_reboot_ready{instance="a"}', values: 0x5 1x174}
+  - {series: 'bothy_store_bytes{instance="a", store="hub"}', values: 9x180}
+  - {series: 'bothy_offline_reboot_ready{instance="cloud"}', values: 0x180}
   - {series: 'bothy_hub_evictions_total{instance="a"}', values: 0x10 5x169}
   - {series: 'bothy_works_failures_total{instance="a"}', values: 0+1x10 10x169}
   - {series: 'bothy_works_held{instance="a"}', values: 0x180}
@@ -38,6 +40,7 @@ tests:
   - {series: 'bothy_store_behind{instance="a", store="hub"}', values: 1x90}
   - {series: 'bothy_store_damage_total{instance="a", store="hub"}', values: 0x60 1x29}
   - {series: 'bothy_offline_reboot_ready{instance="a"}', values: 0x90}
+  - {series: 'bothy_store_bytes{instance="a", store="hub"}', values: 9x90}
   - {series: 'bothy_hub_evictions_total{instance="a"}', values: 0+1x90}
   - {series: 'bothy_works_failures_total{instance="a"}', values: 0+2x90}
   - {series: 'bothy_works_held{instance="a"}', values: 12x90}

@@ -40,7 +40,8 @@ groups:
       summary: The {{ $labels.store }} store of {{ $labels.instance }} held damaged data
       description: What was lost is fetched again while the link is up. Check the disk.
   - alert: BothyOfflineRebootUnsafe
-    expr: bothy_offline_reboot_ready == 0
+    # A cloud node has no store, and is not meant to survive one.
+    expr: bothy_offline_reboot_ready == 0 and on (job, instance) bothy_store_bytes{store="hub"}
     for: 30m
     labels: {severity: warning}
     annotations:

@@ -70,7 +70,7 @@ impl Stage<'_> {
         fs::write(&file, text.replacen("description: ", "description: Formerly ", 1)).unwrap();
 
         // The site has applied deploy/rbac/node.yaml.
-        let words = "install manager --namespace=centre --create-namespace --take-ownership";
+        let words = "install manager --namespace=centre --create-namespace --take-ownership --wait";
         let notes = self.helm.with(words, &older, &values(json!({}))).await.unwrap();
         assert_eq!(notes.matches("left alone").count(), 1, "{notes}");
         assert!(self.crd("nodepools.apps.openyurt.io").await.to_string().contains("Formerly"));
@@ -95,7 +95,7 @@ impl Stage<'_> {
         let token = cluster.bootstrap_token(MEMBER_TOKENS).await.to_string();
         let plane = json!({"servers": [self.site.url()], "token": token, "caCertHashes": [cluster.ca_pin()]});
         let settings = values(json!({"clusterName": "member1", "controlPlane": plane}));
-        let words = "install agent --namespace=member --create-namespace";
+        let words = "install agent --namespace=member --create-namespace --wait";
         self.helm.with(words, &chart(AGENT), &settings).await.unwrap();
         let pod = self.pods("member", 1, "").await.remove(0);
         assert!(!pod.to_string().contains(&token));
