@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::future::poll_fn;
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::pin::pin;
 
@@ -84,6 +85,24 @@ impl<'a> NodeBuilder<'a> {
 
     /// Boots it and waits until the control plane has it as Ready.
     pub async fn start(self) -> Node<'a> {
+        let node = self.assemble(false);
+        node.power_on().await;
+        node.ready().await;
+        node
+    }
+
+    /// Boots a machine that runs containerd, and whatever services are then enabled with [`Node::shell`].
+    /// Its changes to `/etc` and `/usr` outlast a reboot, and its `systemctl` is a stand-in.
+    pub async fn start_bare(self) -> Node<'a> {
+        let node = self.without_agent().assemble(true);
+        symlink(script("systemctl"), node.path("/etc/kubernetes/bin/systemctl")).unwrap();
+        node.power_on().await;
+        let booted = format!("/proc/{}/root/run/booted", node.pid());
+        node.machine.until(async || fs::metadata(&booted)).await;
+        node
+    }
+
+    fn assemble(self, with_services: bool) -> Node<'a> {
         let Self { site, settings, credentials, agent_flags, labels } = self;
         let home = temp_dir();
         files::install(site, &settings, home.path());
@@ -92,15 +111,13 @@ impl<'a> NodeBuilder<'a> {
         let mut command = scratch::command(script("machine"));
         command.current_dir(&home).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command.env("NODE_LABELS", labels.join(",")).args([&settings.name, &address, GATEWAY]);
+        command.envs(with_services.then_some(("NODE_SERVICES", "1")));
         if settings.with_agent {
             command.args(["--node-name", &settings.name, "--server-addr", &site.url()]);
             command.args(credentials).args(agent_flags);
         }
         let machine = Process::new("console", command, home.path());
-        let node = Node { site, settings, address, machine, home };
-        node.power_on().await;
-        node.ready().await;
-        node
+        Node { site, settings, address, machine, home }
     }
 }
 
@@ -203,6 +220,17 @@ impl Node<'_> {
             future.as_mut().poll(context)
         })
         .await
+    }
+
+    /// Runs a bash script as root on a [bare](NodeBuilder::start_bare) node. Either way, gives all that it printed.
+    pub async fn shell(&self, script: &str) -> Result<String, String> {
+        let mut command = scratch::command(programs::find("nsenter"));
+        command.args(["--all", "--target", &self.init().expect("the node is off").to_string()]);
+        let script = format!("exec 2>&1; PATH=/etc/kubernetes/bin:$PATH\n{script}");
+        command.args(["bash", "-euc", &script]);
+        let output = tokio::process::Command::from(command).output().await.unwrap();
+        let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into();
+        if output.status.success() { Ok(printed) } else { Err(printed) }
     }
 
     /// The body of a successful GET that the node makes.
