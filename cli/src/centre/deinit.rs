@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{
     manifests::{BINDING, CRD, DEFAULT_NAMESPACE},
     record::Record,
-    rights, stakes,
+    stakes,
 };
 use crate::{
     Report,
@@ -57,27 +57,31 @@ impl Options {
         made.retain(|one| !(self.keep_crds && one["kind"] == CRD));
         let mut changes = Changes::new(self.mode);
         if made.is_empty() {
-            return changes.conclude(&format!("{} has nothing that bothy init made.", api.url()));
+            return changes.conclude(&format!("{} has nothing for deinit to remove.", api.url()));
         }
         let of_kind = |kind: &str| Vec::from_iter(made.iter().filter(|one| one["kind"] == kind));
         let definitions = of_kind(CRD);
-        self.check(api, &definitions).await?;
 
         let account = of_kind("ServiceAccount").first().map(|one| Id::of(one).namespace);
         let namespace = record.map(|record| record.namespace).or(account);
-        let namespace = namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE);
+        // None if an earlier run has left only CRDs or namespaces.
+        let namespace = namespace.as_deref();
+        self.check(api, &definitions, namespace.is_some()).await?;
+
         // While the manager runs, since only it can take what pools gave off their nodes.
         for definition in &definitions {
             changes.remove(api, definition).await?;
         }
         if !changes.is_dry() && definitions.iter().any(|one| name(one) == POOLS) {
-            await_withdrawal(api, namespace).await?;
+            await_withdrawal(api, namespace.unwrap_or(DEFAULT_NAMESPACE)).await?;
         }
         let stops = of_kind("Deployment").into_iter().chain(of_kind("ClusterRoleBinding"));
         for object in stops.chain(of_kind("RoleBinding")) {
             changes.remove(api, object).await?;
         }
-        self.clear_up_after_manager(api, &mut changes, namespace, &made).await?;
+        if let Some(namespace) = namespace {
+            self.clear_up_after_manager(api, &mut changes, namespace, &made).await?;
+        }
         self.await_definitions(api, &mut changes, &definitions).await?;
 
         // The record goes last, so that a run that is cut short can be repeated.
@@ -90,15 +94,16 @@ impl Options {
             remove_namespace(api, &mut changes, namespace).await?;
         }
         changes.conclude(&format!(
-            "What bothy init made on {} is gone. Tokens and members' rights stay: see bothy token \
-             list and bothy unregister.",
-            api.url()
+            "Bothy is removed from {}{}. Tokens and members' rights stay: see bothy token list and \
+             bothy unregister.",
+            api.url(),
+            if self.keep_crds { ", but for its CRDs" } else { "" }
         ))
     }
 
-    async fn check(&self, api: &Api, definitions: &[&Value]) -> Result<()> {
+    async fn check(&self, api: &Api, definitions: &[&Value], has_manager: bool) -> Result<()> {
         let data = stakes::data(api, definitions).await?;
-        let fleet = stakes::fleet(api, rights::is_karmada(api).await?).await?;
+        let fleet = if has_manager { stakes::fleet(api).await? } else { Vec::new() };
         let mut refusal = String::new();
         for (lines, allowed, way) in [
             (data, self.delete_data, "Give --keep-crds to keep these objects, or --delete-data"),

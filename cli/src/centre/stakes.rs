@@ -4,6 +4,7 @@ use anyhow::Result;
 use bothy_api::autonomy::{AUTONOMY, BINDING, CONDITION, DURATION, EDGE_WORKER};
 use serde_json::Value;
 
+use super::rights;
 use crate::{
     connect::Api,
     objects::{Id, condition, items, name, some, text},
@@ -43,7 +44,7 @@ pub async fn data(api: &Api, definitions: &[&Value]) -> Result<Vec<String>> {
 }
 
 /// A line for each sort of node or member that relies on the manager or on the rights.
-pub async fn fleet(api: &Api, has_karmada: bool) -> Result<Vec<String>> {
+pub async fn fleet(api: &Api) -> Result<Vec<String>> {
     let nodes = api.list("/api/v1/nodes").await?;
     let is_joined = |node: &&Value| {
         node["metadata"]["labels"][EDGE_WORKER] == "true"
@@ -53,9 +54,10 @@ pub async fn fleet(api: &Api, has_karmada: bool) -> Result<Vec<String>> {
         let value = |key| text(&node["metadata"]["annotations"][key]);
         value(AUTONOMY) == "true" || value(BINDING) == "true" || !value(DURATION).is_empty()
     };
-    let clusters = match has_karmada {
+    // Karmada approves its members' certificates itself.
+    let clusters = match rights::is_karmada(api).await? {
         true => Vec::new(),
-        false => api.list_metadata(super::rights::CLUSTERS).await?,
+        false => api.list_metadata(rights::CLUSTERS).await?,
     };
     let lines = [
         (

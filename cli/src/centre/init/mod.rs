@@ -24,7 +24,7 @@ use crate::{
         Changes, Id, Maker, condition, flags, items, name, owner, remove_namespace, settled, text,
         workload::{self, MANAGER},
     },
-    output::{harmless, note},
+    output::note,
     progress::{Look, wait},
 };
 
@@ -35,10 +35,12 @@ impl Options {
     pub async fn run(self) -> Result<Report> {
         let api = self.connection.open().await?;
         let earlier = Record::read(&api).await?;
-        let mut settings = self.settings(earlier.as_ref(), api.namespace.as_deref())?;
-        let made = settings.made(&api).await?;
         let managers = workload::all(&api, MANAGER).await?;
         let rival = managers.iter().find(|one| !Maker::Init.made(one));
+        // What a chart's manager lacks belongs beside it.
+        let usual = rival.and_then(|rival| rival["metadata"]["namespace"].as_str());
+        let mut settings = self.settings(earlier.as_ref(), usual.or(api.namespace.as_deref()))?;
+        let made = settings.made(&api).await?;
         if let Some(rival) = rival.filter(|_| !settings.external_manager) {
             bail!(
                 "{} already runs a manager, and {}. Upgrade it the way it was installed, or give \
@@ -70,7 +72,7 @@ impl Options {
         if self.wait && !changes.is_dry() {
             self.await_readiness(&api, &steps, &settings).await?;
         }
-        let summary = self.summary(&api, &settings, changes.is_empty());
+        let summary = self.summary(&api, &settings, changes.is_empty(), rival.is_some());
         changes.conclude(&summary)
     }
 
@@ -193,18 +195,18 @@ impl Options {
         })
     }
 
-    fn summary(&self, api: &Api, settings: &Record, unchanged: bool) -> String {
-        let (url, namespace) = (harmless(&api.url()), &settings.namespace);
+    fn summary(&self, api: &Api, settings: &Record, unchanged: bool, has_rival: bool) -> String {
+        let (url, namespace) = (api.url(), &settings.namespace);
         if unchanged {
             return format!("{url} is up to date with Bothy {VERSION}.");
         }
         let mut text = format!("{url} is set up for Bothy {VERSION}.\n");
-        if settings.external_manager {
+        if settings.external_manager && !has_rival {
             text += &format!(
                 "Run {MANAGER} --working-namespace={namespace} --webhook-url=URL yourself, as the \
                  ServiceAccount {namespace}/{MANAGER}.\n"
             );
-        } else if !self.wait {
+        } else if !settings.external_manager && !self.wait {
             text += "bothy init --wait waits for the manager.\n";
         }
         if let Some(seconds) = settings.certificate_lifetime_seconds {

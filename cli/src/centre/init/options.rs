@@ -109,11 +109,7 @@ fn or_empty(text: &str, parse: impl Fn(&str) -> Result<String, String>) -> Resul
 
 impl Options {
     /// The earlier settings, with those that were given in their place.
-    pub(super) fn settings(
-        &self,
-        earlier: Option<&Record>,
-        context: Option<&str>,
-    ) -> Result<Record> {
+    pub(super) fn settings(&self, earlier: Option<&Record>, usual: Option<&str>) -> Result<Record> {
         let mut new = earlier.cloned().unwrap_or_default();
         ensure!(
             self.allow_downgrade || !new.is_from_a_later_release(),
@@ -123,7 +119,7 @@ impl Options {
         );
         let remembered = earlier.map(|record| record.namespace.as_str());
         let chosen =
-            self.namespace.as_deref().or(remembered).or(context).unwrap_or(DEFAULT_NAMESPACE);
+            self.namespace.as_deref().or(remembered).or(usual).unwrap_or(DEFAULT_NAMESPACE);
         new.namespace = namespace(chosen)
             .map_err(|why| anyhow::anyhow!("the namespace {chosen:?}: {why}. Give --namespace"))?;
         new.external_manager = self.external_manager.unwrap_or(new.external_manager);

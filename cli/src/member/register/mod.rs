@@ -3,6 +3,7 @@
 //! Nothing is made in the member until the control plane has admitted it, and the Deployment comes
 //! last. So a run that is cut short leaves no Cluster, and can be repeated.
 
+mod admission;
 mod agent;
 mod enrol;
 mod options;
