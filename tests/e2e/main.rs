@@ -17,7 +17,6 @@ mod flags;
 mod harness;
 mod hub;
 mod manager;
-mod moving;
 mod node;
 mod packages;
 mod setup;

@@ -158,6 +158,7 @@ impl AgentBuilder {
             } else {
                 command.arg("--manifest-dir").arg(dir.path().join(MANIFESTS));
             }
+            command.arg("--yurthub-dir").arg(dir.path().join("yurthub"));
             command.arg("--cri-socket").arg(dir.path().join("cri.sock"));
         }
         command.args(self.args).envs(self.env);
@@ -230,6 +231,11 @@ impl Agent {
     /// The address of the hub's admin port.
     pub fn admin_address(&self) -> SocketAddr {
         self.node_ports().admin.address()
+    }
+
+    /// The address of the member role's probe port.
+    pub fn probe_address(&self) -> SocketAddr {
+        self.member.as_ref().expect("this agent has no member role").probes.address()
     }
 
     /// `kill -9`. Returns once it is dead.

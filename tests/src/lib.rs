@@ -16,6 +16,7 @@
 mod agent;
 mod api;
 mod background;
+mod cli;
 mod clock;
 mod cluster;
 mod controller_manager;
@@ -49,6 +50,7 @@ mod wait;
 
 pub use agent::{Agent, AgentBuilder};
 pub use api::{Api, JSON, PROTOBUF, Request};
+pub use cli::{Ran, bothy};
 pub use clock::Clock;
 pub use cluster::{Cluster, ClusterBuilder};
 pub use controller_manager::{ControllerManager, ControllerManagerBuilder, SigningCluster};

@@ -44,17 +44,19 @@ fn add(path: &Path, sources: &mut Sources, problems: &mut Vec<String>) -> Result
         problems.extend(directory.problems);
         return Ok(());
     }
-    for document in documents(path)? {
+    let file = parse(path)?;
+    for (index, document) in file.documents.iter().enumerate() {
         let added = match document["kind"].as_str() {
             Some("ResourceInterpreterWebhookConfiguration") => {
-                webhooks(&document).map(|found| sources.webhooks.push(found))
+                webhooks(document).map(|found| sources.webhooks.push(found))
             }
             Some("Service") => {
-                sources.services.push(document);
+                sources.services.push(document.clone());
                 continue;
             }
-            _ => files::customization(&document, path).map(|one| sources.customizations.push(one)),
+            _ => files::customization(document, path).map(|one| sources.customizations.push(one)),
         };
+        let added = added.map_err(|error| file.locate(index, error));
         problems.extend(added.err().map(|error| format!("{}: {error}", path.display())));
     }
     Ok(())
@@ -68,7 +70,7 @@ fn webhooks(
 }
 
 pub fn object(path: &Path) -> Result<Value> {
-    let [object] = match <[Value; 1]>::try_from(documents(path)?) {
+    let [object] = match <[Value; 1]>::try_from(parse(path)?.documents) {
         Ok(one) => one,
         Err(all) => bail!("{}: expected one object, found {}", path.display(), all.len()),
     };
@@ -78,24 +80,27 @@ pub fn object(path: &Path) -> Result<Value> {
 }
 
 pub fn status_items(path: &Path) -> Result<Vec<StatusItem>> {
-    let read = |(number, item): (usize, Value)| {
+    let file = parse(path)?;
+    let read = |(number, item): (usize, &Value)| {
         let place = format!("{}: item {number}", path.display());
-        files::strictly(&item).or_else(|error| match serde_json::from_value(item) {
-            // karmadactl takes any other fields too.
-            Ok(item) => {
-                crate::note(&format!("warning: {place}: {error}, which scripts do not see"));
-                Ok(item)
+        files::strictly(item).map_err(|error| file.locate(number - 1, error)).or_else(|error| {
+            match serde_json::from_value(item.clone()) {
+                // karmadactl takes any other fields too.
+                Ok(item) => {
+                    crate::note(&format!("warning: {place}: {error}, which scripts do not see"));
+                    Ok(item)
+                }
+                Err(_) => Err(error).context(place),
             }
-            Err(_) => Err(error).context(place),
         })
     };
-    (1..).zip(documents(path)?).map(read).collect()
+    (1..).zip(&file.documents).map(read).collect()
 }
 
-fn documents(path: &Path) -> Result<Vec<Value>> {
+fn parse(path: &Path) -> Result<files::Parsed> {
     let read = || match path.as_os_str() == STANDARD {
-        true => anyhow::Ok(files::documents(io::stdin())?),
-        false => Ok(files::documents(File::open(path)?)?),
+        true => anyhow::Ok(files::Parsed::read(io::stdin())?),
+        false => Ok(files::Parsed::read(File::open(path)?)?),
     };
     read().with_context(|| path.display().to_string())
 }

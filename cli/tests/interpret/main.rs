@@ -1,6 +1,7 @@
 //! `bothy interpret`, as an operator runs it.
 #![allow(clippy::panic, clippy::unwrap_used)]
 
+mod files;
 mod scripts;
 mod webhooks;
 

@@ -23,12 +23,21 @@ pub fn read<P: Program>(path: &Path, given: &mut Given<P>) -> Result<(), Error> 
     }
     // A snippet would take several lines, and might show a token.
     let options = serde_saphyr::options! { with_snippet: false };
-    let parsed = serde_saphyr::from_reader_with_options(content.as_slice(), options);
-    let settings: Option<Settings<P>> = parsed.map_err(|error| match error {
-        serde_saphyr::Error::IOError { .. } => bad(&"expected UTF-8 or UTF-16 text"),
-        error => bad(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter)),
-    })?;
-    for (flag, mut value) in settings.into_iter().flat_map(|settings| settings.0) {
+    let mut text = content.as_slice();
+    let mut settings = Vec::<(Flag<P>, String)>::new();
+    for parsed in serde_saphyr::read_with_options(&mut text, options) {
+        let document: Option<Settings<P>> = parsed.map_err(|error| match error {
+            serde_saphyr::Error::IOError { .. } => bad(&"expected UTF-8 or UTF-16 text"),
+            error => bad(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter)),
+        })?;
+        for (flag, value) in document.into_iter().flat_map(|document| document.0) {
+            if settings.iter().any(|(earlier, _)| earlier.name == flag.name) {
+                return Err(bad(&format_args!("two documents have the key {}", flag.name)));
+            }
+            settings.push((flag, value));
+        }
+    }
+    for (flag, mut value) in settings {
         if let Some(dir) = path.parent().filter(|_| flag.kind == Kind::Path && !value.is_empty()) {
             value = dir.join(value).to_string_lossy().into();
         }

@@ -11,11 +11,12 @@ use bothy_api::interpreter::{API_VERSION, ResourceInterpreterCustomization};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Error, Result, object::text};
+use crate::{Error, Result, lines, object::text};
 
 /// The kind of a customization.
 pub const CUSTOMIZATION: &str = "ResourceInterpreterCustomization";
 
+const UNKNOWN: &str = "unknown field ";
 const LARGEST_FILE: u64 = 8 << 20;
 const MOST_ENTRIES: usize = 10_000;
 
@@ -34,14 +35,14 @@ pub fn read_directory(root: &Path) -> Result<Directory> {
     for path in manifests(root, &mut directory.problems)? {
         let mut report = |error| directory.problems.push(format!("{}: {error}", path.display()));
         let content = File::open(&path).map_err(Error::new).and_then(read);
-        let found = content.and_then(|content| match concerns_us(&content) {
-            true => parse(&content),
-            false => Ok(Vec::new()),
-        });
-        for document in found.map_err(&mut report).unwrap_or_default() {
+        let found =
+            content.and_then(|content| concerns_us(&content).then(|| parse(content)).transpose());
+        let Ok(Some(file)) = found.map_err(&mut report) else { continue };
+        for (index, document) in file.documents.iter().enumerate() {
             if document["kind"] == CUSTOMIZATION || document["apiVersion"] == API_VERSION {
-                let customization = customization(&document, &path);
-                directory.customizations.extend(customization.map_err(&mut report));
+                let read =
+                    customization(document, &path).map_err(|error| file.locate(index, error));
+                directory.customizations.extend(read.map_err(&mut report));
             }
         }
     }
@@ -97,7 +98,32 @@ fn concerns_us(content: &[u8]) -> bool {
 
 /// The documents of a YAML or JSON file. A list, or a `kind: List`, counts as its items.
 pub fn documents(file: impl Read) -> Result<Vec<Value>> {
-    parse(&read(file)?)
+    Parsed::read(file).map(|file| file.documents)
+}
+
+/// A file's documents, and where each stands in it.
+pub struct Parsed {
+    /// As [`documents`] gives them.
+    pub documents: Vec<Value>,
+    /// For each, its place among the file's own documents, and among the items of a list.
+    places: Vec<(usize, Option<usize>)>,
+    content: Vec<u8>,
+}
+
+impl Parsed {
+    /// Reads a YAML or JSON file.
+    pub fn read(file: impl Read) -> Result<Self> {
+        parse(read(file)?)
+    }
+
+    /// Adds the line to an error of [`strictly`] about the document at `index`.
+    pub fn locate(&self, index: usize, error: Error) -> Error {
+        let place = error.0.rsplit_once(UNKNOWN).zip(self.places.get(index));
+        let line = place.and_then(|((_, path), &(document, item))| {
+            lines::of_key(&self.content, document, item, path)
+        });
+        line.map_or(error.clone(), |line| Error(format!("{error} at line {line}")))
+    }
 }
 
 fn read(file: impl Read) -> Result<Vec<u8>> {
@@ -108,22 +134,27 @@ fn read(file: impl Read) -> Result<Vec<u8>> {
     }
 }
 
-fn parse(content: &[u8]) -> Result<Vec<Value>> {
+fn parse(content: Vec<u8>) -> Result<Parsed> {
     // Not all JSON is YAML: it may spell a character as a pair of surrogates.
     let parsed =
-        serde_json::from_slice(content).map(|json| vec![json]).or_else(|_| yaml(content))?;
+        serde_json::from_slice(&content).map(|json| vec![json]).or_else(|_| yaml(&content))?;
     let mut documents = Vec::new();
-    for mut document in parsed.into_iter().filter(|document| !document.is_null()) {
+    for (place, mut document) in
+        parsed.into_iter().filter(|document| !document.is_null()).enumerate()
+    {
         let named = document["metadata"]["name"].is_string();
         if text(&document["kind"]).ends_with("List") && document["items"].is_array() && !named {
             document = document["items"].take();
         }
         match document {
-            Value::Array(items) => documents.extend(items),
-            other => documents.push(other),
+            Value::Array(items) => {
+                documents.extend((0..).zip(items).map(|(i, it)| ((place, Some(i)), it)))
+            }
+            other => documents.push(((place, None), other)),
         }
     }
-    Ok(documents)
+    let (places, documents) = documents.into_iter().unzip();
+    Ok(Parsed { documents, places, content })
 }
 
 fn yaml(mut content: &[u8]) -> Result<Vec<Value>> {
@@ -148,6 +179,11 @@ pub fn customization(document: &Value, file: &Path) -> Result<ResourceInterprete
     }
     let name = document["metadata"]["name"].as_str();
     let name = name.map_or_else(|| file.display().to_string(), String::from);
+    let mut keys = document.as_object().into_iter().flat_map(|fields| fields.keys());
+    let typo = keys.find(|key| !["apiVersion", "kind", "metadata"].contains(&key.as_str()));
+    if let Some(typo) = typo.filter(|_| document.get("spec").is_none()) {
+        return Err(Error::new(format_args!("{name} has no spec, but the {UNKNOWN}{typo}")));
+    }
     let spec = strictly(&document["spec"]).map_err(|e| e.within(format_args!("spec of {name}")))?;
     let customization = ResourceInterpreterCustomization::new(&name, spec);
     let target = &customization.spec.target;
@@ -166,7 +202,7 @@ pub fn strictly<T: DeserializeOwned + Serialize>(value: &Value) -> Result<T> {
     }
     let typed = T::deserialize(value).map_err(Error::new)?;
     match dropped(value, &serde_json::to_value(&typed).map_err(Error::new)?) {
-        Some(path) => Err(Error::new(format_args!("unknown field {}", &path[1..]))),
+        Some(path) => Err(Error::new(format_args!("{UNKNOWN}{}", &path[1..]))),
         None => Ok(typed),
     }
 }

@@ -4,6 +4,7 @@ mod builtin;
 pub mod files;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod lines;
 mod lua;
 mod object;
 mod operations;

@@ -4,6 +4,7 @@ mod authority;
 mod clock;
 mod expiry;
 mod joining;
+mod moving;
 mod renewal;
 
 use std::{fs, path::PathBuf, time::Duration};

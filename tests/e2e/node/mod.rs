@@ -9,7 +9,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use bothy_tests::{Api, JSON, Node, PROTOBUF, Site, WebPod, eventually, eventually_within, long};
+use bothy_tests::{
+    Api, JSON, Node, PROTOBUF, Site, WebPod, bothy, eventually, eventually_within, long,
+};
 use serde_json::{Value, json};
 
 /// From power on to a pod that answers, with the link down.
@@ -217,9 +219,14 @@ async fn a_lost_store_fills_again_with_what_running_pods_need() {
     web.ready().await;
 
     node.wipe_agent().await;
-    // The last thing that the hub fetches.
-    eventually("the refill", async || node.log("bothy-agent").contains("/csinodes/")).await;
-    node.committed().await;
+    // As after a switch from YurtHub. A yes must mean that the power may go at once.
+    let doctor = async || node.inside(bothy(["doctor"])).await;
+    eventually("the doctor's approval", async || {
+        Some(doctor().await).filter(|ran| ran.code == Some(0))
+    })
+    .await;
+    let status = node.inside(bothy(["status", "--wait"])).await.success();
+    assert!(!status.contains("kube-proxy"), "{status}");
     node.cut();
     node.reboot().await;
     web.serving().await;

@@ -37,7 +37,14 @@ fn a_file_means_what_the_same_flags_mean_however_it_was_saved() {
         expected.warnings[0].replace("--enable-iptables", "enable-iptables in --config");
     let windows = format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"));
     let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for content in [CLEAN.into(), format!("---\n{CLEAN}").into_bytes(), windows.into(), utf16] {
+    let documents =
+        format!("---\n{}---\n", CLEAN.replace("proxy-port", "---\n# Ports.\nproxy-port"));
+    let json = r#"{
+	"node-name": "007", "node-kubeconfig": "/etc/node.conf", "proxy-port": 20261, "serve-port": "20267",
+	"server-addr": ["https://a.example", "https://[::1]:6443"], "cache-size-limit": "1G",
+	"min-request-timeout": "90m", "enable-iptables": false, "cache-key-file": null
+}"#;
+    for content in [CLEAN.into(), documents.into_bytes(), json.into(), windows.into(), utf16] {
         let (_file, flag) = file(content);
         assert_eq!(format!("{:?}", settings(&flag)), format!("{expected:?}"));
     }
@@ -73,7 +80,9 @@ fn a_bad_file_is_refused_with_the_cause_and_without_its_secrets() {
         ("v: 1\nnodeName: x", &["unknown key \"nodeName\"", "node-name?", "line 2"][..]),
         ("v: 1\nv: 2", &["duplicate", "line 2"]),
         ("lb-mode: rr\nlb_mode: rr", &["duplicate key lb-mode"]),
-        ("v: 1\n---\nv: 2", &["document"]),
+        ("v: 1\n---\nv: 2", &["two documents have the key v"]),
+        ("v: 1\r\n---\r\n# So.\r\nlb: rr", &["unknown key \"lb\"", "line 4"]),
+        ("{\n  \"v\": 1,\n  \"lb\": \"rr\"\n}", &["unknown key \"lb\"", "line 3"]),
         ("v: many", &["\"many\" for v", "line 1"]),
         ("proxy-port: 0", &["proxy-port in --config", "from 1 to"]),
         ("root-dir: [a, b]", &["root-dir", "single value"]),
