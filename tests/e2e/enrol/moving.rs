@@ -48,7 +48,9 @@ async fn speaks(
 ) -> bool {
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_slice(cluster.ca().as_bytes()).unwrap()).unwrap();
-    let config = ClientConfig::builder_with_protocol_versions(&[version]);
+    let provider = ClientConfig::builder().crypto_provider().clone();
+    let config =
+        ClientConfig::builder_with_provider(provider).with_protocol_versions(&[version]).unwrap();
     let config = Arc::new(config.with_root_certificates(roots).with_no_client_auth());
     let stream =
         eventually("the TLS port", async || TcpStream::connect(agent.pod_address()).await.ok())

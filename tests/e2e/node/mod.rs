@@ -220,11 +220,6 @@ async fn a_lost_store_fills_again_with_what_running_pods_need() {
 
     node.wipe_agent().await;
     // As after a switch from YurtHub. A yes must mean that the power may go at once.
-    let doctor = async || node.inside(bothy(["doctor"])).await;
-    eventually("the doctor's approval", async || {
-        Some(doctor().await).filter(|ran| ran.code == Some(0))
-    })
-    .await;
     let status = node.inside(bothy(["status", "--wait"])).await.success();
     assert!(!status.contains("kube-proxy"), "{status}");
     node.cut();
@@ -233,4 +228,12 @@ async fn a_lost_store_fills_again_with_what_running_pods_need() {
     assert_eq!(web.read("secret/text").await.unwrap(), "web secret");
     has_its_csi_node(&node).await;
     assert_eq!(owner(&node, &web.read("account/token").await.unwrap()).await.unwrap(), "web");
+
+    node.heal();
+    eventually("the doctor to find all well", async || {
+        let ran = node.inside(bothy(["doctor"])).await;
+        let well = ran.code == Some(0) && !ran.stdout.contains("skipped");
+        if well { Ok(()) } else { Err(ran.stdout) }
+    })
+    .await;
 }

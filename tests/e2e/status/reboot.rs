@@ -130,7 +130,7 @@ async fn a_member_shows_its_works_and_no_secret_to_allowed_users() {
     let agent = site.agent().start().await;
     let address = agent.probe_address();
     let secret =
-        site.manifest("v1", "Secret", "key", json!({"stringData": {"a": "b"}, "type": 7777777}));
+        site.manifest("v1", "Secret", "key", json!({"stringData": {"no 7777777": "b"}}));
     site.create("good", &[site.config_map("good", "1")]).await;
     site.create("secret", &[secret]).await;
     site.create("bad", &[site.config_map(MARKUP, "1")]).await;
@@ -155,7 +155,7 @@ async fn a_member_shows_its_works_and_no_secret_to_allowed_users() {
 
     let foreign = agent.probes().with_header("origin", "http://site.example");
     assert_eq!(foreign.status("/v1/status").await, 403);
-    if needs_root() {
+    if needs_root("to ask as another user") {
         let stranger = agent.probes().as_user(65534);
         assert_eq!(
             [stranger.status("/status").await, stranger.status("/healthz").await],

@@ -66,6 +66,8 @@ fn every_flag_that_is_acted_on_changes_the_settings() {
             ("cluster-lease-renew-interval-fraction", _) => "0.7",
             ("leader-elect-lease-duration", _) => "70s",
             ("leader-elect" | "enable-cluster-resource-modeling", _) => "false",
+            ("certificate-lifetime", _) => "7h",
+            ("tls-min-version", _) => "1.3",
             (_, Kind::Duration) => "7s",
             _ => "7",
         };
