@@ -78,9 +78,17 @@ async fn connection(link: &Link, certificates: impl Iterator<Item = &Monitor>) -
     checks.extend(exams.iter().map(dns));
     checks.extend(exams.iter().map(tls));
     let refusal = super::link(link).cause.filter(|_| link.is_refused());
-    let problem = certificates.iter().find_map(|certificate| certificate.problem.clone());
-    checks.push(match problem.or(refusal) {
-        Some(problem) => Check::failed("credentials", problem, "see docs/certificates.md"),
+    let mut problems = certificates.into_iter().map(|certificate| certificate.problem);
+    let (client, serving) = (problems.next().flatten(), problems.next().flatten());
+    let renew = "a request that waits needs bothy-manager, or `kubectl certificate approve`";
+    checks.push(match client.or(refusal) {
+        Some(problem) if link.is_up() => Check::warning("credentials", problem, renew),
+        Some(problem) => {
+            let remedy =
+                "`bothy token create` at the centre gives a token with which to enrol again";
+            Check::failed("credentials", problem, remedy)
+        }
+        None if let Some(problem) = serving => Check::warning("credentials", problem, renew),
         None if link.is_up() => Check::ok("credentials", "the control plane accepts them"),
         None => Check::skipped("credentials", "the link is not up"),
     });

@@ -3,11 +3,11 @@
 use bothy_api::{names::execution_namespace, status::Check};
 use bothy_link::Link;
 use futures::future::try_join_all;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::PATIENCE;
-use crate::works::rest::Rest;
+use crate::works::rest::{Detail, Rest, Verb};
 
 const REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 const NAME: &str = "rbac";
@@ -103,6 +103,7 @@ async fn allows(cluster: &Rest, right: &Right<'_>, verb: &str) -> Result<bool, S
             "namespace": right.namespace, "name": right.name,
         }},
     });
-    let review = cluster.create(REVIEWS, &review).await.map_err(|error| error.to_string())?;
+    let review = cluster.write::<Value>(Verb::Create, REVIEWS, &review, Detail::Whole);
+    let review = review.await.map_err(|error| error.to_string())?;
     Ok(review["status"]["allowed"] == true)
 }

@@ -1,7 +1,7 @@
 //! The Helm charts, the image, and the alerts and dashboard.
 
 mod helm;
-mod image;
+pub mod image;
 mod monitoring;
 mod pods;
 mod render;

@@ -2,7 +2,7 @@
 
 use std::{os::unix::fs::symlink, path::Path, sync::Arc};
 
-use bothy_tests::{SigningCluster, bothy};
+use bothy_tests::{SigningCluster, Site, WebPod, bothy, temp_dir};
 use rustls::{
     ClientConfig, RootCertStore, SupportedProtocolVersion,
     pki_types::{CertificateDer, pem::PemObject},
@@ -21,15 +21,15 @@ const NAMES: [&str; 5] = [
 ];
 
 /// Lays out YurtHub's directory, as it is after an enrolment at `server`.
-fn yurthub(edge: &Edge, cluster: &Cluster, server: &str) -> PathBuf {
-    let dir = edge.dir.path().join("yurthub");
+fn yurthub(lib: &Path, node: &str, cluster: &Cluster, server: &str) -> PathBuf {
+    let dir = lib.join("yurthub");
     fs::create_dir_all(dir.join("pki")).unwrap();
-    let client = User::new(&edge.user(), &["openyurt:yurthub", "system:nodes"]);
-    let serving = cluster.serving_credential(&User::node(&edge.name), &NAMES);
+    let client = User::new(&format!("system:node:{node}"), &["openyurt:yurthub", "system:nodes"]);
+    let serving = cluster.serving_credential(&User::node(node), &NAMES);
     for (name, pem) in [("yurthub", cluster.credential(&client)), ("yurthub-server", serving)] {
         let dated = dir.join(format!("pki/{name}-2026-01-01-00-00-00.pem"));
         fs::write(&dated, pem).unwrap();
-        symlink(dated, dir.join(format!("pki/{name}-current.pem"))).unwrap();
+        symlink(dated.file_name().unwrap(), dir.join(format!("pki/{name}-current.pem"))).unwrap();
     }
     fs::write(dir.join("pki/ca.crt"), cluster.ca()).unwrap();
     fs::copy(cluster.kubeconfig_at(&client, server), dir.join("yurthub.conf")).unwrap();
@@ -65,7 +65,7 @@ async fn speaks(
 async fn yurthubs_certificates_carry_a_node_over_without_a_token() {
     let cluster = SigningCluster::shared().await;
     let edge = Edge::new(cluster);
-    let dir = yurthub(&edge, cluster, &edge.link.url());
+    let dir = yurthub(edge.dir.path(), &edge.name, cluster, &edge.link.url());
     let before = contents(&dir);
     // As in OpenYurt 1.3's static pod: a token without a hash, and long expired.
     let start = || {
@@ -107,7 +107,7 @@ async fn yurthubs_certificates_carry_a_node_over_without_a_token() {
 async fn certificates_of_another_cluster_or_node_are_left() {
     let (cluster, other) = tokio::join!(SigningCluster::shared(), Cluster::shared());
     let edge = Edge::new(cluster);
-    let dir = yurthub(&edge, other, &other.url());
+    let dir = yurthub(edge.dir.path(), &edge.name, other, &other.url());
     let agent = || edge.agent().flag("yurthub-dir", &dir);
     for (agent, cause) in [
         (agent(), "which --server-addr does not name"),
@@ -122,4 +122,48 @@ async fn certificates_of_another_cluster_or_node_are_left() {
     let lent = cluster.kubeconfig(&User::node(&edge.name));
     let agent = agent().flag("node-kubeconfig", lent).with_pod_port().start().await;
     agent.logs("another CA has signed it").await;
+}
+
+#[tokio::test]
+async fn the_agent_takes_yurthubs_place_in_its_static_pod() {
+    let Some(site) = Site::or_skip().await else { return };
+    let (dir, image) = (temp_dir(), "localhost/bothy:moved");
+    let assembled = crate::charts::image::assemble_ours(dir.path(), image);
+    let (node, ()) = tokio::join!(site.node("edge").without_agent().start(), assembled);
+    node.import(&dir.path().join("image.tar"));
+    let state = yurthub(&node.path("/var/lib"), "edge", site.cluster(), &site.url());
+    let server = format!("--server-addr={}", site.url());
+    let bootstrap = "--bootstrap-file=/var/lib/yurthub/bootstrap-hub.conf";
+    let pod = json!({
+        "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "yurt-hub", "namespace": "kube-system"},
+        "spec": {
+            "hostNetwork": true,
+            "volumes": [{"name": "state", "hostPath": {"path": "/var/lib/yurthub"}}],
+            "containers": [{
+                "name": "hub", "image": image,
+                "command": ["yurthub", "--v=2", "--node-name=$(NODE)", server, bootstrap, "--working-mode=edge"],
+                "env": [{"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}],
+                "volumeMounts": [{"name": "state", "mountPath": "/var/lib/yurthub"}],
+                "securityContext": {"runAsUser": 0, "capabilities": {"add": ["NET_ADMIN", "NET_RAW"]}},
+            }],
+        },
+    });
+    fs::write(node.manifest_dir().join("yurthub.yaml"), pod.to_string()).unwrap();
+    let hub = json!({
+        "clusters": [{"name": "hub", "cluster": {"server": "http://127.0.0.1:10261"}}],
+        "contexts": [{"name": "hub", "context": {"cluster": "hub"}}],
+        "apiVersion": "v1", "kind": "Config", "current-context": "hub",
+    });
+    for program in ["kubelet", "kube-proxy"] {
+        fs::write(node.path(&format!("/etc/kubernetes/{program}.conf")), hub.to_string()).unwrap();
+    }
+    node.reboot().await;
+
+    let web = WebPod::create(&node, "web", 8000).await;
+    web.ready().await;
+    let status = node.inside(bothy(["status", "--wait"])).await.success();
+    assert!(state.join("bothy/hub").is_dir() && !status.contains("at boot"), "{status}");
+    node.cut();
+    node.reboot().await;
+    web.serving().await;
 }

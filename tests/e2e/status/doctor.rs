@@ -50,6 +50,13 @@ async fn each_fault_is_laid_to_its_cause() {
     let ran = ask(address, "doctor").await;
     assert!(ran.code == Some(1) && ran.stdout.contains("rbac: run `bothy init`"), "{ran:#?}");
 
+    let user = format!("--user={name}");
+    let (reader, rules) = (unique("reader"), "--resource=services,endpointslices.discovery.k8s.io");
+    cluster.kubectl().run(&["create", "clusterrole", &reader, "--verb=list,watch", rules]).await;
+    let role = format!("--clusterrole={reader}");
+    cluster.kubectl().run(&["create", "clusterrolebinding", &reader, &role, &user]).await;
+    finds(address, "rbac", "warning", "it may not: create certificatesigningrequests").await;
+
     clock.shift(-3600);
     finds(address, "clock", "failed", "behind the API server's").await;
     link.refuse();

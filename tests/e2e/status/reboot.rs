@@ -129,8 +129,7 @@ async fn a_member_shows_its_works_and_no_secret_to_allowed_users() {
     let site = works::site::Site::shared().await;
     let agent = site.agent().start().await;
     let address = agent.probe_address();
-    let secret =
-        site.manifest("v1", "Secret", "key", json!({"stringData": {"no 7777777": "b"}}));
+    let secret = site.manifest("v1", "Secret", "key", json!({"stringData": {"no 7777777": "b"}}));
     site.create("good", &[site.config_map("good", "1")]).await;
     site.create("secret", &[secret]).await;
     site.create("bad", &[site.config_map(MARKUP, "1")]).await;
