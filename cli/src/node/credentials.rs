@@ -14,6 +14,7 @@ use super::{
 };
 
 const YURTHUB_CERTIFICATE: &str = "/var/lib/yurthub/pki/yurthub-current.pem";
+const YURTHUB_AUTHORITY: &str = "/var/lib/yurthub/pki/ca.crt";
 const GET_A_TOKEN: &str = "`bothy token create` at the control plane prints the whole command";
 
 pub struct Credentials {
@@ -104,9 +105,15 @@ async fn lent(servers: Vec<Server>, kubelet: &Kubelet) -> Result<config::Setting
             }
             Ok(vec![("node-kubeconfig", text(path))])
         }
-        // The agent takes YurtHub's certificates over by itself.
+        // The agent takes YurtHub's certificates over by itself. Given the hash, it does so under any address.
         (Standing::BehindHub, _) if Path::new(YURTHUB_CERTIFICATE).exists() => {
-            Ok(vec![("bootstrap-mode", "token".into())])
+            let pem = config::read(YURTHUB_AUTHORITY.as_ref())?.unwrap_or_default();
+            let authority = Authority::from_pem(&pem)
+                .with_context(|| format!("{YURTHUB_AUTHORITY} holds no CA: give a --token"))?;
+            Ok(vec![
+                ("bootstrap-mode", "token".into()),
+                ("discovery-token-ca-cert-hash", authority.to_string()),
+            ])
         }
         (Standing::BehindHub, Some(authority)) if rotated.exists() => Ok(vec![
             ("bootstrap-mode", "kubeletcertificate".into()),

@@ -82,8 +82,7 @@ impl Step {
                 if matches!(self, Self::Start(_)) {
                     record.announce(Change::Started((*unit).into()))?;
                 }
-                systemctl::run(&["daemon-reload"]).await?;
-                systemctl::run(&["restart", unit]).await
+                systemctl::restart(unit).await
             }
         }
     }

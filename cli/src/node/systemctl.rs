@@ -6,7 +6,7 @@ use std::{
     process::{Output, Stdio},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tokio::process::Command;
 
 use super::unit::Service;
@@ -28,6 +28,16 @@ pub async fn run(arguments: &[&str]) -> Result<()> {
     let said = String::from_utf8_lossy(&stderr);
     ensure!(status.success(), "`systemctl {}` failed: {}", arguments.join(" "), said.trim());
     Ok(())
+}
+
+/// systemctl does not say why a service failed, so the error has the end of its log.
+pub async fn restart(unit: &str) -> Result<()> {
+    run(&["daemon-reload"]).await?;
+    let Err(error) = run(&["restart", unit]).await else { return Ok(()) };
+    let mut journal = Command::new("journalctl");
+    let log = journal.args(["--unit", unit, "--lines=10", "--output=cat"]).output().await;
+    let log = log.map(|output| output.stdout).unwrap_or_default();
+    bail!("{error}\n{}", String::from_utf8_lossy(&log).trim_end())
 }
 
 /// Also true of a service that fails and is restarted over and over.

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, fs, ops::Deref};
 
 use bothy_tests::{Node, Site, User, eventually};
+use tokio::process::Command;
 
 /// As kubelet's package and `kubeadm join` leave it. The bootstrap file has been deleted.
 const KUBEADM: &str = r#"
@@ -51,13 +52,13 @@ END
 systemctl daemon-reload
 "#;
 
-/// kubelet and containerd keep changing their own directories, but for kubelet's settings. A boot rewrites two files.
+/// Runs on the node's disk, which has its changes to `/etc` and `/usr`, and none of the host's files. A boot rewrites two of
+/// them. kubelet and containerd keep changing their own directories, but for kubelet's settings.
 const FILES: &str = r#"
 shopt -s nullglob
-find /etc /usr/{bin,local/bin,lib/systemd} /usr/share/{,doc/,bash-completion/completions/}bothy* \
-  /var/lib/bothy* /var/lib/kubelet/{*.yaml,*.env,pki/kubelet-client*} \
-  ! -name machine-id ! -name resolv.conf \( -type d -printf '%p %m\n' -o -printf '%p %m %U %s %T@ %l\n' \)
-ip -oneline link show | grep -o hub-dummy0 || true
+list() { find "$@" \( -type d -printf '%p %m\n' -o -printf '%p %m %U %s %T@ %l\n' \); }
+list etc usr ! -name machine-id ! -name resolv.conf \( ! -type d -o -name '*bothy*' \)
+list kubernetes units var/lib/bothy* var/lib/kubelet/{*.yaml,*.env,pki/kubelet-client*}
 "#;
 
 pub struct Machine<'a>(Node<'a>);
@@ -102,14 +103,19 @@ impl<'a> Machine<'a> {
         self.has_files(&before).await;
     }
 
-    /// Each file's name, mode, owner, size and time.
+    /// Each file's name, mode, owner, size and time, and the dummy interface.
     pub async fn files(&self) -> BTreeSet<String> {
-        self.run(FILES).await.lines().map(String::from).collect()
+        let mut find = Command::new("bash");
+        let found = find.args(["-c", FILES]).current_dir(self.path("/")).output().await.unwrap();
+        let found = String::from_utf8(found.stdout).unwrap();
+        assert!(found.contains("kubernetes/kubelet.yaml"), "{found}");
+        let interface = self.run("ls /sys/class/net | grep hub- || true").await;
+        found.lines().chain(interface.lines()).map(String::from).collect()
     }
 
     pub async fn has_files(&self, before: &BTreeSet<String>) {
         // A running agent writes there.
-        let is_state = |line: &&String| line.starts_with("/var/lib/bothy/");
+        let is_state = |line: &&String| line.starts_with("var/lib/bothy/");
         let now = self.files().await;
         let changed = Vec::from_iter(now.symmetric_difference(before).filter(|it| !is_state(it)));
         assert!(changed.is_empty(), "{changed:#?}");

@@ -244,9 +244,7 @@ async fn as_a_new_node(node: &Machine<'_>, join: &str) {
 async fn after_yurthub(node: &Machine<'_>, url: &str, packages: &str) {
     node.give_certificate();
     fs::write(node.path("/etc/kubernetes/ca.crt"), node.cluster().ca()).unwrap();
-    let kubeconfig = node.cluster().kubeconfig_at(&User::node("plain"), url);
     fs::create_dir_all(node.path("/var/lib/yurthub/pki")).unwrap();
-    fs::copy(kubeconfig, node.path("/var/lib/yurthub/yurthub.conf")).unwrap();
     node.run(&format!(
         "tar -xzf {packages}/bothy-[0-9]*.tar.gz -C /usr/local --strip-components=1 --no-overwrite-dir
         cd /etc/kubernetes; rm bin/bothy*; cp ca.crt /var/lib/yurthub/pki
