@@ -4,12 +4,11 @@ use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bothy_enrol::{Authority, Cluster};
 use bothy_link::Server;
-use kube::config::Kubeconfig;
 use serde_json::{Value, json};
 
 use crate::{
     connect::{self, Api},
-    objects::{Id, text},
+    objects::{Id, documents, text},
 };
 
 pub fn id() -> Id {
@@ -25,10 +24,11 @@ pub struct Published {
 impl Published {
     /// None unless it holds a CA.
     pub fn read(map: &Value) -> Option<Self> {
-        let clusters = Kubeconfig::from_yaml(text(&map["data"]["kubeconfig"])).ok()?.clusters;
-        let cluster = clusters.into_iter().find_map(|named| named.cluster)?;
-        let pem = BASE64_STANDARD.decode(cluster.certificate_authority_data?).ok()?;
-        let server = cluster.server.and_then(|url| url.parse().ok());
+        // Karmada's has a cluster without a name, which kube would refuse.
+        let file = documents(text(&map["data"]["kubeconfig"])).ok()?.pop()?;
+        let cluster = &file["clusters"][0]["cluster"];
+        let pem = BASE64_STANDARD.decode(text(&cluster["certificate-authority-data"])).ok()?;
+        let server = text(&cluster["server"]).parse().ok();
         Some(Self { server, authority: Authority::from_pem(&pem)? })
     }
 }
@@ -55,4 +55,17 @@ pub fn with(kubeconfig: &str) -> Value {
     let mut map = id().object();
     map["data"] = json!({"kubeconfig": kubeconfig});
     map
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn its_cluster_needs_no_name() {
+        let pem = rcgen::generate_simple_self_signed([]).unwrap().cert.pem();
+        let data = BASE64_STANDARD.encode(pem);
+        let text = format!("clusters:\n- cluster:\n    certificate-authority-data: {data}\n");
+        assert!(Published::read(&with(&text)).is_some() && Published::read(&with("[")).is_none());
+    }
 }

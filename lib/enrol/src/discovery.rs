@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bothy_link::Settings;
-use kube::config::Kubeconfig;
 use serde_json::Value;
 
 use crate::{Api, Authority, Cluster, Error, Pin, Token};
@@ -41,8 +40,10 @@ pub(crate) fn signed_authority(info: &Value, token: &Token) -> Result<Authority,
     if !token.signed(text, jws) {
         return Err(bad("is not signed with this token: its secret part is wrong"));
     }
-    let clusters = Kubeconfig::from_yaml(text).unwrap_or_default().clusters;
-    let data = clusters.into_iter().find_map(|named| named.cluster?.certificate_authority_data);
+    // Not as a Kubeconfig: Karmada's has a cluster without a name, which kube refuses.
+    let file: Value = serde_saphyr::from_str(text).unwrap_or_default();
+    let mut clusters = file["clusters"].as_array().into_iter().flatten();
+    let data = clusters.find_map(|named| named["cluster"]["certificate-authority-data"].as_str());
     data.and_then(|data| Authority::from_pem(&BASE64_STANDARD.decode(data).ok()?))
         .ok_or_else(|| bad("holds no CA certificate"))
 }

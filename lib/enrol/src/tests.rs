@@ -277,6 +277,8 @@ fn cluster_info_counts_only_as_the_token_signed_it() {
         read(&text, &sign(&TOKEN[7..], &text)).unwrap().to_string(),
         format!("sha256:{pin}")
     );
+    let nameless = text.replace("name: ''\n  ", "");
+    assert!(read(&nameless, &sign(&TOKEN[7..], &nameless)).is_ok(), "as Karmada writes it");
     for jws in [sign("another", &text), sign(&TOKEN[7..], "another"), "e30..".into(), "".into()] {
         assert!(read(&text, &jws).unwrap_err().to_string().contains("not signed"));
     }

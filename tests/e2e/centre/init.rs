@@ -66,6 +66,11 @@ async fn beside_others(cluster: &Cluster, shell: &Shell) -> Vec<(String, Value)>
         "bothy init --image {IMAGE} -n first --replicas 3 --image-pull-secret login --manager-arg=--v=2"
     );
     shell.fails(&format!("{init} --adopt"), "the Helm release edge has it").await;
+    let told = shell.ok("bothy init --external-manager --dry-run").await;
+    assert!(
+        told.contains("ServiceAccount default/bothy-manager") && !told.contains("Deployment"),
+        "{told}"
+    );
     admin.delete("/apis/apps/v1/namespaces/default/deployments/bothy-manager").await;
 
     admin
@@ -177,6 +182,11 @@ async fn removal(cluster: &Cluster, shell: &Shell) {
         admin.get("/api/v1/namespaces/default/services/web").await["metadata"]["finalizers"].clone()
     };
     eventually("the manager's work", async || given().await && finalizers().await.is_array()).await;
+    let held = json!({
+        "apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster", "spec": {"syncMode": "Pull"},
+        "metadata": {"name": "held", "finalizers": ["karmada.io/cluster-controller"]},
+    });
+    admin.create("/apis/cluster.karmada.io/v1alpha1/clusters", held).await;
     let lease = "/apis/coordination.k8s.io/v1/namespaces/second/leases/bothy-manager";
     admin.get(lease).await;
 
@@ -194,6 +204,7 @@ async fn removal(cluster: &Cluster, shell: &Shell) {
 
     shell.ok("bothy deinit --delete-data --force").await;
     assert_eq!(leftovers(cluster).await, ["first"]);
+    assert_eq!(admin.status(&format!("{CRDS}/clusters.cluster.karmada.io")).await, 404);
     assert_eq!([admin.status(WEBHOOKS).await, admin.status(lease).await], [404; 2]);
     assert!(!given().await && finalizers().await.is_null());
     admin.delete("/api/v1/namespaces/first/configmaps/mine").await;

@@ -122,13 +122,11 @@ impl Options {
         if changes.is_empty() {
             bail!("nothing of a member {name} was found. Check the name and the kubeconfigs");
         }
-        let mut summary = match drains {
-            true => format!(
-                "{name} is unregistered. What its Works delivered is deleted, unless they preserve it."
-            ),
-            false => format!(
-                "{name} is unregistered. What its Works delivered stays, and nothing keeps it up to date."
-            ),
+        let mut summary = format!("{name} is unregistered. ");
+        summary += match (drains, self.only) {
+            (true, _) => "What its Works delivered is deleted, unless they preserve it.",
+            (false, None) => "What its Works delivered stays, and nothing keeps it up to date.",
+            (false, Some(_)) => "This run has touched no workload.",
         };
         if let Some(directory) = installed.and_then(|installed| installed.annotation(FILES_IN)) {
             summary += &format!(
