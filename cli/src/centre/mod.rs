@@ -17,7 +17,7 @@ use crate::Report;
 #[derive(Subcommand)]
 pub enum Command {
     /// Installs or upgrades the CRDs, the rights and the manager on a control plane
-    Init(init::Options),
+    Init(Box<init::Options>),
     /// Removes what init made
     Deinit(deinit::Options),
     /// Manages the bootstrap tokens with which nodes join and members register

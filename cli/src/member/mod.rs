@@ -15,7 +15,7 @@ pub enum Command {
     /// Registers a cluster with a control plane, Bothy's or Karmada's, and deploys the agent in it
     Register(Box<register::Options>),
     /// Removes a member from its control plane, and the agent from the member
-    Unregister(unregister::Options),
+    Unregister(Box<unregister::Options>),
 }
 
 impl Command {

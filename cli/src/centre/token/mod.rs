@@ -26,7 +26,7 @@ const TYPE: &str = "bootstrap.kubernetes.io/token";
 #[derive(Subcommand)]
 pub enum Command {
     /// Makes a token, and prints it or the command that uses it
-    Create(create::Options),
+    Create(Box<create::Options>),
     /// Lists the tokens, without their secret halves
     List {
         /// Show whole tokens

@@ -76,5 +76,4 @@ impl Fleet {
             .await;
         self.has_forgotten("guest").await;
     }
-
 }

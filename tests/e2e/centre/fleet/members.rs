@@ -133,5 +133,4 @@ impl Fleet {
         assert_eq!(local.status(&delivered).await, 200);
         assert!(!is_deleted(&self.member, "/api/v1/namespaces/default").await);
     }
-
 }

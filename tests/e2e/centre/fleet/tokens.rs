@@ -88,5 +88,4 @@ impl Fleet {
             .await;
         assert_eq!(keeper.json("bothy token list").await["items"], json!([]));
     }
-
 }
