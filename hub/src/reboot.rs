@@ -19,6 +19,9 @@ use crate::{
 const KUBELET_SILENCE: Duration = Duration::from_secs(120);
 /// kube-proxy renews its watches within ten minutes.
 const PROXY_SILENCE: Duration = Duration::from_mins(15);
+/// The longest that it waits before it tries a hub again that was away.
+const PROXY_BACKOFF: Duration = Duration::from_secs(60);
+const SLICES: &str = "/apis/discovery.k8s.io/v1/endpointslices";
 
 /// When kubelet and kube-proxy last asked. A full cache is of no use to one that does not.
 #[derive(Default)]
@@ -74,12 +77,17 @@ pub(crate) async fn judge(own: &Own) -> Reboot {
         pods.filter_map(|pod| Pod::new(&pod)).collect::<Vec<_>>()
     });
     let pods = pods.await.unwrap_or_default();
-    if !proxy && pods.iter().any(|pod| pod.is_kube_proxy) {
-        missing.push("kube-proxy is not using the hub, so Services would have no rules".into());
-    } else if !proxy {
-        cautions.push(
-            "no kube-proxy uses the hub; whatever routes Services must do without the link".into(),
-        );
+    let slices = format!("view {} {SLICES} ", cache.identity);
+    match (proxy, has_view(cache, &slices)) {
+        (true, true) => {}
+        (true, false) => missing.push("the list of EndpointSlices is not cached".into()),
+        (false, _) if pods.iter().any(|pod| pod.is_kube_proxy) => {
+            missing.push("kube-proxy is not using the hub, so Services would have no rules".into());
+        }
+        (false, false) if cache.started.elapsed() < PROXY_BACKOFF => {
+            missing.push("kube-proxy, if there is one, has yet to come to the hub".into());
+        }
+        (false, _) => cautions.push("no kube-proxy is using the hub, so Services may need the link".into()),
     }
     let unstored = cache.views.all().into_iter().filter(|view| view.is_essential_and_unfit());
     missing.extend(unstored.map(|view| {

@@ -88,7 +88,15 @@ pub(crate) fn of_pod(pod: &Value) -> Vec<Need> {
         };
         Some((Resource::core(CLAIMS, namespace, &claim).path(), None))
     });
-    lists.chain(claims).chain(tokens).collect()
+    let claims: Vec<Need> = claims.collect();
+    let has_driver = !claims.is_empty() || each(spec, "volumes").any(|it| it.get("csi").is_some());
+    let classes = [
+        (has_driver, "/apis/storage.k8s.io/v1/csidrivers"),
+        (spec["runtimeClassName"].is_string(), "/apis/node.k8s.io/v1/runtimeclasses"),
+    ];
+    let classes = classes.into_iter().filter(|(used, _)| *used);
+    let classes = classes.map(|(_, path)| (format!("{path}?resourceVersion=0"), None));
+    lists.chain(claims).chain(classes).chain(tokens).collect()
 }
 
 /// The PersistentVolumes of those claims among `needs` that are cached.
@@ -121,6 +129,7 @@ pub(crate) fn describe((uri, token): &Need) -> String {
     let named = query.split(['&', '=']).find_map(|value| value.strip_prefix("metadata.name%3D"));
     match token {
         Some(_) => format!("a token of {plural}/{name}"),
+        None if named.is_none() && name.is_empty() => format!("the list of {plural}"),
         None => format!("{plural}/{}", named.unwrap_or(&name)),
     }
 }
@@ -170,6 +179,7 @@ mod tests {
             "status": {"phase": "Running"},
             "spec": {
                 "serviceAccountName": "robot",
+                "runtimeClassName": "sandbox",
                 "imagePullSecrets": [{"name": "s1"}],
                 "volumes": [
                     {"secret": {"secretName": "s2"}},
@@ -189,7 +199,7 @@ mod tests {
         let words: Vec<_> = needs.iter().map(describe).collect();
         assert_eq!(words[0], "secrets/s1");
         let claims = ["persistentvolumeclaims/data", "persistentvolumeclaims/web-scratch"];
-        assert_eq!(words[6..], [claims[0], claims[1], "a token of serviceaccounts/robot"]);
+        assert_eq!(words[6..], [claims[0], claims[1], "the list of csidrivers", "the list of runtimeclasses", "a token of serviceaccounts/robot"]);
         let (uri, body) = needs.pop().unwrap();
         needs.truncate(6);
         assert_eq!(uri, "/api/v1/namespaces/n/serviceaccounts/robot/token");

@@ -72,7 +72,7 @@ async fn a_node_names_all_that_an_offline_reboot_would_miss() {
     status(address, "the pod", has_pod).await;
     site.go_offline().await;
     if !site.agent.log().contains("fetched what a running pod needs") {
-        misses(&site, &[pull, proxy, "/web needs secrets/key,", "persistentvolumeclaims/data"])
+        misses(&site, &[pull, proxy, "/web needs secrets/key,", "persistentvolumeclaims/data", "list of csidrivers"])
             .await;
     }
 
@@ -89,6 +89,7 @@ async fn a_node_names_all_that_an_offline_reboot_would_miss() {
         .await;
     read(&kubelet, &site.path("secrets?fieldSelector=metadata.name%3Dkey&resourceVersion=0")).await;
     read(&kubelet, &site.path("persistentvolumeclaims/data")).await;
+    read(&kubelet, "/apis/storage.k8s.io/v1/csidrivers?resourceVersion=0").await;
     site.go_offline().await;
     if !site.agent.log().contains("persistentvolumes/") {
         misses(&site, &[pull, &format!("needs persistentvolumes/{volume},")]).await;
