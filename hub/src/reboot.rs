@@ -87,7 +87,9 @@ pub(crate) async fn judge(own: &Own) -> Reboot {
         (false, false) if cache.started.elapsed() < PROXY_BACKOFF => {
             missing.push("kube-proxy, if there is one, has yet to come to the hub".into());
         }
-        (false, _) => cautions.push("no kube-proxy is using the hub, so Services may need the link".into()),
+        (false, _) => {
+            cautions.push("no kube-proxy is using the hub, so Services may need the link".into())
+        }
     }
     let unstored = cache.views.all().into_iter().filter(|view| view.is_essential_and_unfit());
     missing.extend(unstored.map(|view| {

@@ -199,7 +199,16 @@ mod tests {
         let words: Vec<_> = needs.iter().map(describe).collect();
         assert_eq!(words[0], "secrets/s1");
         let claims = ["persistentvolumeclaims/data", "persistentvolumeclaims/web-scratch"];
-        assert_eq!(words[6..], [claims[0], claims[1], "the list of csidrivers", "the list of runtimeclasses", "a token of serviceaccounts/robot"]);
+        assert_eq!(
+            words[6..],
+            [
+                claims[0],
+                claims[1],
+                "the list of csidrivers",
+                "the list of runtimeclasses",
+                "a token of serviceaccounts/robot"
+            ]
+        );
         let (uri, body) = needs.pop().unwrap();
         needs.truncate(6);
         assert_eq!(uri, "/api/v1/namespaces/n/serviceaccounts/robot/token");

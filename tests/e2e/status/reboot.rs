@@ -72,8 +72,17 @@ async fn a_node_names_all_that_an_offline_reboot_would_miss() {
     status(address, "the pod", has_pod).await;
     site.go_offline().await;
     if !site.agent.log().contains("fetched what a running pod needs") {
-        misses(&site, &[pull, proxy, "/web needs secrets/key,", "persistentvolumeclaims/data", "list of csidrivers"])
-            .await;
+        misses(
+            &site,
+            &[
+                pull,
+                proxy,
+                "/web needs secrets/key,",
+                "persistentvolumeclaims/data",
+                "list of csidrivers",
+            ],
+        )
+        .await;
     }
 
     let page = site.agent.admin().request("GET", "/").send().await.success().unwrap();
