@@ -52,6 +52,15 @@ impl Ran {
         serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("no JSON: {self:#?}"))
     }
 
+    /// Checks that it ended with this status, and gave this cause.
+    #[track_caller]
+    pub fn fails(&self, code: i32, cause: &str) {
+        assert!(
+            self.code == Some(code) && self.stderr.contains(cause),
+            "{code}, {cause}: {self:#?}"
+        );
+    }
+
     /// Checks that it failed, and gave this cause.
     #[track_caller]
     pub fn refused(&self, cause: &str) {

@@ -61,6 +61,9 @@ struct Target {
     /// Stop waiting after this long, such as 90s or 2h. The agent carries on
     #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with = "no_wait")]
     timeout: Option<Duration>,
+    /// Say what would be asked of the agent, and ask nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -105,6 +108,9 @@ impl Options {
             Command::Rollback(target) => (Action::Rollback, target),
         };
         let before = decide::find(&all, &target.name).map_err(|why| Failure(Exit::Refused, why))?;
+        if target.dry_run {
+            return Ok(harmless(&display::intention(action, before)) + "\n");
+        }
         agent.request(action, before).await?;
         let words = match (target.no_wait, target.timeout) {
             (true, _) => "accepted; `bothy upgrade list` shows the progress".into(),

@@ -48,7 +48,8 @@ async fn speaks(
 ) -> bool {
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_slice(cluster.ca().as_bytes()).unwrap()).unwrap();
-    let provider = ClientConfig::builder().crypto_provider().clone();
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, which loopback does not need")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
     let config =
         ClientConfig::builder_with_provider(provider).with_protocol_versions(&[version]).unwrap();
     let config = Arc::new(config.with_root_certificates(roots).with_no_client_auth());

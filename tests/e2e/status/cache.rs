@@ -6,7 +6,7 @@ use bothy_tests::PROTOBUF;
 use serde_json::json;
 
 use super::*;
-use crate::hub::support::{Site, settle};
+use crate::hub::support::{Site, noise, settle};
 
 /// `hunter2`, and its base64.
 const SECRET: [&str; 2] = ["hunter2", "aHVudGVyM"];
@@ -88,8 +88,9 @@ async fn the_cache_shows_what_the_api_server_has_but_for_secrets() {
 async fn verify_finds_damage_under_a_running_agent() {
     let site = Site::with(Site::unfiltered).await;
     let address = site.agent.admin_address();
-    site.maps.fill("item", 20, 1000).await;
-    site.hub.get(&site.maps.cached()).await;
+    // Not a view, which the hub would write again from memory.
+    site.maps.put("large", &noise(1, 20_000)).await;
+    site.hub.get(&site.maps.item("large")).await;
     site.go_offline().await;
     let sound = &ask(address, "cache verify -o json").await.json()[0];
     assert!(sound["intact"].as_u64() >= Some(1) && sound["damaged"] == false, "{sound}");
@@ -102,7 +103,7 @@ async fn verify_finds_damage_under_a_running_agent() {
         file.write_at(&[!bytes[place]], place as u64).unwrap();
     }
     let ran = ask(address, "cache verify").await;
-    let told = ran.stdout.contains("lost: view ") && ran.stdout.contains("has been rebuilt");
+    let told = ran.stdout.contains("lost: answer ") && ran.stdout.contains("has been rebuilt");
     assert!(ran.code == Some(1) && told, "{ran:#?}");
     assert!(ask(address, "cache verify").await.success().contains(" 0 lost"));
 }

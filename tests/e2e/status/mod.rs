@@ -2,6 +2,7 @@
 
 mod cache;
 mod doctor;
+mod plugin;
 mod reboot;
 mod systemd;
 

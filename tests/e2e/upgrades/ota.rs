@@ -31,14 +31,17 @@ async fn an_upgrade_waits_for_its_owner_who_can_confirm_it_offline() {
     })
     .await;
     owner.sees("web-edge", "PodNeedUpgrade", "True").await;
-    let table = owner.bothy("list").await.passes();
+    let table = owner.bothy("list").await.success();
     let row: Vec<_> = table.lines().nth(1).unwrap().split_whitespace().collect();
     assert_eq!(row, ["default", "web-edge", "YurtStaticSet", "-", &hash, "Pending", "-"]);
+    let planned = owner.bothy("apply web --dry-run").await.success();
+    assert!(planned.contains(&format!("apply {hash} to default/web-edge")), "{planned}");
+    owner.finds("web", State::Pending).await;
     assert_eq!(registry.requests("web"), 0, "the link was used before the owner asked");
 
     // A pull that takes very long shows its progress, and no trigger gets past it.
     registry.hold();
-    owner.bothy("pull web --no-wait").await.passes();
+    owner.bothy("pull web --no-wait").await.success();
     eventually("the pull's progress", async || {
         owner.finds("web", State::Pulling).await.detail.contains(" KiB")
     })
@@ -50,7 +53,7 @@ async fn an_upgrade_waits_for_its_owner_who_can_confirm_it_offline() {
     owner.bothy("apply web").await.fails(4, "nothing is confirmed");
     node.heal();
     registry.release();
-    assert!(owner.bothy("pull web").await.passes().contains(&format!("has the images of {hash}")));
+    assert!(owner.bothy("pull web").await.success().contains(&format!("has the images of {hash}")));
     owner.sees("web-edge", "PodImageReady", "True").await;
     assert_eq!((WEB.serving(&node, "v1").await, WEB.manifest(&node)), (life, first.clone()));
 
@@ -61,16 +64,16 @@ async fn an_upgrade_waits_for_its_owner_who_can_confirm_it_offline() {
     owner.finds("web", State::Pulled).await;
     let applied = owner.bothy("apply default/web-edge").await;
     assert!(applied.stderr.contains("Upgrading"), "{applied:?}");
-    assert_eq!(applied.passes(), format!("default/web-edge runs {hash}\n"));
+    assert_eq!(applied.success(), format!("default/web-edge runs {hash}\n"));
     WEB.serving(&node, "v2").await;
 
-    let taken_back = owner.bothy("rollback web").await.passes();
+    let taken_back = owner.bothy("rollback web").await.success();
     assert_eq!(taken_back, "default/web-edge runs its first release\n");
     WEB.serving(&node, "v1").await;
     assert_eq!(WEB.manifest(&node), first);
     owner.bothy("rollback web").await.fails(3, "no earlier release");
     owner.bothy("apply web").await.fails(3, "--retry");
-    owner.bothy("apply web --retry --no-wait").await.passes();
+    owner.bothy("apply web --retry --no-wait").await.success();
     node.heal();
     WEB.serving(&node, "v2").await;
     assert_eq!(owner.finds("web", State::Current).await.current, hash);
@@ -94,7 +97,7 @@ async fn an_upgrade_waits_for_its_owner_who_can_confirm_it_offline() {
 
 /// A static pod that belongs to no set costs no request and no file.
 async fn asks_for_nothing(node: &Node<'_>) {
-    assert_eq!(Owner::of(node).bothy("list -o json").await.passes(), "[]\n");
+    assert_eq!(Owner::of(node).bothy("list -o json").await.success(), "[]\n");
     let mut asked = node.cluster().audit_with("system:node:edge");
     asked.retain(|request| request["user"]["username"] == "system:node:edge");
     assert!(!asked.is_empty());

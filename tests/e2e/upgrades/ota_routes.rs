@@ -114,7 +114,10 @@ async fn routes(cluster: &Cluster) {
     owner.gets(Upgrade, "daemon", 403, "not pulled yet").await;
     images["status"] = "True".into();
     set_condition(&api, &daemon, images).await.unwrap();
-    assert_eq!(owner.bothy("pull daemon").await.passes(), "default/daemon has the images of new\n");
+    assert_eq!(
+        owner.bothy("pull daemon").await.success(),
+        "default/daemon has the images of new\n"
+    );
     assert!(api.get(&daemon).await["metadata"]["deletionTimestamp"].is_null());
     owner.gets(Upgrade, "daemon", 200, "Start updating pod default/daemon").await;
     assert!(api.get(&daemon).await["metadata"]["deletionTimestamp"].is_string());
@@ -197,6 +200,6 @@ async fn orders(cluster: &Cluster) {
     });
     pull.fails(1, "called off");
     eventually("the report to go", async || report().await.is_none()).await;
-    assert_eq!(owner.bothy("list -o json").await.passes(), "[]\n");
+    assert_eq!(owner.bothy("list -o json").await.success(), "[]\n");
     assert_eq!(fs::read_to_string(&file).unwrap(), first);
 }

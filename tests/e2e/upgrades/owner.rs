@@ -4,33 +4,12 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
 use bothy_api::ota::{self, Action, State, Upgrade};
-use bothy_tests::{Agent, Api, Node, Reply, eventually, in_time, programs};
+use bothy_tests::{Agent, Api, Node, Ran, Reply, bothy, eventually};
 use serde_json::{Value, json};
 
 pub struct Owner<'a> {
     node: Option<&'a Node<'a>>,
     address: SocketAddr,
-}
-
-/// How a command ended.
-#[derive(Debug)]
-pub struct Ran {
-    code: Option<i32>,
-    stdout: String,
-    pub stderr: String,
-}
-
-impl Ran {
-    #[track_caller]
-    pub fn passes(self) -> String {
-        assert_eq!(self.code, Some(0), "{self:?}");
-        self.stdout
-    }
-
-    #[track_caller]
-    pub fn fails(self, code: i32, words: &str) {
-        assert!(self.code == Some(code) && self.stderr.contains(words), "{self:?}");
-    }
 }
 
 impl<'a> Owner<'a> {
@@ -51,12 +30,9 @@ impl<'a> Owner<'a> {
 
     /// Runs `bothy upgrade` with these words.
     pub async fn bothy(&self, words: &str) -> Ran {
-        let mut command = tokio::process::Command::new(programs::cli());
-        command.args(["upgrade", "--address", &self.address.to_string()]).args(words.split(' '));
-        let run = async { command.kill_on_drop(true).output().await.unwrap() };
-        let output = in_time(words, self.there(run)).await;
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        let address = self.address.to_string();
+        self.there(bothy(["upgrade", "--address", &address].into_iter().chain(words.split(' '))))
+            .await
     }
 
     pub async fn send(&self, method: &str, path: &str) -> Result<Reply> {
