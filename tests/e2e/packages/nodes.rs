@@ -133,6 +133,7 @@ async fn by_token_through_an_outage(node: &Machine<'_>, join: &str, packages: &s
     node.says(&format!("readlink /proc/{upgraded}/exe"), "/usr/bin/bothy-agent\n").await;
     assert_eq!((upgraded == agent, node.pid("kubelet").await), (false, kubelet));
 
+    eventually("the doctor to find nothing", async || node.shell("bothy doctor").await).await;
     let safe = async || node.shell("bothy status").await;
     eventually("an offline reboot to be safe", safe).await;
     node.committed().await;
@@ -158,7 +159,7 @@ async fn by_token_through_an_outage(node: &Machine<'_>, join: &str, packages: &s
     node.ready().await;
 }
 
-/// With an agent that was set up by hand, and that kubelet does not use.
+/// With an agent that was set up by hand.
 async fn remove(node: &Machine<'_>) {
     node.run(
         "printf 'node-name: kubeadm\\nnode-kubeconfig: /etc/kubernetes/kubelet.conf\\n' >>/etc/bothy/agent.yaml
@@ -166,6 +167,16 @@ async fn remove(node: &Machine<'_>) {
     )
     .await;
     eventually("the agent", async || node.fetch("127.0.0.1", 10267, "/v1/readyz").await).await;
+    let drop_ins = "/etc/systemd/system/kubelet.service.d";
+    node.run(&format!("install -D -t {drop_ins} /usr/share/bothy/zz-bothy.conf")).await;
+    node.refuses("dpkg --remove bothy", "Undo that in").await;
+    node.run(&format!(
+        "rm -r {drop_ins}; cd /etc/kubernetes; cp -b /usr/share/bothy/kubelet.conf ."
+    ))
+    .await;
+    node.refuses("dpkg --remove bothy", "Point kubelet's --kubeconfig").await;
+    node.run("mv /etc/kubernetes/kubelet.conf{~,}").await;
+
     node.run("dpkg --remove bothy; test ! -e /usr/bin/bothy-agent").await;
     assert_eq!(node.pid("bothy-agent").await, 0);
     node.run("grep ^node-name /etc/bothy/agent.yaml; test -s /var/lib/bothy/cache.key").await;
