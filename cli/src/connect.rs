@@ -267,6 +267,12 @@ fn cause(error: &kube::Error) -> String {
         kube::Error::Auth(AuthError::AuthExecParse(_)) => {
             "its plugin printed no ExecCredential".into()
         }
-        error => describe(error).lines().next().unwrap_or_default().into(),
+        error => {
+            let text = describe(error);
+            let line = text.lines().next().unwrap_or_default();
+            line.trim_start_matches("ServiceError: ")
+                .trim_start_matches("client error (Connect): ")
+                .into()
+        }
     }
 }

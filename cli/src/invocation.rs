@@ -3,7 +3,8 @@
 use std::{ffi::OsString, path::Path};
 
 /// kubectl takes these before the command as well as after it.
-const LEADING: [&str; 6] = ["--kubeconfig", "--context", "--namespace", "-n", "--output", "-o"];
+const LEADING: [&str; 7] =
+    ["--kubeconfig", "--context", "--request-timeout", "--namespace", "-n", "--output", "-o"];
 
 /// The name that help should show.
 pub fn name(program: &OsString) -> &'static str {
@@ -43,6 +44,7 @@ mod tests {
         for (given, meant) in [
             ("--kubeconfig a --context=b token list", "token list --kubeconfig a --context=b"),
             ("-nedge -o json cache list -- x", "cache list -nedge -o json -- x"),
+            ("--request-timeout 5s init", "init --request-timeout 5s"),
             ("token list --context b", "token list --context b"),
             ("--help init", "--help init"),
             ("--contexts init", "--contexts init"),

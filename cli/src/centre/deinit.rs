@@ -16,8 +16,8 @@ use crate::{
     Report,
     connect::{Api, Connection},
     objects::{
-        Changes, Id, Maker, Mode, RBAC, WORK_FINALIZERS, await_revocation, items, name, release,
-        remove_namespace, some, text,
+        Changes, Id, Maker, Mode, RBAC, WORK_FINALIZERS, await_revocation, items, name, owner,
+        release, remove_namespace, some, text,
         workload::{self, MANAGER},
     },
     output::{harmless, note},
@@ -56,8 +56,18 @@ impl Options {
         let mut made = record.clone().unwrap_or_default().made(api).await?;
         made.retain(|one| !(self.keep_crds && one["kind"] == CRD));
         let mut changes = Changes::new(self.mode);
+        let managers = workload::all(api, MANAGER).await?;
+        let rival = managers.iter().find(|one| !Maker::Init.made(one));
+        let stays = rival.map_or(String::new(), |rival| {
+            format!(
+                "\n{} stays: {}. Remove it the way it was installed.",
+                Id::of(rival),
+                owner(rival)
+            )
+        });
         if made.is_empty() {
-            return changes.conclude(&format!("{} has nothing for deinit to remove.", api.url()));
+            return changes
+                .conclude(&format!("{} has nothing for deinit to remove.{stays}", api.url()));
         }
         let of_kind = |kind: &str| Vec::from_iter(made.iter().filter(|one| one["kind"] == kind));
         let definitions = of_kind(CRD);
@@ -80,7 +90,8 @@ impl Options {
             changes.remove(api, object).await?;
         }
         if let Some(namespace) = namespace {
-            self.clear_up_after_manager(api, &mut changes, namespace, &made).await?;
+            self.clear_up_after_manager(api, &mut changes, namespace, &made, rival.is_some())
+                .await?;
         }
         self.await_definitions(api, &mut changes, &definitions).await?;
 
@@ -94,8 +105,8 @@ impl Options {
             remove_namespace(api, &mut changes, namespace).await?;
         }
         changes.conclude(&format!(
-            "Bothy is removed from {}{}. Tokens and members' rights stay: see bothy token list and \
-             bothy unregister.",
+            "What init made is removed from {}{}. Tokens and members' rights stay: see bothy token list and \
+             bothy unregister.{stays}",
             api.url(),
             if self.keep_crds { ", but for its CRDs" } else { "" }
         ))
@@ -106,8 +117,12 @@ impl Options {
         let fleet = if has_manager { stakes::fleet(api).await? } else { Vec::new() };
         let mut refusal = String::new();
         for (lines, allowed, way) in [
-            (data, self.delete_data, "Give --keep-crds to keep these objects, or --delete-data"),
-            (fleet, self.force, "Or give --force"),
+            (
+                data,
+                self.delete_data,
+                "Give --keep-crds to keep these objects, or --delete-data to delete them",
+            ),
+            (fleet, self.force, "See to these first, or give --force to go on all the same"),
         ] {
             if allowed {
                 lines.iter().for_each(|line| note(&harmless(&format!("warning: {line}"))));
@@ -129,12 +144,12 @@ impl Options {
         changes: &mut Changes,
         namespace: &str,
         made: &[Value],
+        has_rival: bool,
     ) -> Result<()> {
         let binding = api.get(&Id::new(RBAC, "ClusterRoleBinding", "", BINDING).path()).await?;
         let keeps_rights = binding.is_some_and(|binding| !Maker::Init.made(&binding));
         let was_deployed =
             made.iter().any(|one| one["kind"] == "Service" || one["kind"] == "Deployment");
-        let has_rival = workload::all(api, MANAGER).await?.iter().any(|one| !Maker::Init.made(one));
         if has_rival || keeps_rights && !was_deployed {
             note("The manager is not init's, so its webhooks, Lease and finalizers stay");
             return Ok(());

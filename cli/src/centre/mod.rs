@@ -1,6 +1,6 @@
 //! The commands for the control plane: `init`, `deinit` and `token`.
 
-mod cluster_info;
+pub mod cluster_info;
 mod deinit;
 mod init;
 mod manifests;

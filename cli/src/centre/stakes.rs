@@ -63,16 +63,19 @@ pub async fn fleet(api: &Api) -> Result<Vec<String>> {
         (
             some(nodes.iter().filter(is_joined).map(name)),
             "nodes would lose rights and get no more certificates. Run bothy reset on each",
+            ". A Node that was reset still shows here, and takes --force",
         ),
         (
             some(nodes.iter().filter(is_autonomous).map(name)),
             "nodes would never have their pods evicted. Remove their autonomy annotations",
+            "",
         ),
         (
             some(clusters.iter().map(name)),
             "members would get no more certificates. Run bothy unregister for each",
+            "",
         ),
     ];
-    let lines = lines.into_iter().filter(|(names, _)| !names.is_empty());
-    Ok(lines.map(|(names, loss)| format!("these {loss}: {names}")).collect())
+    let lines = lines.into_iter().filter(|(names, ..)| !names.is_empty());
+    Ok(lines.map(|(names, loss, sequel)| format!("these {loss}: {names}{sequel}")).collect())
 }

@@ -27,6 +27,9 @@ pub const MADE_BY: &str = "bothy.dev/made-by";
 pub const MEMBER: &str = "bothy.dev/member";
 /// An annotation. It shows that a release has dropped a field, which the fields alone do not.
 const DIGEST: &str = "bothy.dev/digest";
+/// An annotation with the object's own namespace and name. It gives away a user's copy, which has
+/// the labels too.
+const MADE_AS: &str = "bothy.dev/made-as";
 
 pub const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
@@ -52,16 +55,21 @@ impl Maker {
     pub fn sign(self, mut object: Value) -> Value {
         let sum = digest(&SHA256, object.to_string().as_bytes());
         let sum: String = sum.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+        let place = place(&object);
         let metadata = &mut object["metadata"];
+        metadata["annotations"][MADE_AS] = place.into();
         metadata["labels"][MADE_BY] = self.name().into();
         metadata["labels"]["app.kubernetes.io/managed-by"] = "bothy".into();
         metadata["annotations"][DIGEST] = sum.into();
         object
     }
 
-    /// What Helm has taken over since is Helm's.
+    /// What Helm has taken over since is Helm's, and a copy is its user's.
     pub fn made(self, object: &Value) -> bool {
-        object["metadata"]["labels"][MADE_BY] == self.name() && release_of(object).is_none()
+        let metadata = &object["metadata"];
+        let is_copy =
+            metadata["annotations"][MADE_AS].as_str().is_some_and(|it| it != place(object));
+        metadata["labels"][MADE_BY] == self.name() && release_of(object).is_none() && !is_copy
     }
 
     /// All that it made of these API versions and kinds, in any namespace.
@@ -74,6 +82,10 @@ impl Maker {
         found.retain(|object| self.made(object));
         Ok(found)
     }
+}
+
+fn place(object: &Value) -> String {
+    format!("{}/{}", text(&object["metadata"]["namespace"]), name(object))
 }
 
 /// The objects of a kind that `selector`, which is escaped, selects in any namespace.

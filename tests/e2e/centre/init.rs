@@ -16,7 +16,8 @@ const POOLS: &str = "/apis/apps.openyurt.io/v1beta2/nodepools";
 async fn init_installs_and_upgrades_what_is_its_own_and_deinit_removes_no_more() {
     let cluster = Cluster::builder().audit().start().await;
     let shell = Shell::with(&cluster.kubeconfig(&User::admin()));
-    let others = Box::pin(beside_others(&cluster, &shell)).await;
+    let mut others = Box::pin(beside_others(&cluster, &shell)).await;
+    others.push(copy(&cluster).await);
     Box::pin(upgrades(&cluster, &shell)).await;
     Box::pin(removal(&cluster, &shell)).await;
     for (path, before) in others {
@@ -32,6 +33,8 @@ async fn beside_others(cluster: &Cluster, shell: &Shell) -> Vec<(String, Value)>
     assert!(listed["items"].as_array().unwrap().iter().any(|one| one["kind"] == "Deployment"));
 
     cluster.publish_cluster_info().await;
+    let early = shell.run("bothy token create --print-join-command --dry-run").await;
+    assert!(early.all.contains("no manager seems to be set up"), "{}", early.all);
     let mut karmadas = crd("work.karmada.io/v1alpha1", "Work");
     karmadas["metadata"]["annotations"] =
         json!({"controller-gen.kubebuilder.io/version": "v0.16.5"});
@@ -66,6 +69,8 @@ async fn beside_others(cluster: &Cluster, shell: &Shell) -> Vec<(String, Value)>
         "bothy init --image {IMAGE} -n first --replicas 3 --image-pull-secret login --manager-arg=--v=2"
     );
     shell.fails(&format!("{init} --adopt"), "the Helm release edge has it").await;
+    let told = shell.ok("bothy deinit").await;
+    assert!(told.contains("bothy-manager stays: the Helm release edge has it"), "{told}");
     let told = shell.ok("bothy init --external-manager --dry-run").await;
     assert!(
         told.contains("ServiceAccount default/bothy-manager") && !told.contains("Deployment"),
@@ -93,6 +98,18 @@ async fn beside_others(cluster: &Cluster, shell: &Shell) -> Vec<(String, Value)>
     admin.delete(&format!("{SERVICES}/v1alpha1.cluster.karmada.io")).await;
     assert!(shell.ok("bothy init").await.contains("clusters.cluster.karmada.io created"));
     others
+}
+
+/// A user's copy of one of init's objects, with all its labels and annotations.
+async fn copy(cluster: &Cluster) -> (String, Value) {
+    let (admin, roles) = (cluster.admin(), format!("{RBAC}/clusterroles"));
+    let mut role = admin.get(&format!("{roles}/bothy:node")).await;
+    let marks = role["metadata"].take();
+    role["metadata"] =
+        json!({"name": "copied", "labels": marks["labels"], "annotations": marks["annotations"]});
+    admin.create(&roles, role).await;
+    let path = format!("{roles}/copied");
+    (path.clone(), admin.get(&path).await)
 }
 
 async fn upgrades(cluster: &Cluster, shell: &Shell) {
@@ -203,7 +220,9 @@ async fn removal(cluster: &Cluster, shell: &Shell) {
     assert_eq!(writes(cluster).await, before);
 
     shell.ok("bothy deinit --delete-data --force").await;
-    assert_eq!(leftovers(cluster).await, ["first"]);
+    let mut left = leftovers(cluster).await;
+    left.sort();
+    assert_eq!(left, ["copied", "first"]);
     assert_eq!(admin.status(&format!("{CRDS}/clusters.cluster.karmada.io")).await, 404);
     assert_eq!([admin.status(WEBHOOKS).await, admin.status(lease).await], [404; 2]);
     assert!(!given().await && finalizers().await.is_null());

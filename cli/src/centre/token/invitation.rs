@@ -9,10 +9,13 @@ use bothy_link::Server;
 use crate::{
     centre::{
         cluster_info::{self, Published},
+        manifests::BINDING,
         record::Record,
+        rights,
     },
     connect::{self, Api, unless},
     objects::{
+        Id, RBAC,
         flags::{self, quote},
         workload::{self, MANAGER},
     },
@@ -39,6 +42,12 @@ impl Invitation {
             note("warning: you may not read the settings of bothy init, so the command lacks them");
             None
         });
+        if record.is_none() && lacks_manager(api).await.unwrap_or(false) {
+            note(
+                "warning: no manager seems to be set up here, and without one nobody approves the \
+                 newcomer's certificate. Run bothy init",
+            );
+        }
         let record = record.unwrap_or_default();
         let recorded = record.api_server_endpoint.as_deref().and_then(|url| url.parse().ok());
         // A tunnel's address, or a pod's way to the API server, is of no use to others.
@@ -119,4 +128,11 @@ impl Invitation {
         let words = ["bothy", verb, endpoint].into_iter().chain(given.flatten());
         harmless(&Vec::from_iter(words.map(quote)).join(" "))
     }
+}
+
+/// Whether there is no sign of Bothy's manager, however it runs, or of a peer's.
+async fn lacks_manager(api: &Api) -> Result<bool> {
+    Ok(api.get(&Id::new(RBAC, "ClusterRoleBinding", "", BINDING).path()).await?.is_none()
+        && workload::all(api, "yurt-manager").await?.is_empty()
+        && !rights::is_karmada(api).await?)
 }

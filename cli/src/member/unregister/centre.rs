@@ -4,12 +4,17 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use bothy_api::names::{EXECUTION_FINALIZER, execution_namespace};
+use bothy_enrol::Cluster;
 use bothy_link::Timestamp;
 use serde_json::Value;
 
 use crate::{
-    centre::rights::{self, CLUSTERS},
+    centre::{
+        cluster_info::{self, Published},
+        rights::{self, CLUSTERS},
+    },
     connect::{Api, unless},
+    member::{credentials::Credentials, installation::Installation},
     objects::{
         Changes, Id, WORK_FINALIZERS, edit_finalizers, is_leaving, items, name, release, some, text,
     },
@@ -37,22 +42,45 @@ impl Centre<'_> {
         Ok(unless(&[403], works)?.unwrap_or_default())
     }
 
-    /// That the Cluster is the member's with this ID, if the member is at hand.
-    pub async fn check(&self, id: Option<&str>) -> Result<()> {
+    /// That the control plane and the Cluster are the member's, if the member is at hand.
+    pub async fn check(&self, member: Option<&Installation>) -> Result<()> {
         let name = self.name;
         let cluster = self.cluster().await.map_err(|error| {
-            anyhow!("{error:#}\nGive --karmada-config, or --only member if the control plane is gone or done with {name}")
+            anyhow!("{error:#}\nGive a --karmada-config that works, or --only member if the control plane is gone or done with {name}")
         })?;
-        let Some(cluster) = cluster else { return Ok(()) };
+        let cluster = cluster.unwrap_or_default();
         ensure!(
             cluster["spec"]["syncMode"] != "Push",
             "the control plane pushes to {name}. Use karmadactl unjoin"
         );
-        let its_id = text(&cluster["spec"]["id"]);
+        let Some(member) = member else { return Ok(()) };
+        match (text(&cluster["spec"]["id"]), member.credentials()) {
+            ("", Some(held)) => self.check_has_issued(&held).await?,
+            ("", None) => {}
+            (id, _) => ensure!(
+                id == member.id,
+                "Cluster {name} is another member than the one in the kubeconfig. Check \
+                 --cluster-kubeconfig, or give --only control-plane if that member is gone"
+            ),
+        }
+        Ok(())
+    }
+
+    /// Any other cluster would seem to have no Works left, and the agent would go before its workloads.
+    async fn check_has_issued(&self, held: &Credentials) -> Result<()> {
+        let known = &held.cluster.authority;
+        if Cluster::of(&self.api.config).authority.overlaps(known) {
+            return Ok(());
+        }
+        // An administrator may come through a proxy with a CA of its own.
+        let map = self.api.get(&cluster_info::id().path()).await?;
         ensure!(
-            its_id.is_empty() || id.is_none_or(|id| id == its_id),
-            "Cluster {name} is another member than the one in the kubeconfig. Check \
-             --cluster-kubeconfig, or give --only control-plane if that member is gone"
+            map.as_ref().and_then(Published::read).is_some_and(|it| it.authority.overlaps(known)),
+            "{} is registered with {}, and {} is another cluster. Check --karmada-config and \
+             --karmada-context, or give --only member if that control plane is gone",
+            self.name,
+            held.cluster.server,
+            self.api.url()
         );
         Ok(())
     }

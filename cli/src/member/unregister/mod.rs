@@ -21,6 +21,7 @@ use crate::{
     centre::rights,
     connect::{Api, Connection},
     objects::{Changes, Id, Mode, flags, owner, workload::AGENT},
+    output::note,
     progress::duration,
 };
 
@@ -93,9 +94,14 @@ impl Options {
         let mut changes = Changes::new(self.mode);
         let drains = !self.keep_workloads && self.only.is_none();
         if let Some(centre) = &centre {
-            centre.check(installed.map(|installed| installed.id.as_str())).await?;
+            centre.check(installed).await?;
             if drains {
                 centre.drain(&mut changes).await?;
+                if changes.is_dry() && !changes.is_empty() {
+                    note(
+                        "warning: what these Works delivered would be deleted too. --keep-workloads leaves it",
+                    );
+                }
             } else if installed.and_then(Installation::name).is_none() {
                 centre.check_agent_is_silent().await?;
             }

@@ -81,10 +81,13 @@ impl Fleet {
         self.admin.fails("bothy deinit --keep-crds", "bothy unregister for each: site-1").await;
         self.admin.fails(&unregister, "another member than the one in the kubeconfig").await;
         site.fails("bothy unregister 2", "is the member site-1").await;
+        let wrong = self.member.kubeconfig(&User::admin());
+        let wrong = format!("bothy unregister site-1 --karmada-config {}", wrong.display());
+        site.fails(&wrong, "is another cluster").await;
+        let told = site.run(&format!("{unregister} --dry-run")).await.all;
         assert!(
-            site.ok(&format!("{unregister} --dry-run"))
-                .await
-                .contains("Cluster site-1 deleted (dry run)")
+            told.contains("Cluster site-1 deleted (dry run)") && told.contains("--keep-workloads"),
+            "{told}"
         );
         assert_eq!(self.writes().await, before);
 
