@@ -23,13 +23,20 @@ const CHECKS: u32 = 4;
 pub type Pulse = (SocketAddr, &'static str);
 
 /// Does nothing but wait unless systemd started the agent.
-pub async fn attend(pulses: Vec<Pulse>, shutdown: CancellationToken) {
+pub async fn attend(mut pulses: Vec<Pulse>, shutdown: CancellationToken) {
+    pulses.retain(|(address, _)| outlasts_the_network(*address));
     tell(NotifyState::Ready);
     match sd_notify::watchdog_enabled() {
         Some(limit) => drop(shutdown.run_until_cancelled(feed(&pulses, limit / CHECKS)).await),
         None => shutdown.cancelled().await,
     }
     tell(NotifyState::Stopping);
+}
+
+/// Any other address may go with a DHCP lease, and a new agent could not even listen on it.
+fn outlasts_the_network(address: SocketAddr) -> bool {
+    let ip = address.ip().to_canonical();
+    ip.is_loopback() || ip.is_unspecified()
 }
 
 async fn feed(pulses: &[Pulse], every: Duration) {
@@ -71,5 +78,24 @@ async fn ask(mut address: SocketAddr, path: &str) -> io::Result<()> {
 fn tell(state: NotifyState) {
     if let Err(error) = sd_notify::notify(&[state]) {
         warn!(%error, "cannot write to systemd's NOTIFY_SOCKET");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_that_can_vanish_is_no_sign_of_life() {
+        for (address, asked) in [
+            ("127.0.0.2:1", true),
+            ("[::1]:1", true),
+            ("0.0.0.0:1", true),
+            ("[::]:1", true),
+            ("192.0.2.1:1", false),
+            ("[2001:db8::1]:1", false),
+        ] {
+            assert_eq!(outlasts_the_network(address.parse().unwrap()), asked, "{address}");
+        }
     }
 }

@@ -27,12 +27,16 @@ async fn systemd_hears_of_readiness_without_a_link_and_of_life_only_while_the_po
         assert!(Command::new("prlimit").args(words).status().await.unwrap().success());
     };
     let complaints = || agent.log().matches("watchdog is not fed").count();
-    let before = complaints();
     limit(3).await;
-    super::eventually("a complaint", async || complaints() > before).await;
+    // Nor can it open a socket to systemd, so a word that it tried to send is only in its log.
+    let rounds = async || {
+        let before = complaints();
+        super::eventually("two more rounds", async || complaints() > before + 3).await;
+        agent.log().matches("cannot write to systemd").count()
+    };
+    let tried = rounds().await;
     while socket.try_recv(&mut [0; 64]).is_ok() {}
-    let before = complaints();
-    super::eventually("two more rounds", async || complaints() > before + 3).await;
+    assert_eq!(rounds().await, tried);
     assert!(socket.try_recv(&mut [0; 64]).is_err());
     limit(1024).await;
     assert_eq!(next(&socket).await, "WATCHDOG=1");
