@@ -35,9 +35,10 @@ pub fn settle(
         (None, Some(member)) => take_any_dir(common, &member.cluster_name)?,
         (None, None) => {}
     }
-    common.volatile = common.volatile.take().or_else(|| volatility(&common.root_dir));
+    let lost = || volatility(&common.root_dir).or_else(|| lost_key(&common.key_file));
+    common.volatile = common.volatile.clone().or_else(lost);
     if let Some(why) = common.volatile.as_ref().filter(|_| node.is_some_and(|it| it.keeps_store)) {
-        warn!("{why}: the node would not survive an offline reboot. Give --root-dir a disk");
+        warn!("{why}: the node would not survive an offline reboot. Put it on a disk");
     }
     Ok(())
 }
@@ -99,13 +100,32 @@ fn relocate(common: &mut Common, dir: PathBuf) {
 }
 
 fn volatility(dir: &Path) -> Option<String> {
-    let disk = dir.ancestors().find_map(|dir| statfs(dir).ok());
-    let place = match disk.map(|disk| disk.filesystem_type()) {
-        Some(TMPFS_MAGIC | RAMFS_MAGIC) => "is in memory",
-        _ if is_in_pod() && !is_on_a_volume(dir) => "is not a volume, and ends with this container",
-        _ => return None,
-    };
-    Some(format!("the state's directory {} {place}", dir.display()))
+    Some(format!("the state's directory {} {}", dir.display(), fleeting(dir)?))
+}
+
+/// The agent makes a key that is missing, and after a reboot it would make another.
+fn lost_key(file: &Path) -> Option<String> {
+    let place = fleeting(file).filter(|_| !file.exists())?;
+    Some(format!("the new key {} {place}", file.display()))
+}
+
+/// Of a key in memory that was there at the start, the agent cannot tell who put it there.
+pub fn key_caution(common: &Common) -> Option<String> {
+    let file = &common.key_file;
+    let credential = env::var_os("CREDENTIALS_DIRECTORY").is_some_and(|dir| file.starts_with(dir));
+    let place = fleeting(file).filter(|_| !credential && common.volatile.is_none())?;
+    Some(format!("the key {} {place}: see that it is back at boot, with no link", file.display()))
+}
+
+fn fleeting(path: &Path) -> Option<&'static str> {
+    let disk = path.ancestors().find_map(|path| statfs(path).ok());
+    match disk.map(|disk| disk.filesystem_type()) {
+        Some(TMPFS_MAGIC | RAMFS_MAGIC) => Some("is in memory"),
+        _ if is_in_pod() && !is_on_a_volume(path) => {
+            Some("is not a volume, and ends with this container")
+        }
+        _ => None,
+    }
 }
 
 fn try_writing(dir: &Path) -> io::Result<()> {

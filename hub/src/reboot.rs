@@ -62,21 +62,21 @@ pub(crate) async fn judge(own: &Own) -> Reboot {
         missing.push("kubelet is not using the hub; `bothy doctor` shows how it is wired".into());
     }
     let services = ViewKey::family(&cache.identity, &Resource::core("services", "", ""));
-    for (what, prefix) in [
-        ("the Node", cache.own_node().query_name()),
-        ("the list of the node's pods", cache.node_pods().query_name()),
-        ("the list of Services", services),
-    ] {
-        if !has_view(cache, &prefix) {
-            missing.push(format!("{what} is not cached"));
-        }
-    }
     let view = cache.node_pods().name();
     let pods = cache.read(&view, |pods| {
         let pods = pods.items.values().filter_map(|pod| serde_json::from_slice(pod).ok());
         pods.filter_map(|pod| Pod::new(&pod)).collect::<Vec<_>>()
     });
-    let pods = pods.await.unwrap_or_default();
+    // kubelet's own list may be there without this one, but then no pod's needs are known.
+    let pods = pods.await.filter(|_| cache.catalog.holds(&view));
+    let lists = [
+        ("the Node", has_view(cache, &cache.own_node().query_name())),
+        ("the list of the node's pods", pods.is_some()),
+        ("the list of Services", has_view(cache, &services)),
+    ];
+    let lacking = lists.into_iter().filter(|(_, held)| !held);
+    missing.extend(lacking.map(|(what, _)| format!("{what} is not cached")));
+    let pods = pods.unwrap_or_default();
     let slices = format!("view {} {SLICES} ", cache.identity);
     match (proxy, has_view(cache, &slices)) {
         (true, true) => {}

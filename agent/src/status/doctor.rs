@@ -44,7 +44,7 @@ impl Site {
         let cached = self.node.as_ref().and_then(|node| node.hub.cache()).map_or(0, |it| it.bytes);
         let detail = format!("{dir} has {} free", size(free));
         match &self.volatile {
-            Some(why) => Check::failed("disk", why, "put --root-dir on a disk or a volume"),
+            Some(why) => Check::failed("disk", why, "put it on a disk or a volume"),
             None if free < LEAST_ROOM.max(2 * cached) => {
                 Check::warning("disk", detail, "make room")
             }

@@ -39,6 +39,7 @@ pub struct Site {
     member: Option<Member>,
     root_dir: PathBuf,
     volatile: Option<String>,
+    key_caution: Option<String>,
     started: Instant,
 }
 
@@ -67,13 +68,18 @@ pub struct Member {
 impl Site {
     pub fn new(node: Option<Node>, member: Option<Member>, common: &Common) -> Arc<Self> {
         let (root_dir, volatile) = (common.root_dir.clone(), common.volatile.clone());
-        Arc::new(Self { node, member, root_dir, volatile, started: Instant::now() })
+        let key_caution = root_dir::key_caution(common);
+        Arc::new(Self { node, member, root_dir, volatile, key_caution, started: Instant::now() })
     }
 
     async fn status(&self) -> Status {
         let node = OptionFuture::from(self.node.as_ref().map(Node::status));
         let member = self.member.as_ref().map(|member| member.status(self.volatile.clone()));
-        let (node, member) = tokio::join!(node, OptionFuture::from(member));
+        let (mut node, mut member) = tokio::join!(node, OptionFuture::from(member));
+        let of_node = node.iter_mut().map(|node| &mut node.reboot);
+        for reboot in of_node.chain(member.iter_mut().map(|member| &mut member.reboot)) {
+            reboot.cautions.extend(self.key_caution.clone());
+        }
         Status {
             version: crate::VERSION.into(),
             time: time(Timestamp::now().as_second()),

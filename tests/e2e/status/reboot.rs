@@ -1,6 +1,6 @@
 //! The status of both roles, and its answer on an offline reboot.
 
-use bothy_tests::{Api, PROTOBUF, needs_root};
+use bothy_tests::{Agent, Api, Cluster, PROTOBUF, User, Volume, needs_root};
 use serde_json::json;
 
 use super::*;
@@ -16,7 +16,10 @@ async fn misses(site: &Site<'_>, words: &[&str]) {
         missing.len() == words.len() && words.iter().all(named)
     })
     .await;
-    assert_eq!(site.metric("bothy_offline_reboot_ready").await, f64::from(words.is_empty()));
+    // A scrape that is held up says no.
+    let agrees =
+        async || site.metric("bothy_offline_reboot_ready").await == f64::from(words.is_empty());
+    eventually("the metric to agree", agrees).await;
 }
 
 #[tokio::test]
@@ -132,6 +135,42 @@ async fn a_node_names_all_that_an_offline_reboot_would_miss() {
     site.stop().await;
     ask(address, "status").await.refused("is bothy-agent running?");
     upstream.delete(&format!("/api/v1/persistentvolumes/{volume}")).await;
+}
+
+async fn says(agent: &Agent, part: &str, words: &str) {
+    let has = |status: &Value| status["node"]["reboot"][part].to_string().contains(words);
+    status(agent.admin_address(), words, has).await;
+}
+
+#[tokio::test]
+async fn pods_whose_needs_cannot_be_read_get_no_yes() {
+    let site = Site::with(|agent| agent.flag("cache-size-limit", "1Mi")).await;
+    // It fits in kubelet's protobuf, and not in the JSON from which its needs are read.
+    let metadata = json!({"name": "web", "annotations": {"a": "\u{1}".repeat(250_000)}});
+    let spec = json!({"nodeName": site.name, "containers": [{"name": "main", "image": "web"}]});
+    site.upstream.create(&site.path("pods"), json!({"metadata": metadata, "spec": spec})).await;
+    let list = format!("{}&resourceVersion=0", site.node_pods());
+    eventually("the pod to be cached", async || {
+        let kubelet = site.client("kubelet").with_header("accept", PROTOBUF);
+        kubelet.request("GET", &list).send().await.success().unwrap();
+        ask(site.agent.admin_address(), "cache get pod web").await.code == Some(0)
+    })
+    .await;
+    site.reboot_offline().await;
+    says(&site.agent, "missing", "the list of the node's pods is not cached").await;
+}
+
+#[tokio::test]
+async fn a_key_in_memory_is_named() {
+    if !needs_root("to mount a disk in memory") {
+        return;
+    }
+    let (cluster, memory) = (Cluster::shared().await, Volume::new());
+    let agent = Agent::builder().node("edge", &cluster.url(), &cluster.kubeconfig(&User::admin()));
+    let agent = agent.flag("cache-key-file", memory.path.join("key")).start().await;
+    says(&agent, "missing", "/key is in memory").await;
+    agent.restart().await;
+    says(&agent, "cautions", "/key is in memory: see that it is back at boot").await;
 }
 
 #[tokio::test]
