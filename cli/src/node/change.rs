@@ -69,6 +69,8 @@ impl Change {
 
     pub async fn undo(&self) -> Result<()> {
         match self {
+            // A read-only disk refuses to remove even what is not there.
+            Self::Directory(path) | Self::State(path) if !exists(path) => {}
             Self::Directory(path) => match fs::remove_dir(path) {
                 Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {
                     say(&format!("Kept {}, which holds other files", path.display()));
@@ -134,12 +136,17 @@ pub fn write(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
 }
 
 pub fn remove(path: &Path) -> io::Result<()> {
-    gone(fs::remove_file(draft(path)))?;
-    gone(fs::remove_file(path).and_then(|()| sync_name(path)))
+    unlink(&draft(path))?;
+    unlink(path)
+}
+
+/// It looks first, since a read-only disk refuses to remove even what is not there.
+fn unlink(path: &Path) -> io::Result<()> {
+    if exists(path) { gone(fs::remove_file(path).and_then(|()| sync_name(path))) } else { Ok(()) }
 }
 
 fn restore(path: &Path, sha256: &str, replaced: bool) -> Result<()> {
-    gone(fs::remove_file(draft(path)))?;
+    unlink(&draft(path))?;
     let original = original(path);
     if replaced && !exists(&original) {
         return Ok(());

@@ -86,18 +86,24 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// A YAML mapping, which may be empty.
-pub fn parse(content: &[u8]) -> Result<Map<String, Value>> {
+/// The YAML mappings of a file as one, which may be empty.
+pub fn parse(mut content: &[u8]) -> Result<Map<String, Value>> {
     // A snippet might show a token.
     let options = serde_saphyr::options! { with_snippet: false };
-    let parsed = serde_saphyr::from_reader_with_options(content, options);
-    match parsed
-        .map_err(|e| anyhow!(e.render_with_formatter(&serde_saphyr::UserMessageFormatter)))?
-    {
-        Value::Null => Ok(Map::new()),
-        Value::Object(settings) => Ok(settings),
-        _ => bail!("expected lines such as `key: value`"),
+    let mut all = Map::new();
+    for parsed in serde_saphyr::read_with_options(&mut content, options) {
+        let settings = match parsed
+            .map_err(|e| anyhow!(e.render_with_formatter(&serde_saphyr::UserMessageFormatter)))?
+        {
+            Value::Null => continue,
+            Value::Object(settings) => settings,
+            _ => bail!("expected lines such as `key: value`"),
+        };
+        for (key, value) in settings {
+            ensure!(all.insert(key.clone(), value).is_none(), "two documents have the key {key}");
+        }
     }
+    Ok(all)
 }
 
 fn line(key: &str, value: &Value) -> String {

@@ -97,7 +97,8 @@ fn settings_are_added_to_a_file_however_it_was_saved() {
         (format!("{}serve-port: 9", config::TEMPLATE).into_bytes(), true),
         ("\u{feff}# mine\r\nserve_port: 9\r\nnode-name: '007'\r\n".into(), true),
         (r#"{"serve-port": 9}"#.into(), false),
-        ("---\nserve-port: 9\n...\n".into(), false),
+        ("---\nserve-port: 9\n...\n".into(), true),
+        ("---\nv: 2\n---\nserve-port: 9\n---\n".into(), true),
         (utf16, false),
     ] {
         let merged = Config::merge(&old, &wanted).unwrap();
@@ -116,6 +117,7 @@ fn a_file_that_says_otherwise_is_refused_without_showing_its_token() {
         ("node_name: b", "has node-name: b, but this join needs a"),
         ("join-token: abcdef.secret", "take join-token out"),
         ("abcdef.secret", "expected lines"),
+        ("v: 1\n---\nv: 2", "two documents have the key v"),
         ("join-token: abcdef.secret\nv: [", "line 2"),
     ] {
         let error = format!("{:#}", Config::merge(old.as_bytes(), &wanted).err().unwrap());

@@ -180,6 +180,9 @@ async fn remove(node: &Machine<'_>) {
     node.run("dpkg --remove bothy; test ! -e /usr/bin/bothy-agent").await;
     assert_eq!(node.pid("bothy-agent").await, 0);
     node.run("grep ^node-name /etc/bothy/agent.yaml; test -s /var/lib/bothy/cache.key").await;
+    node.run("cp /var/lib/dpkg/info/bothy.postrm /run").await;
+    let purge = "flock /var/lib/bothy/hub bash /run/bothy.postrm purge";
+    node.says(&format!("{purge}; test -s /var/lib/bothy/cache.key"), "so they stay").await;
     node.run("dpkg --purge bothy bothy-manager; ip link delete hub-dummy0").await;
 }
 
@@ -193,6 +196,9 @@ async fn failed_joins(node: &Machine<'_>, join: &str) {
 
     node.refuses(join.split(" --").next().unwrap(), "needs a --token").await;
     node.refuses(&join.replace(&token[7..], &"0".repeat(16)), "secret part is wrong").await;
+    // As on a system whose /usr cannot be written.
+    let read_only = format!("unshare --mount bash -c 'mount --bind -r /usr /usr && {join}'");
+    node.refuses(&read_only, "The node is as it was").await;
     // The manager approves no such group.
     let stuck = format!("{join} --organizations=strangers");
     node.refuses(&format!("{stuck} --timeout=2s"), "The node is as it was").await;
