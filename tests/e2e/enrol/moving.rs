@@ -48,7 +48,10 @@ async fn speaks(
 ) -> bool {
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_slice(cluster.ca().as_bytes()).unwrap()).unwrap();
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, which loopback does not need")]
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, which loopback does not need"
+    )]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let config =
         ClientConfig::builder_with_provider(provider).with_protocol_versions(&[version]).unwrap();
