@@ -139,10 +139,24 @@ fn is_in_pod() -> bool {
 
 /// By the mounts, since a volume may be on the device that holds the container's root.
 fn is_on_a_volume(dir: &Path) -> bool {
+    !volumes_above(dir).is_empty()
+}
+
+/// Whether `dir` outlasts a reboot, but not the pod.
+pub fn is_in_an_empty_dir(dir: &Path) -> bool {
+    volumes_above(dir).last().is_some_and(|source| source.contains("kubernetes.io~empty-dir"))
+}
+
+/// What is mounted at or above `dir`, but for the root: each as its path on its own disk.
+fn volumes_above(dir: &Path) -> Vec<String> {
     let dir = dir.ancestors().find_map(|dir| dir.canonicalize().ok()).unwrap_or_default();
     let mounts = fs::read_to_string("/proc/self/mountinfo").unwrap_or_default();
-    let mut points = mounts.lines().filter_map(|line| line.split(' ').nth(4));
-    points.any(|point| point != "/" && dir.starts_with(point.replace(r"\040", " ")))
+    let sources = mounts.lines().filter_map(|line| {
+        let mut words = line.split(' ').skip(3);
+        let (source, point) = (words.next()?, words.next()?);
+        (point != "/" && dir.starts_with(point.replace(r"\040", " "))).then(|| source.into())
+    });
+    sources.collect()
 }
 
 /// The name is the same at each start, so one that another user has made must not be trusted.

@@ -7,7 +7,7 @@ mod routes;
 
 use std::{
     net::SocketAddr,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -74,7 +74,8 @@ impl Site {
 
     async fn status(&self) -> Status {
         let node = OptionFuture::from(self.node.as_ref().map(Node::status));
-        let member = self.member.as_ref().map(|member| member.status(self.volatile.clone()));
+        let member =
+            self.member.as_ref().map(|member| member.status(&self.root_dir, self.volatile.clone()));
         let (mut node, mut member) = tokio::join!(node, OptionFuture::from(member));
         let of_node = node.iter_mut().map(|node| &mut node.reboot);
         for reboot in of_node.chain(member.iter_mut().map(|member| &mut member.reboot)) {
@@ -132,7 +133,7 @@ impl Node {
 }
 
 impl Member {
-    async fn status(&self, volatile: Option<String>) -> status::Member {
+    async fn status(&self, dir: &Path, volatile: Option<String>) -> status::Member {
         let Readiness { link: central, standing, admission } = &self.readiness;
         let conflict = match &*admission.borrow() {
             Admission::Refused(why) => Some(why.clone()),
@@ -141,10 +142,12 @@ impl Member {
         let (Ok(election) | Err(election)) = standing.borrow().check();
         let works = self.works.summary();
         let lacks = [volatile, self.works.lack(), unsaved(&self.store).await];
+        let fleeting = "the state is in an emptyDir, so a new pod would wait for the link";
+        let cautions = Vec::from_iter(root_dir::is_in_an_empty_dir(dir).then(|| fleeting.into()));
         let refused = conflict.as_ref().map(|_| "the control plane has refused this member".into());
         status::Member {
             name: self.name.clone(),
-            reboot: Reboot::new(lacks.into_iter().flatten().chain(refused).collect(), Vec::new()),
+            reboot: Reboot::new(lacks.into_iter().flatten().chain(refused).collect(), cautions),
             link: link(central),
             certificates: vec![certificate("member", &self.certificate)],
             election,

@@ -63,7 +63,7 @@ pub async fn fleet(api: &Api) -> Result<Vec<String>> {
         (
             some(nodes.iter().filter(is_joined).map(name)),
             "nodes would lose rights and get no more certificates. Run bothy reset on each",
-            ". A Node that was reset still shows here, and takes --force",
+            ". One that keeps the label of an edge worker takes --force",
         ),
         (
             some(nodes.iter().filter(is_autonomous).map(name)),

@@ -15,7 +15,8 @@ use super::{
 
 const YURTHUB_CERTIFICATE: &str = "/var/lib/yurthub/pki/yurthub-current.pem";
 const YURTHUB_AUTHORITY: &str = "/var/lib/yurthub/pki/ca.crt";
-const GET_A_TOKEN: &str = "`bothy token create` at the control plane prints the whole command";
+const GET_A_TOKEN: &str =
+    "`bothy token create --print-join-command` at the control plane prints the whole command";
 
 pub struct Credentials {
     pub settings: config::Settings,

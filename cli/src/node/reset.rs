@@ -1,10 +1,15 @@
 //! `bothy reset`
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result, bail};
+use bothy_api::autonomy::{CONDITION, SIGNATURE};
 use bothy_link::kubeconfig;
 use clap::Args;
+use k8s_openapi::api::core::v1::{Node, NodeCondition};
+use kube::api::{Patch, PatchParams};
+use serde_json::json;
+use tokio::time::timeout;
 
 use super::{
     change::Change,
@@ -16,6 +21,7 @@ use super::{
 
 /// What the member role leaves in the agent's `--root-dir`.
 const MEMBER_STATE: &str = "works";
+const PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(Args)]
 pub struct Options {
@@ -64,8 +70,29 @@ impl Options {
         if let Err(error) = record.undo().await {
             bail!("{error:#}\nMend that, and run `bothy reset` again for the rest");
         }
+        // Only now, since a running hub would write it again.
+        if let Before::Kubeconfig(path) = &record.before {
+            let cleared = timeout(PATIENCE, clear_condition(path, &record.node)).await;
+            if let Err(error) = cleared.unwrap_or_else(|late| Err(late.into())) {
+                warn(&format!("the Node may keep the hub's {CONDITION} condition: {error:#}"));
+            }
+        }
         Ok(summary)
     }
+}
+
+/// It would go on saying that the cache could carry a reboot.
+async fn clear_condition(kubeconfig: &Path, node: &str) -> Result<()> {
+    let nodes = kube::Api::<Node>::all(kubeconfig::load(kubeconfig, None, None).await?.try_into()?);
+    let conditions = nodes.get_opt(node).await?.and_then(|node| node.status?.conditions);
+    let is_ours = |it: &NodeCondition| {
+        it.type_ == CONDITION && it.message.as_ref().is_some_and(|text| text.starts_with(SIGNATURE))
+    };
+    if conditions.iter().flatten().any(is_ours) {
+        let patch = json!({"status": {"conditions": [{"type": CONDITION, "$patch": "delete"}]}});
+        nodes.patch_status(node, &PatchParams::default(), &Patch::Strategic(patch)).await?;
+    }
+    Ok(())
 }
 
 async fn check_way_back(path: &Path) -> Result<()> {

@@ -18,7 +18,7 @@ pub const KUBE_PROXY: &str = "kube-proxy.service";
 pub fn check() -> Result<()> {
     ensure!(
         Path::new("/run/systemd/system").is_dir(),
-        "this machine does not run systemd: put kubelet behind the agent by hand, as docs/hub.md says"
+        "this machine does not run systemd, which join and reset need; docs/hub.md says how to wire kubelet by hand"
     );
     Ok(())
 }

@@ -149,7 +149,14 @@ async fn by_token_through_an_outage(node: &Machine<'_>, join: &str, packages: &s
     let joined = node.files().await;
     node.says("bothy reset --dry-run", "keep the edited one").await;
     node.has_files(&joined).await;
+    let has_condition = async || {
+        let status =
+            &node.cluster().admin().get(&format!("/api/v1/nodes/{}", node.name())).await["status"];
+        status["conditions"].as_array().unwrap().iter().any(|it| it["type"] == "Autonomy")
+    };
+    eventually("the hub's condition", has_condition).await;
     node.says("bothy reset", "is kept as /etc/bothy/agent.yaml.edited-1").await;
+    assert!(!has_condition().await);
     node.says("cd /etc/bothy; cat agent.yaml.edited-1; rm agent.yaml.edited-1", "v: 2").await;
     node.has_files(&before).await;
     for service in ["kubelet", "kube-proxy"] {
