@@ -139,7 +139,7 @@ impl Member {
             Admission::Refused(why) => Some(why.clone()),
             _ => None,
         };
-        let (Ok(election) | Err(election)) = standing.borrow().check();
+        let election = standing.borrow().check();
         let works = self.works.summary();
         let lacks = [volatile, self.works.lack(), unsaved(&self.store).await];
         let fleeting = "the state is in an emptyDir, so a new pod would wait for the link";
@@ -150,7 +150,8 @@ impl Member {
             reboot: Reboot::new(lacks.into_iter().flatten().chain(refused).collect(), cautions),
             link: link(central),
             certificates: vec![certificate("member", &self.certificate)],
-            election,
+            election: election.clone().unwrap_or_else(|_| "not known".into()),
+            election_problem: election.err(),
             conflict,
             works,
         }

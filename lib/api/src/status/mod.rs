@@ -69,6 +69,8 @@ pub struct Member {
     pub certificates: Vec<Certificate>,
     /// Whether this replica leads, or whom it stands by for.
     pub election: String,
+    /// Why that is not known.
+    pub election_problem: Option<String>,
     /// Why the control plane does not take this member under its name.
     pub conflict: Option<String>,
     /// None unless this replica leads.

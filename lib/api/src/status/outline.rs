@@ -56,12 +56,14 @@ impl Status {
 
     fn of_member(&self, member: &Member) -> Vec<Section> {
         let answers = ["yes, repairs would go on", "NO, repairs would wait for the link"];
-        let mood = if member.conflict.is_some() { Mood::Bad } else { Mood::Well };
+        let problems =
+            Vec::from_iter(member.election_problem.iter().chain(&member.conflict).cloned());
+        let mood = if problems.is_empty() { Mood::Well } else { Mood::Bad };
         vec![
             reboot("Offline restart", &member.reboot, answers),
             link(&member.link),
             self.certificates(&member.certificates),
-            section("Replica", mood, member.election.clone(), member.conflict.clone()),
+            section("Replica", mood, member.election.clone(), problems),
             works(member.works.as_ref()),
         ]
     }
