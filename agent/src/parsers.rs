@@ -14,7 +14,9 @@ mod mirror;
 mod node;
 mod readiness;
 mod root_dir;
+mod status;
 mod supervisor;
+mod systemd;
 mod upgrades;
 mod works;
 
