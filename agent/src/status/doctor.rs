@@ -1,7 +1,7 @@
 //! The checks that only the agent can make, since they depend on its files and its network.
 
 use bothy_api::status::{Check, size};
-use bothy_enrol::{Condition, Monitor};
+use bothy_enrol::{Condition, Monitor, show_time};
 use bothy_link::{Exam, Link, Timestamp};
 use futures::future::OptionFuture;
 use nix::sys::statvfs::statvfs;
@@ -101,12 +101,12 @@ fn clock(exams: &[Exam], certificates: &[Condition], now: i64) -> Check {
         let issued = certificates.iter().filter_map(|it| Some(it.certificate.as_ref()?.not_before));
         return match issued.max().filter(|issued| now < *issued) {
             Some(issued) => {
-                let (now, issued) = (super::time(now), super::time(issued));
+                let (now, issued) = (show_time(now), show_time(issued));
                 let detail = format!("it says {now}, but a certificate dates from {issued}");
                 Check::failed("clock", detail, SET_THE_CLOCK)
             }
             None => {
-                let now = super::time(now);
+                let now = show_time(now);
                 Check::skipped("clock", format!("it says {now}; no API server has told the time"))
             }
         };

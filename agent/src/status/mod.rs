@@ -13,7 +13,7 @@ use std::{
 };
 
 use bothy_api::status::{self, Reboot, Status};
-use bothy_enrol::Monitor;
+use bothy_enrol::{Monitor, show_time};
 use bothy_hub::Own;
 use bothy_link::{Link, State, Timestamp};
 use bothy_store::Store;
@@ -83,7 +83,7 @@ impl Site {
         }
         Status {
             version: crate::VERSION.into(),
-            time: time(Timestamp::now().as_second()),
+            time: show_time(Timestamp::now().as_second()),
             uptime_seconds: self.started.elapsed().as_secs(),
             node,
             member,
@@ -190,13 +190,9 @@ fn certificate(name: &str, monitor: &Monitor) -> status::Certificate {
     status::Certificate {
         name: name.into(),
         subject: held.map(|held| held.subject.to_string()),
-        expires: held.map(|held| time(held.not_after)),
-        renews: condition.due.map(time),
+        expires: held.map(|held| show_time(held.not_after)),
+        renews: condition.due.map(show_time),
         renewals: condition.renewals,
         problem: condition.problem,
     }
-}
-
-fn time(second: i64) -> String {
-    Timestamp::from_second(second).unwrap_or(Timestamp::MAX).to_string()
 }

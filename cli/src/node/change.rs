@@ -11,7 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use ring::digest::{SHA256, digest};
+use bothy_enrol::sha256_hex;
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
@@ -45,7 +45,7 @@ impl Change {
     pub fn file(path: &Path, content: &[u8]) -> Result<Self> {
         let (kept, replaced) = (original(path), exists(path));
         ensure!(!exists(&kept), "{kept:?} is in the way: move it elsewhere");
-        Ok(Self::File { path: path.into(), sha256: sha256(content), replaced })
+        Ok(Self::File { path: path.into(), sha256: sha256_hex(content), replaced })
     }
 
     /// What [`undo`](Self::undo) does.
@@ -174,7 +174,8 @@ fn restore(path: &Path, sha256: &str, replaced: bool) -> Result<()> {
 /// Whether `path` is neither what the join wrote nor what it found.
 fn is_edited(path: &Path, written: &str) -> bool {
     let inode = |path: &Path| path.symlink_metadata().ok().map(|found| found.ino());
-    let is_ours = path.is_file() && fs::read(path).is_ok_and(|content| sha256(&content) == written);
+    let is_ours =
+        path.is_file() && fs::read(path).is_ok_and(|content| sha256_hex(&content) == written);
     exists(path) && !is_ours && inode(path) != inode(&original(path))
 }
 
@@ -194,10 +195,6 @@ fn original(path: &Path) -> PathBuf {
 
 fn draft(path: &Path) -> PathBuf {
     path.with_added_extension("bothy-draft")
-}
-
-fn sha256(content: &[u8]) -> String {
-    digest(&SHA256, content).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn sync_name(path: &Path) -> io::Result<()> {

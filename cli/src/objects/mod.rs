@@ -10,8 +10,9 @@ pub mod workload;
 use std::fmt;
 
 use anyhow::Result;
+use bothy_enrol::sha256_hex;
+pub use bothy_interpreter::{items, text};
 use kube::core::{ApiResource, GroupVersionKind};
-use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 pub use changes::{Changes, Mode};
@@ -53,14 +54,13 @@ impl Maker {
 
     /// `object` with the marks of its maker.
     pub fn sign(self, mut object: Value) -> Value {
-        let sum = digest(&SHA256, object.to_string().as_bytes());
-        let sum: String = sum.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+        let sum = sha256_hex(object.to_string().as_bytes());
         let place = place(&object);
         let metadata = &mut object["metadata"];
         metadata["annotations"][MADE_AS] = place.into();
         metadata["labels"][MADE_BY] = self.name().into();
         metadata["labels"]["app.kubernetes.io/managed-by"] = "bothy".into();
-        metadata["annotations"][DIGEST] = sum.into();
+        metadata["annotations"][DIGEST] = sum[..16].into();
         object
     }
 
@@ -113,14 +113,6 @@ pub fn release_of(object: &Value) -> Option<&str> {
 pub fn owner(object: &Value) -> String {
     release_of(object)
         .map_or("something else made it".into(), |name| format!("the Helm release {name} has it"))
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 pub fn is_leaving(object: &Value) -> bool {

@@ -84,6 +84,6 @@ impl fmt::Display for Subject {
 }
 
 /// Unix seconds in the form of RFC 3339.
-pub(crate) fn show(time: i64) -> String {
+pub fn show(time: i64) -> String {
     Timestamp::from_second(time).unwrap_or(Timestamp::MAX).to_string()
 }

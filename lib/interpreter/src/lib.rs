@@ -16,7 +16,7 @@ mod webhook;
 pub use bothy_api::interpreter::Operation;
 pub use builtin::retain::{Retention, carry_over_common};
 pub use lua::check_script;
-pub use object::{set as set_field, text};
+pub use object::{items, set as set_field, text};
 pub use operations::Replicas;
 pub use sources::{Interpreter, Sources};
 

@@ -21,6 +21,7 @@ pub fn count(value: &Value) -> i64 {
     value.as_i64().unwrap_or_default()
 }
 
+/// The items of a list, and none of anything else.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
