@@ -51,6 +51,7 @@ impl State {
 }
 
 /// What an Event is about.
+#[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub api_version: &'a str,
     pub kind: &'a str,
@@ -93,22 +94,36 @@ impl Events {
 
     /// The same, for an object of which only some fields are kept.
     pub fn warn_about(&self, subject: Subject, reason: &str, text: &str) -> bool {
+        self.once(subject, "Warning", reason, text)
+    }
+
+    /// The same, for good news.
+    pub fn inform(&self, subject: Subject, reason: &str, text: &str) -> bool {
+        self.once(subject, "Normal", reason, text)
+    }
+
+    fn once(&self, subject: Subject, type_: &str, reason: &str, text: &str) -> bool {
         let is_new = lock(&self.state).is_new(mark(&subject, reason, text));
         if is_new {
-            self.tell(subject, reason, text, Repeat::IfGone);
+            self.queue(subject, type_, reason, text, Repeat::IfGone);
         }
         is_new
     }
 
     /// Queues a warning for a caller that keeps its own record of what it has said.
     pub fn tell(&self, subject: Subject, reason: &str, text: &str, repeat: Repeat) {
+        self.queue(subject, "Warning", reason, text, repeat);
+    }
+
+    fn queue(&self, subject: Subject, type_: &str, reason: &str, text: &str, repeat: Repeat) {
         let (mark, message) = (mark(&subject, reason, text), clipped(text));
         let Subject { api_version, kind, namespace, name, uid, .. } = subject;
         let about = json!({
             "apiVersion": api_version, "kind": kind, "namespace": namespace, "name": name, "uid": uid,
         });
         let mut state = lock(&self.state);
-        if state.backlog.len() == BACKLOG {
+        // Good news leaves room for warnings.
+        if state.backlog.len() >= if type_ == "Normal" { BACKLOG / 4 } else { BACKLOG } {
             self.dropped.inc();
             return;
         }
@@ -121,7 +136,7 @@ impl Events {
             "involvedObject": about,
             "reason": reason,
             "message": message,
-            "type": "Warning",
+            "type": type_,
             "source": {"component": crate::NAME},
             "count": 1,
             "firstTimestamp": now,

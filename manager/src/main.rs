@@ -20,7 +20,7 @@ use std::{process::ExitCode, sync::Arc};
 
 use anyhow::{Context as _, Result};
 use bothy_daemon::{describe, logging, shutdown};
-use futures::future::join_all;
+use futures::{StreamExt, stream::FuturesUnordered};
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
@@ -86,7 +86,9 @@ async fn run(settings: Settings) -> Result<()> {
     let act = async || {
         let running = (controllers.iter())
             .map(|(name, controller)| controller.run(Context::new(name, shared.clone())));
-        tokio::join!(join_all(running), shared.events.send(&shared.api));
+        // Unlike a join, this wakes only the controller that has something to do.
+        let running = FuturesUnordered::from_iter(running).collect::<()>();
+        tokio::join!(running, shared.events.send(&shared.api));
     };
     leadership.run(act, &shutdown).await;
     Ok(())

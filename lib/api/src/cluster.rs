@@ -103,7 +103,7 @@ pub struct SecretReference {
 }
 
 /// One grade of node.
-#[derive(Clone, Debug, Deserialize, JsonSchema, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 pub struct ResourceModel {
     /// Higher grades have more free.
     #[schemars(with = "i64", range(min = 0))]
@@ -113,7 +113,7 @@ pub struct ResourceModel {
 }
 
 /// The free amounts of one resource that fall in a grade.
-#[derive(Clone, Debug, Deserialize, JsonSchema, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 pub struct ResourceRange {
     /// The resource.
     pub name: String,

@@ -1,6 +1,7 @@
 //! Resource types, and the names of labels and annotations.
 
 pub mod autonomy;
+pub mod binding;
 pub mod cluster;
 pub mod crds;
 pub mod daemon_set;
@@ -9,6 +10,7 @@ pub mod names;
 pub mod node_bucket;
 pub mod node_pool;
 pub mod ota;
+pub mod policy;
 pub mod pool_service;
 pub mod pools;
 pub mod quantity;

@@ -6,13 +6,14 @@ use k8s_openapi::{
     api::core::v1::{NodeSelector, Toleration},
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{quantity::Quantity, work::Health};
 
 /// What one replica needs.
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ReplicaRequirements {
     /// The nodes that can run it.
@@ -30,7 +31,7 @@ pub struct ReplicaRequirements {
 }
 
 /// The nodes that can run a replica.
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct NodeClaim {
     /// The required node affinity.
@@ -45,7 +46,7 @@ pub struct NodeClaim {
 }
 
 /// One of the separately sized parts of a workload.
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Component {
     /// Its name within the workload.
@@ -58,7 +59,7 @@ pub struct Component {
 }
 
 /// Objects that a workload needs, by name or by label.
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Dependency {
     /// Their group and version.
@@ -77,7 +78,7 @@ pub struct Dependency {
 }
 
 /// What one member reports of an object.
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StatusItem {
     /// The member.

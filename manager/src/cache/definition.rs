@@ -26,6 +26,19 @@ impl Served {
         format!("/apis/{}/{}", self.api_version, self.plural)
     }
 
+    /// The path of its objects in one namespace, or of all if that is empty.
+    pub fn within(&self, namespace: &str) -> String {
+        match namespace {
+            "" => self.collection(),
+            _ => format!(
+                "/apis/{}/namespaces/{}/{}",
+                self.api_version,
+                escape(namespace),
+                self.plural
+            ),
+        }
+    }
+
     /// The path of an object that has no namespace.
     pub fn path(&self, name: &str) -> String {
         format!("{}/{}", self.collection(), escape(name))

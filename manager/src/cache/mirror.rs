@@ -104,6 +104,7 @@ async fn mirror<T: Cached>(
             Some(cursor) => watch(context, kind, &path, cursor, state).await,
             None => match list(context, kind, &path, state).await {
                 Ok(version) => {
+                    state.borrow().cursor.set(&version);
                     cursor = Some(version);
                     continue;
                 }
@@ -166,6 +167,7 @@ async fn watch<T: Cached>(
             Change::Deleted => drop(state.send_if_modified(|all| all.set(&identity.key(), None))),
             Change::Bookmark | Change::Error => {}
         }
+        state.borrow().cursor.set(&identity.resource_version);
         *cursor = identity.resource_version;
     }
     Ok(())

@@ -3,8 +3,10 @@
 //! `context.cache::<Node>()` gives a [`Cache`]. Its watch runs while anyone holds one, on a standby
 //! too. To cache another kind, give a struct of the fields that are needed a [`Cached`].
 
+mod cursor;
 pub mod daemon_pod;
 mod definition;
+mod karmada;
 mod mirror;
 mod node;
 mod pod;
@@ -25,7 +27,9 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::context::Context;
+pub use cursor::Cursor;
 pub use definition::Served;
+pub use karmada::unless_karmada;
 pub use node::Node;
 pub use pod::Pod;
 pub use pool::Pool;
@@ -59,6 +63,12 @@ pub enum Source {
 /// after a 409, look again rather than wait for one.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Version(String);
+
+impl Version {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
 
 impl PartialEq for Version {
     fn eq(&self, _: &Self) -> bool {
@@ -132,6 +142,12 @@ impl<T: Cached> Cache<T> {
     /// For [`while_complete`], to go on once the CRD is deleted and clear up after its objects.
     pub fn or_removed(&self) -> impl Needed {
         OrRemoved(self.clone())
+    }
+
+    /// Waits until it has seen a write of ours that left an object at `version`, but not for long.
+    pub async fn reaches(&self, version: &str) {
+        let cursor = self.0.state.borrow().cursor.clone();
+        cursor.reaches(version).await;
     }
 
     /// Where a custom kind is read, and so where to write it. Empty until it is first complete.

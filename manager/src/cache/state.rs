@@ -7,7 +7,7 @@ use std::{
 
 use tokio::sync::{mpsc::UnboundedSender, watch};
 
-use super::{Cached, Served};
+use super::{Cached, Cursor, Served};
 
 /// An object before and after.
 type Change<T> = (Option<Arc<T>>, Option<Arc<T>>);
@@ -26,6 +26,7 @@ pub enum Phase {
 pub struct State<T> {
     pub phase: Phase,
     pub served: Arc<Served>,
+    pub cursor: Cursor,
     pub objects: BTreeMap<String, Arc<T>>,
     groups: HashMap<String, BTreeSet<String>>,
     followers: Vec<UnboundedSender<Change<T>>>,
@@ -36,6 +37,7 @@ impl<T> Default for State<T> {
         Self {
             phase: Phase::Listing,
             served: Arc::default(),
+            cursor: Cursor::default(),
             objects: BTreeMap::new(),
             groups: HashMap::new(),
             followers: Vec::new(),

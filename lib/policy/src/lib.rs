@@ -1,0 +1,17 @@
+//! From manifests and policies to bindings and Works. The manager and `bothy explain` both decide here.
+//!
+//! A *template* is an object at the control plane that a policy selects. The steps are [`matching`],
+//! [`binding`], [`schedule`] and [`work`], which applies the [`overrides`].
+
+pub mod binding;
+pub mod matching;
+mod member;
+pub mod names;
+pub mod overrides;
+pub mod prune;
+pub mod schedule;
+pub mod scope;
+pub mod select;
+pub mod work;
+
+pub use member::Member;

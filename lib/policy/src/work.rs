@@ -1,0 +1,211 @@
+//! The Work that brings a template to one member.
+
+use bothy_api::{
+    binding::{BindingSpec, Target},
+    names::{EXECUTION_FINALIZER, annotation, execution_namespace, label},
+    policy::ConflictResolution,
+};
+use bothy_interpreter::{Interpreter, set_field, text};
+use serde_json::{Value, json};
+
+use crate::{
+    Member,
+    binding::is_divided,
+    matching::mark,
+    names::{self, BINDING_MARKS, Named, WORK_ID},
+    overrides::{self, Applied, OverridePolicy},
+    prune::prune,
+    schedule,
+    select::Subject,
+};
+
+/// On a Work: the rules of namespaced override policies that were applied, and of cluster-wide ones.
+pub const APPLIED_OVERRIDES: [&str; 2] =
+    ["policy.karmada.io/applied-overrides", "policy.karmada.io/applied-cluster-overrides"];
+const MANAGED_LABELS: &str = "resourcetemplate.karmada.io/managed-labels";
+const MANAGED_ANNOTATIONS: &str = "resourcetemplate.karmada.io/managed-annotations";
+const GENERATION: &str = "resourcetemplate.karmada.io/generation";
+
+/// The binding that a Work is made for.
+#[derive(Clone, Copy)]
+pub struct Bound<'a> {
+    /// Its name.
+    pub named: &'a Named,
+    /// Its permanent ID.
+    pub id: &'a str,
+    /// Its spec, with the members chosen.
+    pub spec: &'a BindingSpec,
+}
+
+/// Why a Work cannot be made.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// An override policy failed.
+    #[error(transparent)]
+    Override(#[from] overrides::Error),
+    /// The replicas could not be set.
+    #[error(transparent)]
+    Interpreter(#[from] bothy_interpreter::Error),
+    /// The overrides made another object of it.
+    #[error("the overrides change its {0}, which they may not")]
+    Identity(&'static str),
+}
+
+/// A Work, as it is to be created.
+pub struct Rendered<'a> {
+    /// The whole object, with one manifest.
+    pub work: Value,
+    /// The override rules that went into it.
+    pub applied: Vec<Applied<'a>>,
+}
+
+/// Makes the Works of one template.
+pub struct Renderer<'a> {
+    template: &'a Value,
+    subject: Subject,
+    bound: Option<Bound<'a>>,
+    overrides: Vec<&'a OverridePolicy>,
+    interpreter: &'a Interpreter,
+    completions: Vec<Target>,
+}
+
+impl<'a> Renderer<'a> {
+    /// `template` bears its claim. A Namespace that goes everywhere needs no binding.
+    pub fn new(
+        template: &'a Value,
+        bound: Option<Bound<'a>>,
+        overrides: impl IntoIterator<Item = &'a OverridePolicy>,
+        interpreter: &'a Interpreter,
+    ) -> Self {
+        let subject = Subject::of(template);
+        let overrides = overrides::selecting(overrides, &subject);
+        let is_job = subject.kind == "Job" && subject.api_version == "batch/v1";
+        let total = template["spec"]["completions"].as_i64().and_then(|n| i32::try_from(n).ok());
+        let divided = bound.map(|bound| bound.spec).filter(|spec| is_job && is_divided(spec));
+        let completions = divided.zip(total).map_or_else(Vec::new, |(spec, total)| {
+            schedule::in_proportion(total, &spec.clusters, &spec.resource.uid)
+        });
+        Self { template, subject, bound, overrides, interpreter, completions }
+    }
+
+    /// The permanent ID of a new Work for `member`.
+    pub fn new_id(&self, member: &str) -> String {
+        names::permanent_id(&[text(&self.template["metadata"]["uid"]), member])
+    }
+
+    /// The Work for `member`, with the permanent ID `id`.
+    pub async fn render(&self, member: &Member, id: &str) -> Result<Rendered<'a>, Error> {
+        let mut manifest = self.sized(&member.name).await?;
+        let applied = overrides::apply(&self.overrides, member, &mut manifest)?;
+        self.check_identity(&manifest)?;
+        prune(&mut manifest);
+        let mut work = self.empty(&member.name, id);
+        self.stamp(&mut manifest, &mut work);
+        for (key, is_cluster_wide) in APPLIED_OVERRIDES.into_iter().zip([false, true]) {
+            let own = applied.iter().filter(|it| it.policy.namespace.is_empty() == is_cluster_wide);
+            let record =
+                |it: &Applied| json!({"policyName": it.policy.name, "overriders": it.overriders});
+            let records = Vec::from_iter(own.map(record));
+            if !records.is_empty() {
+                work["metadata"]["annotations"][key] = Value::from(records).to_string().into();
+            }
+        }
+        work["spec"]["workload"]["manifests"] = vec![manifest].into();
+        Ok(Rendered { work, applied })
+    }
+
+    /// That Work without its manifest.
+    pub fn empty(&self, member: &str, id: &str) -> Value {
+        let Subject { kind, namespace, name, .. } = &self.subject;
+        let uid = &self.template["metadata"]["uid"];
+        let mut work = json!({
+            "apiVersion": "work.karmada.io/v1alpha1",
+            "kind": "Work",
+            "metadata": {
+                "name": names::work(kind, namespace, name),
+                "namespace": execution_namespace(member),
+                "labels": {WORK_ID: id},
+                "finalizers": [EXECUTION_FINALIZER],
+            },
+            "spec": {"workload": {}},
+        });
+        let Some(Bound { named, id, spec }) = self.bound else {
+            work["metadata"]["ownerReferences"] = json!([{"apiVersion": "v1", "kind": kind, "name": name, "uid": uid, "controller": true}]);
+            return work;
+        };
+        mark(&mut work, BINDING_MARKS, named, id);
+        let held = spec.suspension.as_ref().map(|suspension| &suspension.works);
+        let is_held = held.is_some_and(|held| {
+            let mut some = held.dispatching_on_clusters.iter().flat_map(|all| &all.cluster_names);
+            held.dispatching == Some(true) || some.any(|name| name == member)
+        });
+        work["spec"]["suspendDispatching"] = is_held.into();
+        work["spec"]["preserveResourcesOnDeletion"] =
+            (spec.preserve_resources_on_deletion == Some(true)).into();
+        work
+    }
+
+    /// The template with this member's share of the replicas.
+    async fn sized(&self, member: &str) -> Result<Value, Error> {
+        let share = |all: &[Target]| all.iter().find(|it| it.name == member).map(|it| it.replicas);
+        let spec = self.bound.map(|bound| bound.spec);
+        let differs = |spec: &BindingSpec| {
+            share(&spec.clusters).filter(|n| spec.replicas.is_some_and(|all| all != *n))
+        };
+        let mut manifest = match spec.and_then(differs) {
+            Some(replicas) => self.interpreter.revise_replicas(self.template, replicas).await?,
+            None => self.template.clone(),
+        };
+        if let Some(completions) = share(&self.completions) {
+            set_field(&mut manifest, &["spec", "completions"], completions.into());
+        }
+        Ok(manifest)
+    }
+
+    /// The version may change, for a member that serves another.
+    fn check_identity(&self, manifest: &Value) -> Result<(), Error> {
+        let metadata = &manifest["metadata"];
+        let is_map = |key: &str| metadata[key].is_null() || metadata[key].is_object();
+        let checks = [
+            ("kind", manifest["kind"] == self.subject.kind),
+            ("metadata", metadata.is_object() && is_map("labels") && is_map("annotations")),
+            ("name", !text(&metadata["name"]).is_empty()),
+            ("apiVersion", !text(&manifest["apiVersion"]).is_empty()),
+        ];
+        checks
+            .into_iter()
+            .try_for_each(|(what, holds)| holds.then_some(()).ok_or(Error::Identity(what)))
+    }
+
+    fn stamp(&self, manifest: &mut Value, work: &mut Value) {
+        let (ours, theirs) = (&self.template["metadata"], work["metadata"].clone());
+        let mut annotations = vec![
+            (annotation::WORK_NAME, theirs["name"].clone()),
+            (annotation::WORK_NAMESPACE, theirs["namespace"].clone()),
+            (annotation::TEMPLATE_UID, text(&ours["uid"]).into()),
+            (MANAGED_LABELS, "".into()),
+            (MANAGED_ANNOTATIONS, "".into()),
+        ];
+        if let Some(Bound { named, id, spec }) = self.bound {
+            mark(manifest, BINDING_MARKS, named, id);
+            let own = text(&manifest["metadata"]["annotations"][annotation::CONFLICT_RESOLUTION]);
+            let overwrites = own == "overwrite"
+                || own != "abort"
+                    && spec.conflict_resolution == Some(ConflictResolution::Overwrite);
+            let resolution = Value::from(if overwrites { "overwrite" } else { "abort" });
+            work["metadata"]["annotations"][annotation::CONFLICT_RESOLUTION] = resolution.clone();
+            annotations.push((annotation::CONFLICT_RESOLUTION, resolution));
+            annotations
+                .extend(ours["generation"].as_i64().map(|n| (GENERATION, n.to_string().into())));
+        }
+        let metadata = &mut manifest["metadata"];
+        metadata["labels"][label::MANAGED] = "true".into();
+        metadata["labels"][WORK_ID] = theirs["labels"][WORK_ID].clone();
+        annotations.into_iter().for_each(|(key, value)| metadata["annotations"][key] = value);
+        for (record, map) in [(MANAGED_LABELS, "labels"), (MANAGED_ANNOTATIONS, "annotations")] {
+            let keys = metadata[map].as_object().into_iter().flat_map(|map| map.keys());
+            metadata["annotations"][record] =
+                Vec::from_iter(keys.map(String::as_str)).join(",").into();
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Tables and properties of the decisions.
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod matching;
+mod overrides;
+mod schedule;
+mod works;
