@@ -14,10 +14,16 @@ macro_rules! embed {
 }
 
 const CRDS: &[&str] = embed![
+    "crds/clusteroverridepolicies.policy.karmada.io",
+    "crds/clusterpropagationpolicies.policy.karmada.io",
+    "crds/clusterresourcebindings.work.karmada.io",
     "crds/clusters.cluster.karmada.io",
     "crds/nodebuckets.apps.openyurt.io",
     "crds/nodepools.apps.openyurt.io",
+    "crds/overridepolicies.policy.karmada.io",
     "crds/poolservices.network.openyurt.io",
+    "crds/propagationpolicies.policy.karmada.io",
+    "crds/resourcebindings.work.karmada.io",
     "crds/resourceinterpretercustomizations.config.karmada.io",
     "crds/resourceinterpreterwebhookconfigurations.config.karmada.io",
     "crds/works.work.karmada.io",

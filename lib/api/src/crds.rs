@@ -7,11 +7,11 @@ use kube::CustomResourceExt;
 use schemars::Schema;
 use serde_json::Value;
 
-use crate::{cluster, interpreter, node_bucket, node_pool, pool_service, static_set, work};
+use crate::{cluster, interpreter, node_bucket, node_pool, policy, pool_service, static_set, work};
 
 /// Every definition, as it is installed. Each becomes one file, named after it.
-pub fn all() -> Vec<CustomResourceDefinition> {
-    vec![
+pub fn all() -> serde_json::Result<Vec<CustomResourceDefinition>> {
+    let mut all = vec![
         cluster::Cluster::crd(),
         work::Work::crd(),
         interpreter::ResourceInterpreterCustomization::crd(),
@@ -20,7 +20,9 @@ pub fn all() -> Vec<CustomResourceDefinition> {
         node_bucket::definition(),
         pool_service::definition(),
         static_set::definition(),
-    ]
+    ];
+    all.extend(policy::schema::definitions()?);
+    Ok(all)
 }
 
 /// For a kind that has no `spec`: the definition of a stand-in, with that field's schema as its root.
@@ -41,7 +43,8 @@ pub(crate) fn add_rules(schema: &mut Schema, rules: Value) {
     }
 }
 
-fn merge(into: &mut Value, from: Value) {
+/// Lays the fields of `from` over those of `into`, at every depth.
+pub(crate) fn merge(into: &mut Value, from: Value) {
     match from {
         Value::Object(fields) if into.is_object() => {
             fields.into_iter().for_each(|(name, value)| merge(&mut into[name], value));
@@ -63,7 +66,7 @@ mod tests {
 
     fn generated() -> Files {
         let mut files = Files::new();
-        for crd in super::all() {
+        for crd in super::all().unwrap() {
             let (name, yaml) = (crd.name_any(), serde_saphyr::to_string(&crd).unwrap());
             let text = format!("# Generated from lib/api: {COMMAND}\n{yaml}");
             let twin = files.insert(format!("{name}.yaml"), text.into());

@@ -4,7 +4,7 @@
 //! that any stored pool can be read.
 
 pub mod keys;
-mod schema;
+pub(crate) mod schema;
 
 use std::collections::BTreeMap;
 

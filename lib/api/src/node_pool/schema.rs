@@ -14,8 +14,8 @@ use super::{
 };
 use crate::crds::add_rules;
 
-const DOMAIN: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*";
-const WORD: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
+pub(crate) const DOMAIN: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*";
+pub(crate) const WORD: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
 /// The API server accepts a rule only if it can bound its cost.
 const MAX_ENTRIES: usize = 256;
 
@@ -109,7 +109,7 @@ pub(super) fn constrain(schema: &mut Schema) {
 }
 
 /// A rule on each key `k` of a map, which names the first that breaks it.
-fn every_key(holds: &str, complaint: &str) -> Value {
+pub(crate) fn every_key(holds: &str, complaint: &str) -> Value {
     json!({
         "rule": format!("self.all(k, {holds})"),
         "message": format!("a key {complaint}"),

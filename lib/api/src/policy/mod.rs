@@ -4,6 +4,7 @@ mod failover;
 mod overrides;
 mod placement;
 mod propagation;
+pub(crate) mod schema;
 
 pub use failover::*;
 pub use overrides::*;
