@@ -1,10 +1,29 @@
 //! Which members get an object, and how many replicas each.
+//!
+//! Scheduling is a fixed point: asked again with its own outcome, it changes nothing.
+
+mod attempt;
+mod divide;
+mod due;
+mod estimate;
+mod filter;
+mod report;
+mod rounding;
+mod rules;
+mod spread;
+
+use std::collections::BTreeMap;
 
 use bothy_api::{
     binding::{BindingSpec, BindingStatus, Target},
     policy::Placement,
 };
 
+use self::{attempt::Case, rules::Rules};
+pub use self::{
+    due::{is_due, scheduled_time},
+    rounding::in_proportion,
+};
 use crate::Member;
 
 /// What is to be placed. `spec.clusters` is where it is now.
@@ -60,38 +79,72 @@ pub struct Outcome {
 /// A part of scheduling that has just ended, under the names of Karmada's metrics.
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
-    /// Such as `Filter`.
+    /// `Filter`, `Score`, `Select` or `AssignReplicas`.
     pub extension_point: &'static str,
     /// Such as `TaintToleration`. Without one, the whole extension point has ended.
     pub plugin: Option<&'static str>,
 }
 
-/// Whether [`schedule`] should be asked. If not, the binding stays as it is.
-pub fn is_due(request: Request, members: &[&Member]) -> bool {
-    let _ = members;
-    request.spec.placement.is_some()
-}
-
 /// Places it among `members`, which are all that there are, in any order.
 pub fn schedule(request: Request, members: &[&Member], ended: &mut dyn FnMut(Step)) -> Outcome {
-    let _ = ended;
-    let affinity = request.spec.placement.as_ref().and_then(|all| all.cluster_affinity.as_ref());
-    let fits =
-        |member: &&&Member| affinity.is_none_or(|it| crate::select::mismatch(it, member).is_none());
-    let replicas = request.spec.replicas.unwrap_or(0);
-    let clusters = members.iter().filter(fits).map(|it| Target { name: it.name.clone(), replicas });
-    Outcome {
-        clusters: clusters.collect(),
-        affinity: String::new(),
-        reason: Reason::Success,
-        message: String::new(),
-        verdicts: Vec::new(),
+    let mut members = members.to_vec();
+    members.sort_by(|a, b| a.name.cmp(&b.name));
+    let observed = &request.status.scheduler_observing_affinity_name;
+    let failed = |reason, message, verdicts| {
+        let stays = reason != Reason::NoClusterFit;
+        let clusters = if stays { remaining(&request.spec.clusters, &members) } else { Vec::new() };
+        Outcome { clusters, affinity: observed.clone(), reason, message, verdicts }
+    };
+    let rules = match Rules::of(request.spec) {
+        Ok(rules) => rules,
+        Err(fault) => {
+            let message = report::clipped(format!("invalid placement: {fault}"), report::LONGEST);
+            let verdicts = verdicts(&members, |_| "the placement is invalid".into());
+            return failed(Reason::SchedulerError, message, verdicts);
+        }
+    };
+    let case = Case::new(request, rules, &members);
+    let terms = &case.rules.terms;
+    let in_use = terms.iter().position(|term| term.name == observed && !case.is_fresh);
+    let (earlier, onward) = terms.split_at(in_use.unwrap_or(0));
+    if request.spec.replicas == Some(0) && !request.keeps_empty {
+        return Outcome {
+            clusters: Vec::new(),
+            affinity: onward.first().map(|term| term.name.into()).unwrap_or_default(),
+            reason: Reason::Success,
+            message: "placed in no cluster, since it has no replicas".into(),
+            verdicts: verdicts(&members, |_| "there are no replicas to place".into()),
+        };
     }
+    let mut failures = Vec::new();
+    for term in onward.iter().chain(earlier) {
+        let mut attempt = case.attempt(term, ended);
+        if let Ok(clusters) = attempt.result {
+            return Outcome {
+                message: report::success(clusters.len(), term.name, &case.rules.unheeded),
+                clusters,
+                affinity: term.name.into(),
+                reason: Reason::Success,
+                verdicts: verdicts(&members, |index| std::mem::take(&mut attempt.whys[index])),
+            };
+        }
+        failures.push(attempt);
+    }
+    // It is taken from all only if no term has any member for it.
+    let mut reasons = failures.iter().filter_map(|it| Some(it.result.as_ref().err()?.reason));
+    let reason = reasons.find(|it| *it != Reason::NoClusterFit).unwrap_or(Reason::NoClusterFit);
+    let verdicts = verdicts(&members, |index| report::refusal(&failures, index));
+    failed(reason, report::failure(&failures, &members), verdicts)
 }
 
-/// `total` shared out in proportion to the replicas of `targets`, rounded as replicas are. It has an
-/// entry for every target. `uid` is the template's, which breaks ties.
-pub fn in_proportion(total: i32, targets: &[Target], uid: &str) -> Vec<Target> {
-    let _ = (total, uid);
-    targets.to_vec()
+fn verdicts(members: &[&Member], mut why: impl FnMut(usize) -> String) -> Vec<Verdict> {
+    let all = members.iter().enumerate();
+    all.map(|(index, member)| Verdict { member: member.name.clone(), why: why(index) }).collect()
+}
+
+/// The targets that are neither gone nor leaving, in the order of `members`.
+fn remaining(targets: &[Target], members: &[&Member]) -> Vec<Target> {
+    let targets = BTreeMap::from_iter(targets.iter().map(|target| (&target.name, target)));
+    let staying = members.iter().filter(|member| !member.is_leaving);
+    staying.filter_map(|member| targets.get(&member.name).copied().cloned()).collect()
 }
