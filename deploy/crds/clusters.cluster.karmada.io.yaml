@@ -49,6 +49,13 @@ spec:
       openAPIV3Schema:
         description: A member cluster.
         properties:
+          metadata:
+            properties:
+              name:
+                maxLength: 48
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+            type: object
           spec:
             description: What a member is, and how it is reached.
             properties:
@@ -80,7 +87,9 @@ spec:
                 type: boolean
               provider:
                 description: Who hosts the member.
+                maxLength: 63
                 nullable: true
+                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                 type: string
               proxyHeader:
                 additionalProperties:
@@ -91,9 +100,14 @@ spec:
                 description: A proxy through which the member is reached.
                 nullable: true
                 type: string
+                x-kubernetes-validations:
+                - message: expected a URL that starts with http://, https:// or socks5://
+                  rule: self == '' || self.matches('^(?i)(https?|socks5)://')
               region:
                 description: Its region.
+                maxLength: 63
                 nullable: true
+                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                 type: string
               resourceModels:
                 description: The grades into which nodes are sorted by what they have free.
@@ -126,12 +140,21 @@ spec:
                         - min
                         - name
                         type: object
+                      maxItems: 8
                       type: array
                   required:
                   - grade
                   - ranges
                   type: object
+                maxItems: 32
                 type: array
+                x-kubernetes-validations:
+                - message: two models have the same grade
+                  rule: self.all(m, self.exists_one(other, other.grade == m.grade))
+                - message: every grade needs the same resources, in the same order
+                  rule: self.all(m, m.ranges.map(r, r.name) in [self[0].ranges.map(r, r.name)])
+                - message: "the ranges must be contiguous: write each min just as the max of the grade below"
+                  rule: "self.all(low, self.all(high, high.grade <= low.grade || self.exists(m, low.grade < m.grade && m.grade < high.grade) || low.ranges.map(r, type(r.max) in [int] ? string(int(r.max)) : r.max) in [high.ranges.map(r, type(r.min) in [int] ? string(int(r.min)) : r.min)]))"
               secretRef:
                 description: A Secret with the keys token and caBundle, for the member's API server.
                 nullable: true
@@ -163,9 +186,15 @@ spec:
                       description: >-
                         Required. The effect of the taint on pods that do not tolerate the taint. Valid
                         effects are NoSchedule, PreferNoSchedule and NoExecute.
+                      enum:
+                      - NoSchedule
+                      - NoExecute
                       type: string
                     key:
                       description: Required. The taint key to be applied to a node.
+                      maxLength: 317
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       type: string
                     timeAdded:
                       description: TimeAdded represents the time at which the taint was added.
@@ -173,24 +202,39 @@ spec:
                       type: string
                     value:
                       description: The taint value corresponding to the taint key.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                   required:
                   - effect
                   - key
                   type: object
                 type: array
+                x-kubernetes-list-map-keys:
+                - key
+                - effect
+                x-kubernetes-list-type: map
               zone:
                 description: The older form of zones.
+                maxLength: 63
                 nullable: true
+                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                 type: string
               zones:
                 description: Its zones.
                 items:
+                  maxLength: 63
+                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                   type: string
                 type: array
             required:
             - syncMode
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .zone
+              message: "zone and zones cannot both be set: use zones"
+              optionalOldSelf: true
+              rule: "!has(self.zone) || self.zone == '' || !has(self.zones) || size(self.zones) == 0 || self.zones == [self.zone] || dyn(oldSelf).hasValue() && has(dyn(oldSelf).value().zone) && has(dyn(oldSelf).value().zones)"
           status:
             description: What the member reports.
             nullable: true

@@ -25,9 +25,19 @@ rules:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   resourceNames:
+  - clusteroverridepolicies.policy.karmada.io
+  - clusterpropagationpolicies.policy.karmada.io
+  - clusterresourcebindings.work.karmada.io
+  - clusters.cluster.karmada.io
   - nodebuckets.apps.openyurt.io
   - nodepools.apps.openyurt.io
+  - overridepolicies.policy.karmada.io
   - poolservices.network.openyurt.io
+  - propagationpolicies.policy.karmada.io
+  - resourcebindings.work.karmada.io
+  - resourceinterpretercustomizations.config.karmada.io
+  - resourceinterpreterwebhookconfigurations.config.karmada.io
+  - works.work.karmada.io
   - yurtstaticsets.apps.openyurt.io
   verbs: [list, watch]
 - apiGroups: [""]
@@ -121,10 +131,58 @@ rules:
 - apiGroups: [networking.k8s.io]
   resources: [ipaddresses]
   verbs: [get]
-# Whether a member's name is taken.
+# Whether Karmada is the control plane.
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1alpha1.cluster.karmada.io]
+  verbs: [list, watch]
+# Members: their Clusters, heartbeats and namespaces. The manager finalizes such a namespace where no
+# kube-controller-manager does.
 - apiGroups: [cluster.karmada.io]
   resources: [clusters]
+  verbs: [get, list, watch, patch]
+- apiGroups: [cluster.karmada.io]
+  resources: [clusters/status]
+  verbs: [patch]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch, delete]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [""]
+  resources: [namespaces/finalize]
+  verbs: [update]
+# Their rights, those of member.yaml, which the manager does not hold itself.
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles, roles]
+  verbs: [list, watch, create, update, delete, bind, escalate]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterrolebindings, rolebindings]
+  verbs: [list, watch, create, update, delete]
+# The tokens that a removed member had reported. Without this rule they stay, and the log says so.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [delete]
+# Propagation. The rights to what is propagated are in templates.yaml.
+- apiGroups: [policy.karmada.io]
+  resources: [propagationpolicies, clusterpropagationpolicies]
+  verbs: [get, list, watch, patch]
+- apiGroups: [policy.karmada.io]
+  resources: [overridepolicies, clusteroverridepolicies]
+  verbs: [get, list, watch]
+- apiGroups: [config.karmada.io]
+  resources: [resourceinterpretercustomizations, resourceinterpreterwebhookconfigurations]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [services]
   verbs: [get]
+- apiGroups: [work.karmada.io]
+  resources: [works, resourcebindings, clusterresourcebindings]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [work.karmada.io]
+  resources: [works/status, resourcebindings/status, clusterresourcebindings/status]
+  verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

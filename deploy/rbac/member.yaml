@@ -1,14 +1,26 @@
 # For the control plane: a member's execution namespace, and the rights that `karmadactl register`
 # gives its agent, but with no Lease other than its own. Replace member1 with the member's name.
+# bothy-manager makes the same for each Cluster, and `bothy token create --cluster-name` beforehand.
 apiVersion: v1
 kind: Namespace
 metadata:
   name: karmada-es-member1
+  labels:
+    karmada.io/system: "true"
 ---
 apiVersion: v1
 kind: Namespace
 metadata:
   name: karmada-cluster
+  labels:
+    karmada.io/system: "true"
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: karmada-system
+  labels:
+    karmada.io/system: "true"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -113,6 +125,35 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: system:karmada:member1:agent-work
+subjects:
+- apiGroup: rbac.authorization.k8s.io
+  kind: User
+  name: system:karmada:agent:member1
+---
+# karmada-agent elects its leader on the control plane.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: system:karmada:member1:agent-election
+  namespace: karmada-system
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [karmada-agent-member1]
+  verbs: [get, update]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: system:karmada:member1:agent-election
+  namespace: karmada-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: system:karmada:member1:agent-election
 subjects:
 - apiGroup: rbac.authorization.k8s.io
   kind: User

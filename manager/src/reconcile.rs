@@ -20,7 +20,7 @@ use kube::{
     },
 };
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
-use tokio::task::yield_now;
+use tokio::{task::yield_now, time::sleep};
 use tracing::{debug, warn};
 
 use crate::{context::Context, queue::Queue};
@@ -111,6 +111,15 @@ pub async fn work(
         }
     };
     join_all((0..workers).map(worker)).await;
+}
+
+/// Calls `each` after every `period`, until dropped. Without a period it returns at once.
+pub async fn every(period: Option<Duration>, mut each: impl FnMut()) {
+    let Some(period) = period else { return };
+    loop {
+        sleep(period).await;
+        each();
+    }
 }
 
 /// Tells when to try again, if at all.

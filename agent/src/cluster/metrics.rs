@@ -2,31 +2,15 @@
 
 use std::{sync::atomic::AtomicU64, time::Duration};
 
-use bothy_api::cluster::{ClusterStatus, Resources};
+use bothy_api::cluster::{ClusterStatus, GAUGES};
 use prometheus_client::{
     metrics::{family::Family, gauge::Gauge, histogram::Histogram},
     registry::Registry,
 };
 
-use super::status::is_ready;
-
 type Labels = [(&'static str, String); 1];
-type Reading = fn(&ClusterStatus) -> Option<f64>;
 
 const BUCKETS: [f64; 11] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
-
-#[rustfmt::skip]
-const GAUGES: [(&str, &str, Reading); 9] = [
-    ("ready_state", "Whether the member is Ready", |status| Some(is_ready(status).into())),
-    ("node_number", "Nodes", |status| Some(status.node_summary?.total_num.into())),
-    ("ready_node_number", "Ready nodes", |status| Some(status.node_summary?.ready_num.into())),
-    ("cpu_allocatable_number", "Cores that nodes offer", |status| offered(status, "cpu")),
-    ("memory_allocatable_bytes", "Memory that nodes offer", |status| offered(status, "memory")),
-    ("pod_allocatable_number", "Pods that nodes have room for", |status| offered(status, "pods")),
-    ("cpu_allocated_number", "Cores that pods on nodes request", |status| used(status, "cpu")),
-    ("memory_allocated_bytes", "Memory that pods on nodes request", |status| used(status, "memory")),
-    ("pod_allocated_number", "Unfinished pods on nodes", |status| used(status, "pods")),
-];
 
 pub struct Metrics {
     labels: Labels,
@@ -64,16 +48,4 @@ impl Metrics {
     pub fn clear(&self) {
         self.gauges.iter().for_each(Family::clear);
     }
-}
-
-fn offered(status: &ClusterStatus, name: &str) -> Option<f64> {
-    Some(amount(&status.resource_summary.as_ref()?.allocatable, name))
-}
-
-fn used(status: &ClusterStatus, name: &str) -> Option<f64> {
-    Some(amount(&status.resource_summary.as_ref()?.allocated, name))
-}
-
-fn amount(resources: &Resources, name: &str) -> f64 {
-    resources.get(name).map_or(0.0, |amount| amount.to_f64())
 }

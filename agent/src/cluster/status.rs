@@ -67,7 +67,7 @@ impl Writer<'_> {
         if status == published || *version == self.overwritten || self.is_early(object, &status) {
             return Ok(());
         }
-        if !self.cluster.leads() && (is_ready(&status) || !heartbeat::is_ours(self.cluster).await?)
+        if !self.cluster.leads() && (status.is_ready() || !heartbeat::is_ours(self.cluster).await?)
         {
             return Ok(());
         }
@@ -119,16 +119,12 @@ impl Writer<'_> {
         // A plain control plane never adds it.
         let unclaimed = !finalizers.any(|one| one == FINALIZER) && waited < settings.period;
         let uncounted = settings.summaries && status.resource_summary.is_none();
-        is_ready(status) && (unclaimed || (uncounted && waited < settings.sync_timeout))
+        status.is_ready() && (unclaimed || (uncounted && waited < settings.sync_timeout))
     }
 }
 
 fn ready(status: &ClusterStatus) -> Option<&str> {
     status.conditions.iter().find(|one| one.type_ == READY).map(|one| one.status.as_str())
-}
-
-pub fn is_ready(status: &ClusterStatus) -> bool {
-    ready(status) == Some("True")
 }
 
 pub fn set_apis(status: &mut ClusterStatus, discovery: &Discovery) {

@@ -11,13 +11,6 @@ use crate::{
     progress::{Look, wait},
 };
 
-/// Those of Works, which on plain Kubernetes only an agent or nobody removes.
-pub const WORK_FINALIZERS: &[&str] = &[
-    bothy_api::names::EXECUTION_FINALIZER,
-    "karmada.io/endpointslice-controller",
-    "karmada.io/mcs-endpointslice-dispatch-controller",
-];
-
 /// Changes an object's finalizers, and says whether there was a change. It replaces the object,
 /// since a member may not patch its Works.
 pub async fn edit_finalizers(api: &Api, id: &Id, edit: impl Fn(&mut Vec<Value>)) -> Result<bool> {

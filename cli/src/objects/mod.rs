@@ -10,22 +10,20 @@ pub mod workload;
 use std::fmt;
 
 use anyhow::Result;
+pub use bothy_api::names::{
+    WORK_FINALIZERS,
+    label::{MADE_BY, MEMBER},
+};
 use bothy_enrol::sha256_hex;
 pub use bothy_interpreter::{items, text};
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 
 pub use changes::{Changes, Mode};
-pub use cleanup::{
-    WORK_FINALIZERS, await_revocation, edit_finalizers, grounds, release, remove_namespace, settled,
-};
+pub use cleanup::{await_revocation, edit_finalizers, grounds, release, remove_namespace, settled};
 
 use crate::connect::Api;
 
-/// The label whose value is a [`Maker`].
-pub const MADE_BY: &str = "bothy.dev/made-by";
-/// The label that names the member which an object serves.
-pub const MEMBER: &str = "bothy.dev/member";
 /// An annotation. It shows that a release has dropped a field, which the fields alone do not.
 const DIGEST: &str = "bothy.dev/digest";
 /// An annotation with the object's own namespace and name. It gives away a user's copy, which has

@@ -1,5 +1,8 @@
 //! `cluster.karmada.io/v1alpha1`: a member, as its control plane knows it.
 
+mod gauges;
+pub(crate) mod schema;
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::{api::core::v1::Taint, apimachinery::pkg::apis::meta::v1::Condition};
@@ -8,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::quantity::Quantity;
+pub use gauges::{GAUGES, Reading};
 
 /// The condition that says whether the member can take work.
 pub const READY: &str = "Ready";
@@ -17,6 +21,9 @@ pub const COMPLETE_API_ENABLEMENTS: &str = "CompleteAPIEnablements";
 pub const FINALIZER: &str = "karmada.io/cluster-controller";
 /// The control plane's namespace for the members' heartbeat Leases.
 pub const LEASE_NAMESPACE: &str = "karmada-cluster";
+
+/// Its namespace for the Leases by which karmada-agent's replicas elect a leader.
+pub const ELECTION_NAMESPACE: &str = "karmada-system";
 
 /// Amounts by the name of their resource.
 pub type Resources = BTreeMap<String, Quantity>;
@@ -145,6 +152,16 @@ pub struct ClusterStatus {
     /// What the control plane does about the member's conditions.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remedy_actions: Vec<String>,
+}
+
+impl ClusterStatus {
+    /// Whether Ready is True.
+    pub fn is_ready(&self) -> bool {
+        self.conditions
+            .iter()
+            .find(|one| one.type_ == READY)
+            .is_some_and(|one| one.status == "True")
+    }
 }
 
 /// The resources of one API group and version.

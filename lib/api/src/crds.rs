@@ -12,7 +12,7 @@ use crate::{cluster, interpreter, node_bucket, node_pool, policy, pool_service, 
 /// Every definition, as it is installed. Each becomes one file, named after it.
 pub fn all() -> serde_json::Result<Vec<CustomResourceDefinition>> {
     let mut all = vec![
-        cluster::Cluster::crd(),
+        cluster::schema::definition()?,
         work::Work::crd(),
         interpreter::ResourceInterpreterCustomization::crd(),
         interpreter::ResourceInterpreterWebhookConfiguration::crd(),

@@ -8,10 +8,21 @@ pub fn execution_namespace(cluster: &str) -> String {
 /// Keeps a Work until its objects have left the member. The control plane adds it.
 pub const EXECUTION_FINALIZER: &str = "karmada.io/execution-controller";
 
+/// All that an agent takes off a Work, and that somebody else must once it is gone.
+pub const WORK_FINALIZERS: &[&str] = &[
+    EXECUTION_FINALIZER,
+    "karmada.io/endpointslice-controller",
+    "karmada.io/mcs-endpointslice-dispatch-controller",
+];
+
 /// Label keys.
 pub mod label {
     /// `true` on every delivered object.
     pub const MANAGED: &str = "karmada.io/managed";
+    /// Which of Bothy's commands, or `manager`, made an object.
+    pub const MADE_BY: &str = "bothy.dev/made-by";
+    /// The member that an object serves.
+    pub const MEMBER: &str = "bothy.dev/member";
     /// `true` on a Deployment whose replicas the member decides.
     pub const RETAIN_REPLICAS: &str = "resourcetemplate.karmada.io/retain-replicas";
 

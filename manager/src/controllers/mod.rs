@@ -1,5 +1,6 @@
 //! The controllers. To add one, write its module and put it in [`ALL`].
 
+mod cluster;
 pub mod csr_approver;
 pub mod daemon_pods;
 mod image_preheat;
@@ -30,6 +31,7 @@ pub const ALL: &[Entry] = &[
     service_topology::ENTRY,
     load_balancer_set::ENTRY,
     pod_binding::ENTRY,
+    cluster::ENTRY,
 ];
 
 /// What the manager knows of a controller before it runs.

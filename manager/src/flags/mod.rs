@@ -1,12 +1,13 @@
 //! From the command line and `--config` to settings. `docs/manager.md` is the reference.
 
+mod gates;
 mod peers;
 mod selection;
 mod table;
 #[cfg(test)]
 mod tests;
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use bothy_daemon::logging::Format;
 use bothy_flags::{
@@ -21,6 +22,7 @@ use crate::{
     leadership::Election,
     webhooks,
 };
+pub use gates::gates;
 use selection::Selection;
 use table::Part;
 
@@ -62,6 +64,8 @@ impl Settings {
             warnings: webhooks.warnings(given),
             webhooks,
         };
+        settings.warnings.extend(gates::warnings(given)?);
+        resync_period(given)?;
         for entry in given.entries() {
             let (name, part) = (entry.flag.name, entry.flag.role);
             let for_election = name.starts_with("leader-elect-")
@@ -87,6 +91,14 @@ impl Settings {
 /// Whether `--controllers` leaves this one on.
 pub fn runs(given: &Given, controller: &str) -> Result<bool, Error> {
     Ok(given.get("controllers", Selection::parse)?.runs(controller))
+}
+
+/// `--resync-period`, for [`crate::reconcile::every`]. None is never.
+pub fn resync_period(given: &Given) -> Result<Option<Duration>, Error> {
+    match given.get("resync-period", values::nanoseconds)? {
+        0 => Ok(None),
+        _ => common::duration(given, "resync-period", common::SECOND).map(Some),
+    }
 }
 
 fn election(given: &Given) -> Result<Option<Election>, Error> {

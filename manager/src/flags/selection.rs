@@ -21,7 +21,13 @@ impl Selection {
             match entry {
                 Some(entry) => selection.named.push((entry.name, on)),
                 None if item == "*" => selection.others = true,
-                None if peers::CONTROLLERS.contains(&name) && !on => {}
+                None if !on && peers::controllers().any(|theirs| theirs == name) => {}
+                None if peers::OF_AGENTS.contains(&name) => {
+                    return Err(format!("leave {name} out: each member's agent does its work"));
+                }
+                None if peers::OF_KARMADA.contains(&name) => {
+                    return Err(format!("this release does not have Karmada's {name}"));
+                }
                 None if peers::NODE_LIFECYCLE.contains(&name) => {
                     return Err(format!(
                         "leave {name} out, and switch kube-controller-manager's own back on, or no \

@@ -30,6 +30,8 @@ const GENERAL: &[Own] = &[
     flag("disable-independent-webhooks", List, "NAME,...", "", "The webhooks to leave out: pod, endpointslice, or * for all."),
     flag("rest-config-qps", Float, "RATE", "50", "Requests a second to the API server; 0 for no limit."),
     flag("rest-config-burst", Int, "COUNT", "100", "How many requests may run ahead of that rate."),
+    flag("resync-period", Duration, "DURATION", "0", "How often Clusters and what is propagated are looked at again unasked; 0 for never."),
+    flag("feature-gates", List, "NAME=BOOL,...", "", "PropagateDeps, PropagationPolicyPreemption and CustomizedClusterResourceModeling are on."),
     flag("enable-leader-election", Bool, "", "", "The same as --leader-elect."),
     flag("metrics-bind-address", Text, "[IP]:PORT", "", "The same as --metrics-addr."),
     flag("health-probe-bind-address", Text, "[IP]:PORT", "", "The same as --health-probe-addr."),
@@ -67,8 +69,9 @@ Usage:
   bothy-manager [--kubeconfig=FILE] [FLAG...]
 ";
     const CLOSING: &str = "
-Any other flag of yurt-manager or klog is accepted with a warning if it means nothing here, and
-refused if it asks for something that this release does not do. See docs/manager.md.
+Any other flag of yurt-manager, karmada-controller-manager, karmada-scheduler or klog is accepted
+with a warning if it means nothing here, and refused if it asks for something that this release does
+not do. See docs/manager.md.
 ";
     const OWN: &[(Self, &[Own])] = &{
         let mut parts = [(Self::General, GENERAL); ALL.len() + 1];

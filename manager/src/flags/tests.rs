@@ -24,6 +24,7 @@ fn every_flag_that_is_acted_on_changes_the_settings() {
         let value = match (flag.name, flag.kind) {
             ("config" | "help" | "version", _) => continue,
             ("controllers", _) => "-csrapprover",
+            ("feature-gates", _) => "CustomizedClusterResourceModeling=false",
             ("create-default-pool", _) => "true",
             ("disable-independent-webhooks", _) => "pod",
             ("webhook-url", _) => "https://a",
@@ -77,6 +78,10 @@ fn what_has_no_effect_earns_one_warning() {
         ("--concurrent-hubleader-workers=1", "does not have its controller"),
         ("--node-servant-image=servant:v1", "no worker pod"),
         ("--controllers=-nodepool-controller --create-default-pool", "nodepool is off"),
+        ("--feature-gates=Failover=true,PropagateDeps=true,odd", "\"Failover\", \"odd\""),
+        ("--cluster-status-update-frequency=10s", "give this flag to the agents"),
+        ("--enable-scheduler-estimator=false", "resource summaries"),
+        ("--controllers=-execution,-remedy --plugins=*", "all its rules"),
         ("--logtostderr=true", "standard error"),
         ("--leader-elect-resource-lock=leases", "always held over a Lease"),
         ("--kube-api-qps=-1 --rest-config-burst=5", "no rate is set"),
@@ -98,6 +103,12 @@ fn bad_flags_are_refused_by_name() {
         ("--controllers=platformadmin", "does not have platformadmin"),
         ("--controllers=*,-csraprover", "\"-csraprover\" is not"),
         ("--controllers=nodelifecycle,*", "switch kube-controller-manager's own back on"),
+        ("--controllers=execution", "agent does its work"),
+        ("--controllers=*,remedy", "does not have Karmada's remedy"),
+        ("--enable-no-execute-taint-eviction", "evicts nothing"),
+        ("--plugins=*,-TaintToleration", "--plugins is refused"),
+        ("--feature-gates=PropagateDeps", "PropagateDeps=true or PropagateDeps=false"),
+        ("--resync-period=-1s", "from 1s to 24h"),
         ("--controllers=-*", "is not"),
         ("--max-nodes-per-bucket=0", "from 1 to 5000"),
         ("--leader-elect-resource-lock=endpoints", "is refused"),
@@ -125,7 +136,7 @@ fn bad_flags_are_refused_by_name() {
 #[test]
 fn no_name_is_used_twice_and_the_help_fits_100_columns() {
     let ours = ALL.iter().flat_map(|entry| entry.aliases.iter().chain([&entry.name]));
-    let controllers: Vec<_> = ours.chain(peers::CONTROLLERS).copied().collect();
+    let controllers: Vec<_> = ours.copied().chain(peers::controllers()).collect();
     for names in [controllers, Flag::<Part>::all().map(|flag| flag.name).collect()] {
         assert_eq!(BTreeSet::from_iter(&names).len(), names.len());
     }

@@ -75,10 +75,12 @@ impl Inquirer {
         match question {
             Question::Registered { member } => {
                 let path = format!("/apis/cluster.karmada.io/v1alpha1/clusters/{member}");
-                // Without the CRD there are no members. An agent sets the ID when it registers.
+                // Without the CRD there are no members. An agent sets the ID when it registers,
+                // but may only report on a Cluster that an administrator has made without one.
                 let cluster: Value = found(api.get(&path).await)?.unwrap_or_default();
+                let signs = [&cluster["spec"]["id"], &cluster["status"]["kubernetesVersion"]];
                 facts.registered =
-                    Some(cluster["spec"]["id"].as_str().is_some_and(|id| !id.is_empty()));
+                    Some(signs.iter().any(|it| it.as_str().is_some_and(|it| !it.is_empty())));
             }
             Question::Service => {
                 let service: Value = api.get(SERVICE).await?;
