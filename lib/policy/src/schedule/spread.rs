@@ -8,7 +8,7 @@ use super::{
     rules::{Bounds, Strategy},
 };
 
-/// `ranked` has the best first, as has the result. An error says which constraint cannot be met.
+/// `ranked` has the best first. An error says which constraint cannot be met.
 pub(super) fn select<'a>(
     case: &Case,
     ranked: &[Candidate<'a>],
@@ -26,12 +26,16 @@ pub(super) fn select<'a>(
         return Ok(by_cluster(ranked, clusters.max, needed));
     };
     let regions = Bounds { max: regions.max.min(clusters.max), ..regions };
-    let near = by_region(case, ranked, clusters, regions, !case.is_fresh)?;
-    if capacity(&near) >= needed {
-        Ok(near)
-    } else {
-        by_region(case, ranked, clusters, regions, false)
+    // For want of room it gives up its regions first, and then its targets within them.
+    for stays in [!case.is_fresh, false] {
+        let selected = by_region(case, ranked, clusters, regions, stays)?;
+        if capacity(&selected) >= needed {
+            return Ok(selected);
+        }
     }
+    let mut by_size = ranked.to_vec();
+    by_size.sort_by_key(|it| Reverse(it.capacity()));
+    by_region(case, &by_size, clusters, regions, false)
 }
 
 fn too_few(min: usize, group: &str, found: usize) -> String {
@@ -56,7 +60,8 @@ fn by_cluster<'a>(ranked: &[Candidate<'a>], max: usize, needed: i64) -> Vec<Cand
     taken
 }
 
-/// The best member of each chosen region, then the best of their others.
+/// The best member of each chosen region, then the best of their others. If it `stays`, the
+/// regions that have a target come first.
 fn by_region<'a>(
     case: &Case,
     ranked: &[Candidate<'a>],

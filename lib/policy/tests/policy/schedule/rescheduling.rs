@@ -84,8 +84,9 @@ fn a_target_that_turns_unreachable_keeps_its_workload() {
 
 #[test]
 fn a_target_that_is_too_small_gives_way_within_the_spread() {
-    for regions in [(0, 0), (1, 1)] {
+    for (regions, region_of_b) in [((0, 0), "b"), ((1, 1), "b"), ((1, 1), "a")] {
         let mut world = World::new("a=5 b=4", 3, &[&spread((1, 1), regions), BY_ROOM]);
+        world.member("b").region = region_of_b.into();
         assert_eq!(world.placed(), "a=3");
         world.report("a=2 b=20");
         assert_eq!(world.scaled(5), "a=5");
