@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 
 use bothy_api::binding::SCHEDULED;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::{Outcome, Reason, Request};
+use super::Request;
 use crate::{Member, binding::is_divided};
 
 /// Whether [`super::schedule`] should be asked. If not, the binding stays as it is.
+///
+/// After a success, `status.lastScheduledTime` must not be left before the trigger, even if that is
+/// in the future.
 pub fn is_due(request: Request, members: &[&Member]) -> bool {
     let Request { spec, .. } = request;
     if spec.placement.is_none() {
@@ -24,20 +26,6 @@ pub fn is_due(request: Request, members: &[&Member]) -> bool {
         || spec.replicas.map(i64::from) != Some(placed)
         || is_asked_anew(request)
         || has_lost_a_target()
-}
-
-/// The `status.lastScheduledTime` that goes with `outcome`. It stays if the outcome only confirms
-/// what there is. It is never before the trigger, which would else fire until its time has come.
-pub fn scheduled_time(request: Request, outcome: &Outcome, now: Time) -> Option<Time> {
-    let Request { spec, status, .. } = request;
-    let is_news = status.last_scheduled_time.is_none()
-        || outcome.clusters != spec.clusters
-        || is_asked_anew(request);
-    if outcome.reason == Reason::Success && is_news {
-        Some(now).max(spec.reschedule_triggered_at.clone())
-    } else {
-        status.last_scheduled_time.clone()
-    }
 }
 
 /// Whether the replicas are to be divided afresh. Times are stored in whole seconds.

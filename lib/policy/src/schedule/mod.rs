@@ -20,10 +20,7 @@ use bothy_api::{
 };
 
 use self::{attempt::Case, rules::Rules};
-pub use self::{
-    due::{is_due, scheduled_time},
-    rounding::in_proportion,
-};
+pub use self::{due::is_due, rounding::in_proportion};
 use crate::Member;
 
 /// What is to be placed. `spec.clusters` is where it is now.

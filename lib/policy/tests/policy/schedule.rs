@@ -11,7 +11,7 @@ use bothy_api::{
 };
 use bothy_policy::{
     Member,
-    schedule::{Outcome, Reason, Request, is_due, schedule, scheduled_time},
+    schedule::{Outcome, Reason, Request, is_due, schedule},
 };
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde::de::DeserializeOwned;
@@ -109,7 +109,10 @@ impl World {
     /// Schedules, and stores the outcome.
     fn run(&mut self) -> Outcome {
         let outcome = schedule(self.request(), &Vec::from_iter(&self.members), &mut |_| {});
-        self.status.last_scheduled_time = scheduled_time(self.request(), &outcome, time(NOW));
+        if outcome.reason == Reason::Success {
+            let trigger = self.spec.reschedule_triggered_at.clone();
+            self.status.last_scheduled_time = trigger.max(Some(time(NOW)));
+        }
         self.status.scheduler_observing_affinity_name.clone_from(&outcome.affinity);
         let status = if outcome.reason == Reason::Success { "True" } else { "False" };
         let condition = serde_json::json!([{"type": "Scheduled", "status": status, "message": "",

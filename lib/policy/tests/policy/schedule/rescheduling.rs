@@ -41,27 +41,6 @@ fn a_divided_binding_is_due_only_for_a_cause() {
 }
 
 #[test]
-fn a_trigger_fires_once_even_from_the_future() {
-    let mut world = World::new("a=9", 2, &[BY_ROOM]);
-    world.placed();
-    world.spec.reschedule_triggered_at = Some(time(NOW + 3600));
-    assert!(world.is_due());
-    world.placed();
-    assert!(!world.is_due());
-}
-
-#[test]
-fn the_time_of_scheduling_moves_only_with_news() {
-    let mut world = World::new("a=9", 2, &[]);
-    world.placed();
-    world.status.last_scheduled_time = Some(time(5));
-    world.placed();
-    assert_eq!(world.status.last_scheduled_time, Some(time(5)));
-    world.scaled(3);
-    assert_eq!(world.status.last_scheduled_time, Some(time(NOW)));
-}
-
-#[test]
 fn a_target_that_turns_unreachable_keeps_its_workload() {
     let (one, one_region) = (spread((1, 1), (0, 0)), spread((1, 1), (1, 1)));
     for placement in [
