@@ -4,6 +4,8 @@
 //! [`binding`], [`schedule`] and [`work`], which applies the [`overrides`].
 
 pub mod binding;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 pub mod matching;
 mod member;
 pub mod names;
