@@ -19,6 +19,15 @@ build_release_agent() {
   export BOTHY_AGENT
 }
 
+build_release_manager() {
+  if [[ -z ${BOTHY_MANAGER-} ]]; then
+    say "Building the manager for release"
+    cargo build --locked --release --package bothy-manager
+    BOTHY_MANAGER=$(target_dir)/release/bothy-manager
+  fi
+  export BOTHY_MANAGER
+}
+
 # These may be relative to where the caller stands.
 [[ -z ${BOTHY_AGENT-} ]] || BOTHY_AGENT=$(realpath "$BOTHY_AGENT")
 [[ -z ${BOTHY_MANAGER-} ]] || BOTHY_MANAGER=$(realpath "$BOTHY_MANAGER")

@@ -10,10 +10,10 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "tests", disable_help_subcommand = true)]
 enum Command {
-    /// Takes an agent through an outage, narrating and checking each step.
+    /// Goes from a policy to two members and through an outage, narrating and checking each step.
     Demo,
-    /// Measures a release build of the agent, or BOTHY_AGENT, against its budgets and its peers.
-    Bench(bench::Options),
+    /// Measures release builds, or BOTHY_AGENT and BOTHY_MANAGER, against their budgets and their peers.
+    Bench(Box<bench::Options>),
     /// Inflicts seeded faults on agents under churn, and checks them after each. Needs root.
     Campaign(campaign::Options),
     /// Keeps one agent under churn, and checks that what it uses levels off. Needs root.

@@ -8,7 +8,7 @@ use std::process::{Command, ExitStatus};
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
-use crate::process::{Process, cpu, memory, read_log, tail};
+use crate::process::{Process, read_log, tail};
 use crate::{Api, Kubectl, Port, eventually, programs, scratch, temp_dir};
 
 const MANIFESTS: &str = "manifests";
@@ -308,17 +308,17 @@ impl Agent {
 
     /// Resident memory, in bytes.
     pub fn rss(&self) -> u64 {
-        memory(self.pid(), "VmRSS")
+        self.process.rss()
     }
 
     /// The most resident memory since the last start, in bytes.
     pub fn peak_rss(&self) -> u64 {
-        memory(self.pid(), "VmHWM")
+        self.process.peak_rss()
     }
 
     /// The processor time since the last start.
     pub fn cpu(&self) -> std::time::Duration {
-        cpu(self.pid())
+        self.process.cpu()
     }
 
     /// The number of open file descriptors.

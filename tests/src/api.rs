@@ -103,6 +103,12 @@ impl Api {
         self.request("GET", path).send().await.status
     }
 
+    /// The sum of the series of `/metrics` that match `name` or `name{label="value",...}`, if there are any.
+    pub async fn metric(&self, selector: &str) -> Option<f64> {
+        let page = self.request("GET", "/metrics").send().await;
+        crate::agent::sum(&page.success().unwrap().text(), selector)
+    }
+
     /// POSTs an object to its collection.
     pub async fn create(&self, path: &str, object: Value) -> Value {
         self.request("POST", path).json(&object).value().await

@@ -269,6 +269,16 @@ impl Cluster {
         self.start_api_server().await;
     }
 
+    /// The API server's processor time since its last start.
+    pub fn api_server_cpu(&self) -> std::time::Duration {
+        self.server.cpu()
+    }
+
+    /// etcd's processor time since its last start.
+    pub fn etcd_cpu(&self) -> std::time::Duration {
+        self.etcd.process.cpu()
+    }
+
     /// A client of etcd's JSON gateway.
     pub fn etcd(&self) -> Api {
         Api::plain(&self.etcd.url())

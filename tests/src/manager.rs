@@ -10,7 +10,7 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::agent::{client, sum};
+use crate::agent::client;
 use crate::pki::trusting;
 use crate::process::{Process, read_log, tail};
 use crate::{Api, Clock, Cluster, Port, eventually, programs, scratch, temp_dir};
@@ -152,8 +152,7 @@ impl Manager {
 
     /// The sum of the series that match `name` or `name{label="value",...}`, if there are any.
     pub async fn metric(&self, selector: &str) -> Option<f64> {
-        let page = client(&self.metrics).request("GET", "/metrics").send().await;
-        sum(&page.success().unwrap().text(), selector)
+        client(&self.metrics).metric(selector).await
     }
 
     /// All that it has printed.

@@ -11,7 +11,8 @@ use nix::unistd::Pid;
 
 use crate::wait::{Outcome, PATIENCE, eventually};
 
-pub(crate) struct Process {
+/// A program, which is killed when this is dropped.
+pub struct Process {
     name: String,
     log: PathBuf,
     state: Mutex<(Command, Option<Child>)>,
@@ -26,6 +27,7 @@ impl Process {
         Self { name: name.into(), log, state: Mutex::new((command, None)) }
     }
 
+    /// Starts it.
     pub fn spawn(&self) {
         assert!(self.pid().is_none(), "{} is already running", self.name);
         let spawned = self.state.lock().unwrap().0.spawn();
@@ -55,9 +57,8 @@ impl Process {
         child.try_wait().unwrap().is_none().then(|| child.id())
     }
 
-    pub fn signal(&self, signal: Signal) {
-        let pid = self.pid().unwrap_or_else(|| panic!("{} is not running", self.name));
-        kill(Pid::from_raw(pid.cast_signed()), signal).unwrap();
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.running().cast_signed()), signal).unwrap();
     }
 
     /// Sends SIGSTOP, and returns once every thread has stopped: they run on until one has taken the signal.
@@ -83,12 +84,36 @@ impl Process {
         }
     }
 
-    pub async fn exit(&self) -> ExitStatus {
+    pub(crate) async fn exit(&self) -> ExitStatus {
         eventually(&format!("{} to exit", self.name), async || self.status()).await
     }
 
-    pub fn log(&self) -> &Path {
+    pub(crate) fn log(&self) -> &Path {
         &self.log
+    }
+
+    /// The last lines that it has printed, under a heading.
+    pub fn tail(&self, count: usize) -> String {
+        tail(&self.log, count)
+    }
+
+    /// The processor time since the last start.
+    pub fn cpu(&self) -> Duration {
+        cpu(self.running())
+    }
+
+    /// Resident memory, in bytes.
+    pub fn rss(&self) -> u64 {
+        memory(self.running(), "VmRSS")
+    }
+
+    /// The most resident memory since the last start, in bytes.
+    pub fn peak_rss(&self) -> u64 {
+        memory(self.running(), "VmHWM")
+    }
+
+    fn running(&self) -> u32 {
+        self.pid().unwrap_or_else(|| panic!("{} is not running", self.name))
     }
 }
 

@@ -1,6 +1,7 @@
-//! The agent against its budgets and its peers. A wrong answer ends the run; a missed goal is marked.
+//! The agent and the manager against their budgets and their peers. A wrong answer ends the run; a missed goal is marked.
 
 mod budgets;
+mod control_plane;
 mod member;
 mod node;
 mod options;
@@ -19,7 +20,8 @@ pub async fn run(options: &Options) {
     }
     node::run(options, &mut report).await;
     member::run(options, &mut report).await;
-    println!("{}", report.table());
+    control_plane::run(options, &mut report).await;
+    println!("{}", report.table(&options.measured()));
     let json = format!("{:#}\n", report.json());
     match &options.json {
         Some(file) => std::fs::write(file, json).expect("writing --json"),

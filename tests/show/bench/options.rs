@@ -5,7 +5,10 @@ use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
+use bothy_tests::programs;
 use clap::{Args, ValueEnum, value_parser};
+
+use super::control_plane::{Karmada, Size};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Load {
@@ -23,6 +26,8 @@ pub enum Load {
     IdleMember,
     /// The size of the program, beside karmada-agent's.
     MemberBinary,
+    /// The manager, with 100 simulated members and 10,000 Works.
+    ControlPlane,
 }
 
 #[derive(Args)]
@@ -33,6 +38,10 @@ pub struct Options {
     /// Karmada's karmada-agent, to measure beside the member role.
     #[arg(long, value_name = "FILE", value_parser = program)]
     pub karmada_agent: Option<PathBuf>,
+    #[command(flatten)]
+    pub karmada: Option<Karmada>,
+    #[command(flatten)]
+    pub size: Size,
     /// How often each side runs each load.
     #[arg(long, default_value_t = 3, value_parser = value_parser!(u32).range(1..=99))]
     pub runs: u32,
@@ -51,9 +60,18 @@ impl Options {
     pub fn wants(&self, load: Load) -> bool {
         self.only.is_empty() || self.only.contains(&load)
     }
+
+    /// The paths of those of our programs that the loads run.
+    pub fn measured(&self) -> String {
+        let agent =
+            self.only.is_empty() || self.only.iter().any(|load| *load != Load::ControlPlane);
+        let paths =
+            [agent.then(programs::agent), self.wants(Load::ControlPlane).then(programs::manager)];
+        Vec::from_iter(paths.iter().flatten().map(|path| path.display().to_string())).join(" and ")
+    }
 }
 
-fn program(path: &str) -> Result<PathBuf, String> {
+pub fn program(path: &str) -> Result<PathBuf, String> {
     let path = std::fs::canonicalize(path).map_err(|error| error.to_string())?;
     let mut magic = [0; 4];
     let read = File::open(&path).and_then(|mut file| file.read_exact(&mut magic));
@@ -63,6 +81,11 @@ fn program(path: &str) -> Result<PathBuf, String> {
     } else {
         Err("not a compiled program".into())
     }
+}
+
+pub fn directory(path: &str) -> Result<PathBuf, String> {
+    let path = std::fs::canonicalize(path).map_err(|error| error.to_string())?;
+    if path.is_dir() { Ok(path) } else { Err("not a directory".into()) }
 }
 
 /// Tried at once, since it is written only after an hour of measuring.

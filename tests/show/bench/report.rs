@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 
-use bothy_tests::programs;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,7 +81,7 @@ impl Report {
         self.notes.push(line);
     }
 
-    pub fn table(&self) -> String {
+    pub fn table(&self, measured: &str) -> String {
         let heads = ["", "Size", "Unit", "Bothy", "Peer", "Ratio", "Growth", "Goal", ""];
         let mut lines = vec![heads.map(String::from)];
         lines.extend(self.rows.iter().map(|row| {
@@ -109,7 +108,7 @@ impl Report {
         }));
         let width = |column: usize| lines.iter().map(|line| line[column].len()).max().unwrap_or(0);
         let (model, cores) = processor();
-        let mut text = format!("\n{} on {cores} cores of {model}\n", programs::agent().display());
+        let mut text = format!("\n{measured} on {cores} cores of {model}\n");
         text += "Medians, with the lowest and highest reading.\n\n";
         for line in &lines {
             let cells = line.iter().enumerate().map(|(at, cell)| format!("{cell:0$}  ", width(at)));

@@ -2,8 +2,8 @@
 
 mod crowd;
 mod idle;
-mod objects;
-mod site;
+pub mod objects;
+pub mod site;
 mod works;
 
 use std::panic::AssertUnwindSafe;
@@ -19,7 +19,7 @@ use super::report::{Figure, Goal, Report, Side};
 const BINARY: Figure = Figure::new("Stripped binary", "MB", Goal::Share(1, 4));
 
 #[derive(Clone, Copy)]
-enum Contender<'a> {
+pub enum Contender<'a> {
     Bothy,
     Karmada(&'a Path),
 }

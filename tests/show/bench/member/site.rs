@@ -74,18 +74,11 @@ impl<'a> Site<'a> {
         let (central, link) = (control_plane.admin().keep_alive(), Link::to(control_plane));
         let site = Self { name: name.into(), central, link, control_plane };
         let rights = fs::read_to_string(repository().join("deploy/rbac/member.yaml")).unwrap();
-        let rights = format!("{rights}\n---\n{LEADER_RIGHTS}").replace("member1", name);
+        let rights = rights.replace("member1", name);
         let apply = ["apply", "--server-side", "--validate=false", "-f", "-"];
         control_plane.kubectl().run_with_input(&apply, &rights).await;
-        let api = control_plane.api(&site.user());
-        for path in [&site.works(), CLUSTERS] {
-            eventually("the agent's rights", async || api.try_get(path).await).await;
-        }
+        control_plane.member_has_rights(name).await;
         site
-    }
-
-    fn user(&self) -> User {
-        User::new(&format!("system:karmada:agent:{}", self.name), &["system:karmada:agents"])
     }
 
     pub fn works(&self) -> String {
@@ -104,7 +97,7 @@ impl<'a> Site<'a> {
 
     /// Starts an agent, does Karmada's part of its registration, and waits until it is Ready.
     pub async fn join(&self, who: Contender<'_>, limits: Limits, member: &Cluster) -> Agent {
-        let central = self.control_plane.kubeconfig_at(&self.user(), &self.link.url());
+        let central = self.control_plane.kubeconfig_at(&User::member(&self.name), &self.link.url());
         let local = member.kubeconfig(&User::admin());
         let mut agent = Agent::builder().member(&self.name, &central, &local);
         if let Contender::Karmada(program) = who {
@@ -141,17 +134,3 @@ pub fn has_condition(status: &Value, kind: &str) -> bool {
     let mut conditions = status["conditions"].as_array().into_iter().flatten();
     conditions.any(|condition| condition["type"] == kind && condition["status"] == "True")
 }
-
-/// karmada-agent keeps its leader's Lease on the control plane.
-const LEADER_RIGHTS: &str = "
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata: {name: member1, namespace: karmada-system}
-rules: [{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata: {name: member1, namespace: karmada-system}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: member1}
-subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: 'system:karmada:agent:member1'}]
-";
