@@ -57,6 +57,11 @@ impl Connection {
         })
     }
 
+    /// Whether anything names a cluster.
+    pub fn is_set(&self) -> bool {
+        self.context.is_some() || !self.files().is_empty() || kube::Config::incluster().is_ok()
+    }
+
     /// Only the flag's file has to exist.
     fn files(&self) -> Vec<PathBuf> {
         let listed = env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
@@ -67,6 +72,27 @@ impl Connection {
         };
         files.retain(|file| file.exists());
         files
+    }
+}
+
+/// The connection of a command that karmadactl has too.
+#[derive(Args)]
+pub struct Target {
+    #[command(flatten)]
+    connection: Connection,
+    /// karmadactl's name for --context
+    #[arg(long, value_name = "NAME", conflicts_with = "context")]
+    karmada_context: Option<String>,
+}
+
+impl Target {
+    pub fn connection(&self) -> Connection {
+        let context = self.karmada_context.clone().or(self.connection.context.clone());
+        Connection { context, ..self.connection.clone() }
+    }
+
+    pub async fn open(&self) -> Result<Api> {
+        self.connection().open().await
     }
 }
 
@@ -158,21 +184,32 @@ impl Api {
         self.pages(path, METADATA).await
     }
 
+    /// Hands over the objects at `path` one by one, and holds only a page of them.
+    pub async fn scan(&self, path: &str, visit: impl FnMut(Value)) -> Result<()> {
+        self.each(path, JSON, visit).await
+    }
+
     async fn pages(&self, path: &str, accept: &str) -> Result<Vec<Value>> {
+        let mut items = Vec::new();
+        self.each(path, accept, |item| items.push(item)).await?;
+        Ok(items)
+    }
+
+    async fn each(&self, path: &str, accept: &str, mut visit: impl FnMut(Value)) -> Result<()> {
         let first = format!("{path}{}limit={PAGE}", if path.contains('?') { '&' } else { '?' });
-        let (mut items, mut query) = (Vec::new(), first.clone());
+        let mut query = first.clone();
         while let Some(mut page) =
             unless(&[404], self.send(Method::GET, &query, accept, None).await)?
         {
-            if let Some(Value::Array(more)) = page.get_mut("items") {
-                items.append(more);
+            if let Some(Value::Array(items)) = page.get_mut("items") {
+                items.drain(..).for_each(&mut visit);
             }
             match page["metadata"]["continue"].as_str().filter(|next| !next.is_empty()) {
                 Some(next) => query = format!("{first}&continue={}", escape(next)),
                 None => break,
             }
         }
-        Ok(items)
+        Ok(())
     }
 
     pub async fn create(&self, collection: &str, object: &Value) -> Result<Value> {
@@ -181,8 +218,18 @@ impl Api {
 
     /// A forced server-side apply.
     pub async fn apply(&self, path: &str, object: &Value) -> Result<Value> {
-        let path = format!("{path}?fieldManager=bothy-cli&force=true");
+        self.apply_with(path, "fieldManager=bothy-cli", object).await
+    }
+
+    /// The same, with a `query` that names the field manager.
+    pub async fn apply_with(&self, path: &str, query: &str, object: &Value) -> Result<Value> {
+        let path = format!("{path}?{query}&force=true");
         self.send(Method::PATCH, &path, JSON, Some(("application/apply-patch+yaml", object))).await
+    }
+
+    /// A JSON merge patch.
+    pub async fn patch(&self, path: &str, patch: &Value) -> Result<Value> {
+        self.send(Method::PATCH, path, JSON, Some(("application/merge-patch+json", patch))).await
     }
 
     pub async fn replace(&self, path: &str, object: &Value) -> Result<Value> {

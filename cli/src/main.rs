@@ -12,6 +12,7 @@ mod output;
 mod progress;
 mod site;
 mod upgrade;
+mod workloads;
 
 use std::process::ExitCode;
 
@@ -32,6 +33,8 @@ enum Command {
     Node(node::Command),
     #[command(flatten)]
     Member(member::Command),
+    #[command(flatten)]
+    Workloads(workloads::Command),
     #[command(flatten)]
     Site(site::Command),
     /// Lists, pre-pulls, confirms and rolls back the upgrades of the node that it runs on
@@ -60,6 +63,7 @@ fn main() -> ExitCode {
         Command::Centre(command) => conclude(block_on(command.run())),
         Command::Node(command) => conclude(block_on(command.run())),
         Command::Member(command) => conclude(block_on(command.run())),
+        Command::Workloads(command) => conclude(block_on(command.run())),
         Command::Site(command) => conclude(block_on(command.run())),
         Command::Upgrade(options) => options.run(),
         Command::Interpret(options) => conclude(options.run()),

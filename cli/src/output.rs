@@ -81,6 +81,16 @@ pub fn yaml(value: &impl Serialize) -> Result<String> {
     if text.chars().any(|c| c != '\n' && acts(c)) { json(value) } else { Ok(text) }
 }
 
+/// A length of time, in the largest unit of which there are two.
+pub fn span(seconds: i64) -> String {
+    match seconds {
+        ..120 => format!("{seconds}s"),
+        120..7200 => format!("{}m", seconds / 60),
+        7200..172_800 => format!("{}h", seconds / 3600),
+        _ => format!("{}d", seconds / 86400),
+    }
+}
+
 /// Columns as kubectl sets them. The first row is the heading.
 pub fn table<Row: AsRef<[Cell]>, Cell: AsRef<str>>(rows: &[Row]) -> String {
     let cell =

@@ -67,7 +67,12 @@ impl Changes {
         self.say(&format!("{id} left alone: {why}"));
     }
 
-    fn say(&self, line: &str) {
+    /// Adds an object to what JSON and YAML show.
+    pub fn list(&mut self, object: Value) {
+        self.listed.push(without_secrets(object));
+    }
+
+    pub fn say(&self, line: &str) {
         let line = harmless(line);
         if self.aside {
             return note(&line);
@@ -80,7 +85,7 @@ impl Changes {
     pub async fn put(&mut self, api: &Api, wanted: &Value, live: Option<&Value>) -> Result<()> {
         let id = Id::of(wanted);
         ensure!(!live.is_some_and(is_leaving), "{id} is being deleted. Try again once it has gone");
-        self.listed.push(without_secrets(wanted.clone()));
+        self.list(wanted.clone());
         if live.is_some_and(|live| covers(live, wanted)) {
             if self.mode.output.format == Format::Wide {
                 self.say(&format!("{id} unchanged"));

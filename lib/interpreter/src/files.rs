@@ -32,7 +32,7 @@ pub struct Directory {
 /// Reads the customizations in a directory and below it, and passes over other files. Blocks.
 pub fn read_directory(root: &Path) -> Result<Directory> {
     let mut directory = Directory::default();
-    for path in manifests(root, &mut directory.problems)? {
+    for path in manifests(root, true, &mut directory.problems)? {
         let mut report = |error| directory.problems.push(format!("{}: {error}", path.display()));
         let content = File::open(&path).map_err(Error::new).and_then(read);
         let found =
@@ -51,7 +51,11 @@ pub fn read_directory(root: &Path) -> Result<Directory> {
 
 /// The paths of the YAML and JSON files. Hidden names are left out: a mounted ConfigMap has a
 /// second copy of each file under `..data`.
-fn manifests(root: &Path, problems: &mut Vec<String>) -> Result<BTreeSet<PathBuf>> {
+pub fn manifests(
+    root: &Path,
+    recursive: bool,
+    problems: &mut Vec<String>,
+) -> Result<BTreeSet<PathBuf>> {
     let (mut files, mut visited, mut entries) = (BTreeSet::new(), BTreeSet::new(), 0);
     let mut pending = vec![root.to_owned()];
     while let Some(directory) = pending.pop() {
@@ -76,7 +80,7 @@ fn manifests(root: &Path, problems: &mut Vec<String>) -> Result<BTreeSet<PathBuf
         for path in visible.map(fs::DirEntry::path) {
             let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
             if path.is_dir() {
-                pending.push(path);
+                pending.extend(recursive.then_some(path));
             } else if ["yaml", "yml", "json"].iter().any(|known| extension == *known) {
                 // Opening a named pipe would block.
                 match path.is_file() {
@@ -216,7 +220,7 @@ fn dropped(given: &Value, kept: &Value) -> Option<String> {
     match given {
         Value::Object(fields) => fields.iter().find_map(|(key, v)| below(key, v, &kept[key])),
         Value::Array(items) => items.iter().enumerate().find_map(|(i, v)| below(&i, v, &kept[i])),
-        blank if blank.is_null() || blank == false || blank == "" => None,
+        blank if blank.is_null() || blank == false || blank == "" || blank == 0 => None,
         _ => kept.is_null().then(String::new),
     }
 }

@@ -103,6 +103,12 @@ pub fn work(kind: &str, namespace: &str, name: &str) -> String {
     fit(name, &tag(&whole))
 }
 
+/// The name of the policy that `bothy apply` makes for one object, as karmadactl does.
+pub fn policy(api_version: &str, kind: &str, namespace: &str, name: &str) -> String {
+    let slash = if api_version.contains('/') { "" } else { "/" };
+    fit(name, &tag(&format!("{namespace}{slash}{api_version}, Kind={kind}")))
+}
+
 /// The key of the label by which a dependency's binding names this one.
 pub fn depended_by(binding: &Named) -> String {
     format!("{DEPENDED_BY}{}", tag(&binding.key()))

@@ -6,7 +6,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{MEMBER_TOKENS, NODE_TOKENS, TYPE, secret_id};
-use crate::objects::{name, text};
+use crate::{
+    objects::{name, text},
+    output::span,
+};
 
 pub const USAGES: [&str; 2] = ["signing", "authentication"];
 
@@ -81,10 +84,7 @@ impl Entry {
             None => "forever".into(),
             // The API server takes a time that it cannot read for a past one too.
             Some(..=0) => "expired".into(),
-            Some(seconds @ ..120) => format!("{seconds}s"),
-            Some(seconds @ ..7200) => format!("{}m", seconds / 60),
-            Some(seconds @ ..172_800) => format!("{}h", seconds / 3600),
-            Some(seconds) => format!("{}d", seconds / 86400),
+            Some(seconds) => span(seconds),
         };
         [
             self.token.clone().unwrap_or_else(|| self.id.clone()),

@@ -7,14 +7,14 @@ mod invitation;
 use anyhow::{Context, Result, bail};
 use bothy_enrol::Token;
 use bothy_link::Timestamp;
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use serde_json::{Value, json};
 
 use entry::Entry;
 
 use crate::{
     Report,
-    connect::{Api, Connection},
+    connect::{Api, Target},
     objects::{Changes, Id, Mode, name},
     output::{Output, note, table},
 };
@@ -47,22 +47,6 @@ pub enum Command {
         #[command(flatten)]
         target: Target,
     },
-}
-
-#[derive(Args)]
-pub struct Target {
-    #[command(flatten)]
-    connection: Connection,
-    /// karmadactl's name for --context
-    #[arg(long, value_name = "NAME", conflicts_with = "context")]
-    karmada_context: Option<String>,
-}
-
-impl Target {
-    async fn open(&self) -> Result<Api> {
-        let context = self.karmada_context.clone().or(self.connection.context.clone());
-        Connection { context, ..self.connection.clone() }.open().await
-    }
 }
 
 impl Command {

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::{run, text};
 
-const CLEAN: &str = include_str!("../../../docs/examples/kiln.customization.yaml");
-const OBJECT: &str = include_str!("../../../docs/examples/kiln.yaml");
+const CLEAN: &str = include_str!("../../../../docs/examples/kiln.customization.yaml");
+const OBJECT: &str = include_str!("../../../../docs/examples/kiln.yaml");
 
 /// The ways to save `yaml`, each with the number of lines that it puts before the first.
 fn ways(yaml: &str) -> Vec<(&'static str, Vec<u8>, Option<usize>)> {

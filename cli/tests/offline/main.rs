@@ -1,9 +1,8 @@
-//! `bothy interpret`, as an operator runs it.
+//! The commands that need no cluster, as an operator runs them.
 #![allow(clippy::panic, clippy::unwrap_used)]
 
-mod files;
-mod scripts;
-mod webhooks;
+mod explain;
+mod interpret;
 
 use std::{
     io::Write,
@@ -16,7 +15,8 @@ use serde_json::Value;
 fn run(arguments: &str, input: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_bothy"));
     command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/examples"));
-    command.arg("interpret").args(arguments.split_whitespace());
+    command.env("KUBECONFIG", "absent").env_remove("KUBERNETES_SERVICE_HOST");
+    command.args(arguments.split_whitespace());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     // A command that is refused reads nothing.
