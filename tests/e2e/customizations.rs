@@ -52,8 +52,8 @@ fn mount(dir: &Path, revision: &str, content: &str) {
     }
 }
 
-/// Serves a status webhook on loopback as the Service `default/hook`. Returns its configuration.
-async fn webhook() -> Value {
+/// Serves an interpreter webhook on loopback as the Service `default/hook`. Returns its `clientConfig`.
+pub async fn serve_webhook(respond: fn(&Value) -> Value) -> Value {
     let identity = rcgen::generate_simple_self_signed(["hook.default.svc".to_owned()]).unwrap();
     let key = identity.signing_key.serialize_der().try_into().unwrap();
     #[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]
@@ -62,12 +62,13 @@ async fn webhook() -> Value {
     let acceptor = TlsAcceptor::from(Arc::new(tls));
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let port = listener.local_addr().unwrap().port();
-    let answer = service_fn(async |request: Request<Incoming>| {
+    let answer = service_fn(move |request: Request<Incoming>| async move {
         let body = request.into_body().collect().await.unwrap().to_bytes();
         let mut context: Value = serde_json::from_slice(&body).unwrap();
-        let uid = context["request"].take()["uid"].take();
-        context["response"] =
-            json!({"uid": uid, "successful": true, "rawStatus": {"from": "hook"}});
+        let request = context["request"].take();
+        context["response"] = respond(&request);
+        context["response"]["uid"] = request["uid"].clone();
+        context["response"]["successful"] = true.into();
         Ok::<_, Infallible>(Response::new(context.to_string()))
     });
     tokio::spawn(async move {
@@ -77,16 +78,22 @@ async fn webhook() -> Value {
         }
     });
     json!({
+        "service": {"namespace": "default", "name": "hook", "port": port},
+        "caBundle": BASE64_STANDARD.encode(identity.cert.pem()),
+    })
+}
+
+/// The configuration of a status webhook.
+async fn webhook() -> Value {
+    let client = serve_webhook(|_| json!({"rawStatus": {"from": "hook"}})).await;
+    json!({
         "apiVersion": "config.karmada.io/v1alpha1",
         "kind": "ResourceInterpreterWebhookConfiguration",
         "metadata": {"name": "hook"},
         "webhooks": [{
             "name": "hook.example.com",
             "interpreterContextVersions": ["v1alpha1"],
-            "clientConfig": {
-                "service": {"namespace": "default", "name": "hook", "port": port},
-                "caBundle": BASE64_STANDARD.encode(identity.cert.pem()),
-            },
+            "clientConfig": client,
             "rules": [{
                 "operations": ["InterpretStatus"],
                 "apiGroups": [""],

@@ -135,7 +135,7 @@ pub fn claim(object: &mut Value, policy: Option<&Policy>) {
 }
 
 /// Puts the marks of a policy or a binding on `object`.
-pub(crate) fn mark(object: &mut Value, marks: [crate::names::Marks; 2], named: &Named, id: &str) {
+pub fn mark(object: &mut Value, marks: [crate::names::Marks; 2], named: &Named, id: &str) {
     let marks = scoped(marks, &named.namespace);
     set_field(object, &["metadata", "labels", marks.id], id.into());
     set_field(object, &["metadata", "annotations", marks.name], named.name.as_str().into());

@@ -22,6 +22,8 @@ use crate::{
 /// On a Work: the rules of namespaced override policies that were applied, and of cluster-wide ones.
 pub const APPLIED_OVERRIDES: [&str; 2] =
     ["policy.karmada.io/applied-overrides", "policy.karmada.io/applied-cluster-overrides"];
+/// A condition of Bothy's own. It is there, and false, while a Work cannot be brought up to date.
+pub const RENDERED: &str = "Rendered";
 const MANAGED_LABELS: &str = "resourcetemplate.karmada.io/managed-labels";
 const MANAGED_ANNOTATIONS: &str = "resourcetemplate.karmada.io/managed-annotations";
 const GENERATION: &str = "resourcetemplate.karmada.io/generation";

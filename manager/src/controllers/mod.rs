@@ -8,6 +8,7 @@ pub mod load_balancer_set;
 mod node_bucket;
 mod node_pool;
 pub mod pod_binding;
+mod propagation;
 mod service_isolation;
 mod service_topology;
 mod static_set;
@@ -32,6 +33,8 @@ pub const ALL: &[Entry] = &[
     load_balancer_set::ENTRY,
     pod_binding::ENTRY,
     cluster::ENTRY,
+    propagation::BINDING,
+    propagation::NAMESPACE,
 ];
 
 /// What the manager knows of a controller before it runs.

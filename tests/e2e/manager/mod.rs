@@ -5,6 +5,7 @@ mod autonomy;
 pub mod daemon_sets;
 mod frame;
 mod pools;
+mod propagation;
 mod services;
 pub mod static_sets;
 mod webhook_files;

@@ -1,0 +1,122 @@
+//! Runs the scheduler for a binding, and words its status.
+
+use std::sync::Arc;
+
+use bothy_api::{
+    binding::{BindingStatus, SCHEDULED, Target},
+    policy::DEFAULT_SCHEDULER,
+};
+use bothy_policy::{
+    names::APPLIED_PLACEMENT,
+    schedule::{self, Outcome, Reason, Request},
+};
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use serde_json::json;
+
+use super::{
+    super::records::{AFFINITY, Binding, Site},
+    Pass,
+    status::put_condition,
+};
+
+/// The scheduler has had a look.
+pub struct Placed {
+    /// None if there was nothing for it to do.
+    pub outcome: Option<Outcome>,
+    /// Whether the members, their shares or the placement are other than they were.
+    pub is_new: bool,
+}
+
+impl Pass<'_> {
+    /// Sets the members of `binding`. Those that have left go, whoever chose them.
+    pub(super) fn place(
+        &self,
+        binding: &mut Binding,
+        sites: &[Arc<Site>],
+        is_frozen: bool,
+    ) -> Option<Placed> {
+        let members = Vec::from_iter(sites.iter().map(|site| &site.member));
+        let spec = &binding.spec;
+        let scheduler = Some(spec.scheduler_name.as_str()).filter(|name| !name.is_empty());
+        let is_ours = scheduler.unwrap_or(DEFAULT_SCHEDULER) == self.settings.scheduler;
+        let is_held = spec.suspension.as_ref().is_some_and(|held| held.scheduling == Some(true));
+        if is_frozen || is_held || !is_ours || spec.placement.is_none() {
+            let stays = |it: &Target| {
+                members.iter().any(|member| member.name == it.name && !member.is_leaving)
+            };
+            binding.spec.clusters.retain(stays);
+            return None;
+        }
+        // A binding that is made anew finds its members in the Works that outlived the last.
+        let is_new = binding.uid.is_empty();
+        if is_new {
+            let works = self.caches.works.group(self.key);
+            let kept = works.iter().filter(|work| work.is_bound && !work.is_deleted);
+            binding.spec.clusters =
+                kept.map(|work| Target { name: work.member().into(), replicas: 0 }).collect();
+        }
+        let (applied, mut status) = (binding.applied_placement(), binding.status.clone());
+        if let Some(affinity) = binding.annotations.get(AFFINITY) {
+            status.scheduler_observing_affinity_name.clone_from(affinity);
+        }
+        let spec = &binding.spec;
+        let request = Request {
+            spec,
+            status: &status,
+            applied: applied.as_ref(),
+            keeps_empty: self.settings.keeps_empty,
+        };
+        if !schedule::is_due(request, &members) {
+            return Some(Placed { outcome: None, is_new: false });
+        }
+        let mut outcome = schedule::schedule(request, &members, &mut self.metrics.stopwatch());
+        let is_success = outcome.reason == Reason::Success;
+        self.metrics
+            .schedules
+            .get_or_create(&[("result", if is_success { "scheduled" } else { "error" })])
+            .inc();
+        if is_new && !is_success {
+            outcome.clusters.clear();
+        }
+        let is_final = is_success || outcome.reason == Reason::NoClusterFit;
+        let is_replaced = is_final && applied != spec.placement;
+        let is_new = is_replaced || outcome.clusters != spec.clusters;
+        if is_replaced {
+            binding.annotations.insert(APPLIED_PLACEMENT.into(), json!(spec.placement).to_string());
+        }
+        match outcome.affinity.as_str() {
+            "" => binding.annotations.remove(AFFINITY),
+            name => binding.annotations.insert(AFFINITY.into(), name.into()),
+        };
+        binding.spec.clusters.clone_from(&outcome.clusters);
+        Some(Placed { outcome: Some(outcome), is_new })
+    }
+}
+
+impl Placed {
+    /// Puts it in the status of `binding`. True if it is news.
+    pub fn record(&self, binding: &Binding, status: &mut BindingStatus) -> bool {
+        status.scheduler_observed_generation = binding.generation;
+        if let Some(affinity) = binding.annotations.get(AFFINITY) {
+            status.scheduler_observing_affinity_name.clone_from(affinity);
+        }
+        let Some(Outcome { reason, message, affinity, .. }) = &self.outcome else { return false };
+        status.scheduler_observing_affinity_name.clone_from(affinity);
+        let is_success = *reason == Reason::Success;
+        let is_reworded = put_condition(
+            &mut status.conditions,
+            SCHEDULED,
+            is_success,
+            &format!("{reason:?}"),
+            message,
+        );
+        let trigger = binding.spec.reschedule_triggered_at.as_ref().map(|time| time.0);
+        let is_triggered = trigger > status.last_scheduled_time.as_ref().map(|time| time.0);
+        if is_success && (self.is_new || is_reworded || is_triggered) {
+            // Or a trigger from a clock that is ahead would fire again.
+            status.last_scheduled_time =
+                Some(Time(trigger.unwrap_or_default().max(Timestamp::now())));
+        }
+        self.is_new || is_reworded
+    }
+}

@@ -1,0 +1,100 @@
+//! Tells on a policy what in it has no effect, and gives it its permanent ID.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use bothy_api::policy::ResourceSelector;
+use bothy_policy::names::{POLICY_MARKS, scoped};
+use bothy_rest::Verb;
+use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
+
+use super::{Fleet, records::Propagation, templates::Sight};
+use crate::reconcile::{Next, unless_stale};
+
+/// Karmada's webhook adds these. Claims are released without them.
+const FINALIZERS: [&str; 2] = [
+    "karmada.io/propagation-policy-controller",
+    "karmada.io/cluster-propagation-policy-controller",
+];
+/// Within a second, only versions tell whether a Lazy policy or its template came first. A CRD that is
+/// applied together with its policy also needs a moment.
+const YOUTH: Duration = Duration::from_secs(2);
+
+impl Fleet<'_> {
+    pub async fn check_policy(&self, key: &str) -> Result<Next> {
+        let Some(record) = self.caches.policies.get(key) else { return Ok(Next::Rest) };
+        let policy = &record.policy;
+        let metadata = if record.is_deleted {
+            let kept = record.finalizers.iter().filter(|it| !FINALIZERS.contains(&it.as_str()));
+            let kept = Vec::from_iter(kept);
+            (kept.len() < record.finalizers.len()).then(|| json!({"finalizers": kept}))
+        } else if Timestamp::now().duration_since(record.changed_at).unsigned_abs() < YOUTH {
+            return Ok(Next::LookAgain);
+        } else {
+            self.report_on(&record);
+            let label = scoped(POLICY_MARKS, &policy.named.namespace).id;
+            (!record.has_id).then(|| json!({"labels": {label: policy.id}}))
+        };
+        let Some(mut metadata) = metadata else { return Ok(Next::Rest) };
+        metadata["resourceVersion"] = json!(record.version);
+        let (path, patch) = (self.caches.policies.path(key), json!({"metadata": metadata}));
+        Ok(unless_stale(self.context.api.write_tersely(Verb::Merge, &path, &patch).await)?)
+    }
+
+    fn report_on(&self, record: &Propagation) {
+        let (policy, settings) = (&record.policy, self.settings);
+        let warn = |reason, text: &str| {
+            self.context.events.warn_about(record.subject(), reason, text);
+        };
+        for field in policy.unsupported() {
+            warn("UnsupportedField", &format!("spec.{field} has no effect in this release"));
+        }
+        let preempts = policy.spec.preemption == Some(bothy_api::policy::Preemption::Always);
+        for (is_idle, field, gate) in [
+            (preempts && !settings.allows_preemption, "preemption", "PropagationPolicyPreemption"),
+            (
+                policy.spec.propagate_deps && !settings.sends_dependencies,
+                "propagateDeps",
+                "PropagateDeps",
+            ),
+        ] {
+            if is_idle {
+                warn(
+                    "UnsupportedField",
+                    &format!("spec.{field} has no effect: the feature gate {gate} is off"),
+                );
+            }
+        }
+        for selector in &policy.spec.resource_selectors {
+            if let Some(why) = self.fault(selector, &policy.named.namespace) {
+                let ResourceSelector { api_version, kind, .. } = selector;
+                warn(
+                    "SelectsNothing",
+                    &format!("The selector for {api_version} {kind} selects nothing: {why}"),
+                );
+            }
+        }
+    }
+
+    fn fault(&self, selector: &ResourceSelector, home: &str) -> Option<String> {
+        let ResourceSelector { api_version, kind, namespace, .. } = selector;
+        let (scope, place) = (&self.settings.scope, if home.is_empty() { namespace } else { home });
+        if let Some(why) =
+            scope.bars_kind(api_version, kind).or_else(|| scope.bars_namespace(place))
+        {
+            return Some(why.into());
+        }
+        match self.templates.sight(api_version, kind)? {
+            _ if !namespace.is_empty() && namespace != place => {
+                Some(format!("a PropagationPolicy reaches only its own namespace, not {namespace}"))
+            }
+            Sight::Absent => Some("the control plane does not serve that kind".into()),
+            Sight::Refused(why) => Some(format!("the manager cannot watch that kind: {why}")),
+            Sight::Listed(resource) if !resource.is_namespaced && !place.is_empty() => Some(
+                "that kind has no namespace, so it needs a ClusterPropagationPolicy that names none".into(),
+            ),
+            Sight::Listed(_) | Sight::Pending => None,
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! What is cached of policies, Clusters, bindings and Works.
+
+mod binding;
+mod policy;
+mod work;
+
+use std::sync::Arc;
+
+use bothy_api::cluster::Cluster;
+use bothy_policy::{Member, names::scoped};
+use bothy_rest::escape;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{
+    cache::{Cache, Cached, Needed, Served, Source},
+    context::Context,
+};
+pub use binding::{AFFINITY, Binding, TEMPLATE_DIGEST};
+pub use policy::{Override, Propagation, changed_at};
+pub use work::{MANAGED_BY, Work};
+
+/// A Cluster.
+#[derive(Deserialize, PartialEq)]
+#[serde(try_from = "Value")]
+pub struct Site {
+    pub member: Member,
+    pub generation: i64,
+}
+
+impl TryFrom<Value> for Site {
+    type Error = serde_json::Error;
+
+    fn try_from(mut object: Value) -> Result<Self, Self::Error> {
+        bothy_policy::prune::forget_managers(&mut object);
+        let cluster: Cluster = serde_json::from_value(object)?;
+        Ok(Self { generation: cluster.metadata.generation.unwrap_or(0), member: cluster.into() })
+    }
+}
+
+impl Cached for Site {
+    const SOURCE: Source = Source::Custom("clusters.cluster.karmada.io");
+}
+
+/// A kind that has a namespaced and a cluster-wide form.
+pub trait TwoScopes: DeserializeOwned + PartialEq + Send + Sync + 'static {
+    const CRDS: [&str; 2];
+
+    /// What [`Both::group`] finds a namespaced one by.
+    fn group(&self) -> Option<&str>;
+}
+
+#[derive(Deserialize, PartialEq)]
+struct Scoped<T, const SCOPE: usize>(Arc<T>);
+
+impl<T: TwoScopes, const SCOPE: usize> Cached for Scoped<T, SCOPE> {
+    const SOURCE: Source = Source::Custom(T::CRDS[SCOPE]);
+
+    fn group(&self) -> Option<&str> {
+        self.0.group().filter(|_| SCOPE == 0)
+    }
+}
+
+/// The caches of both forms, as one.
+pub struct Both<T>(Cache<Scoped<T, 0>>, Cache<Scoped<T, 1>>);
+
+impl<T> Clone for Both<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), self.1.clone())
+    }
+}
+
+impl<T: TwoScopes> Both<T> {
+    pub fn new(context: &Context) -> Self {
+        Self(context.cache(), context.cache())
+    }
+
+    pub fn needed(&self) -> [&dyn Needed; 2] {
+        [&self.0, &self.1]
+    }
+
+    pub fn get(&self, key: &str) -> Option<Arc<T>> {
+        match key.contains('/') {
+            true => self.0.get(key).map(|it| it.0.clone()),
+            false => self.1.get(key).map(|it| it.0.clone()),
+        }
+    }
+
+    pub fn all(&self) -> Vec<Arc<T>> {
+        self.0.all().iter().map(|it| it.0.clone()).chain(self.cluster_wide()).collect()
+    }
+
+    pub fn group(&self, group: &str) -> Vec<Arc<T>> {
+        self.0.group(group).iter().map(|it| it.0.clone()).collect()
+    }
+
+    /// The policies that can select an object in `namespace`.
+    pub fn reaching(&self, namespace: &str) -> Vec<Arc<T>> {
+        self.group(namespace).into_iter().chain(self.cluster_wide()).collect()
+    }
+
+    fn cluster_wide(&self) -> impl Iterator<Item = Arc<T>> {
+        self.1.all().into_iter().map(|it| it.0.clone())
+    }
+
+    /// Where those of `namespace` are, which is empty for the cluster-wide ones.
+    pub fn served(&self, namespace: &str) -> Arc<Served> {
+        scoped([&self.0.served(), &self.1.served()], namespace).clone()
+    }
+
+    pub fn path(&self, key: &str) -> String {
+        let (namespace, name) = key.split_once('/').unwrap_or(("", key));
+        format!("{}/{}", self.served(namespace).within(namespace), escape(name))
+    }
+
+    pub async fn reaches(&self, key: &str, version: &str) {
+        match key.contains('/') {
+            true => self.0.reaches(version).await,
+            false => self.1.reaches(version).await,
+        }
+    }
+
+    pub async fn follow(&self, each: impl Fn(Option<&T>, Option<&T>)) {
+        tokio::join!(
+            self.0.follow(|old, new| each(old.map(|it| &*it.0), new.map(|it| &*it.0))),
+            self.1.follow(|old, new| each(old.map(|it| &*it.0), new.map(|it| &*it.0))),
+        );
+    }
+}
+
+/// The items of a list of strings.
+fn strings(list: &Value) -> Vec<String> {
+    bothy_interpreter::items(list).iter().filter_map(Value::as_str).map(String::from).collect()
+}

@@ -1,0 +1,127 @@
+//! Propagation and override policies.
+
+use bothy_interpreter::{items, text};
+use bothy_policy::{
+    matching::Policy,
+    names::{Named, POLICY_MARKS, scoped},
+    overrides::OverridePolicy,
+};
+use k8s_openapi::jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{TwoScopes, strings};
+use crate::{cache::Version, events::Subject};
+
+const API_VERSION: &str = "policy.karmada.io/v1alpha1";
+
+#[derive(Deserialize, PartialEq)]
+#[serde(try_from = "Value")]
+pub struct Propagation {
+    pub policy: Policy,
+    pub uid: String,
+    pub generation: i64,
+    pub version: Version,
+    pub changed_at: Timestamp,
+    pub has_id: bool,
+    pub is_deleted: bool,
+    pub finalizers: Vec<String>,
+}
+
+impl TryFrom<Value> for Propagation {
+    type Error = serde_json::Error;
+
+    fn try_from(mut object: Value) -> Result<Self, Self::Error> {
+        let spec = serde_json::from_value(object["spec"].take())?;
+        let metadata = &object["metadata"];
+        let field = |name: &str| text(&metadata[name]).to_owned();
+        let named = Named { namespace: field("namespace"), name: field("name") };
+        let id = metadata["labels"][scoped(POLICY_MARKS, &named.namespace).id].as_str();
+        Ok(Self {
+            policy: Policy { named, id: id.map_or_else(|| field("uid"), String::from), spec },
+            uid: field("uid"),
+            generation: metadata["generation"].as_i64().unwrap_or(0),
+            version: Version::deserialize(&metadata["resourceVersion"])?,
+            changed_at: changed_at(metadata),
+            has_id: id.is_some(),
+            is_deleted: metadata["deletionTimestamp"].is_string(),
+            finalizers: strings(&metadata["finalizers"]),
+        })
+    }
+}
+
+impl TwoScopes for Propagation {
+    const CRDS: [&str; 2] =
+        ["propagationpolicies.policy.karmada.io", "clusterpropagationpolicies.policy.karmada.io"];
+
+    fn group(&self) -> Option<&str> {
+        Some(&self.policy.named.namespace)
+    }
+}
+
+impl Propagation {
+    pub fn subject(&self) -> Subject<'_> {
+        let Named { namespace, name } = &self.policy.named;
+        subject(self.policy.kind(), namespace, name, &self.uid, self.generation)
+    }
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(try_from = "Value")]
+pub struct Override {
+    pub policy: OverridePolicy,
+    uid: String,
+    generation: i64,
+}
+
+impl TryFrom<Value> for Override {
+    type Error = serde_json::Error;
+
+    fn try_from(mut object: Value) -> Result<Self, Self::Error> {
+        let spec = serde_json::from_value::<Option<_>>(object["spec"].take())?.unwrap_or_default();
+        let field = |name: &str| text(&object["metadata"][name]).to_owned();
+        Ok(Self {
+            policy: OverridePolicy { namespace: field("namespace"), name: field("name"), spec },
+            uid: field("uid"),
+            generation: object["metadata"]["generation"].as_i64().unwrap_or(0),
+        })
+    }
+}
+
+impl TwoScopes for Override {
+    const CRDS: [&str; 2] =
+        ["overridepolicies.policy.karmada.io", "clusteroverridepolicies.policy.karmada.io"];
+
+    fn group(&self) -> Option<&str> {
+        Some(&self.policy.namespace)
+    }
+}
+
+impl Override {
+    pub fn subject(&self) -> Subject<'_> {
+        let OverridePolicy { namespace, name, .. } = &self.policy;
+        let kind = scoped(["OverridePolicy", "ClusterOverridePolicy"], namespace);
+        subject(kind, namespace, name, &self.uid, self.generation)
+    }
+}
+
+fn subject<'a>(
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    uid: &'a str,
+    generation: i64,
+) -> Subject<'a> {
+    let namespace = Some(namespace).filter(|namespace| !namespace.is_empty());
+    Subject { api_version: API_VERSION, kind, namespace, name, uid, generation: Some(generation) }
+}
+
+/// When a user last changed an object, to the second.
+pub fn changed_at(metadata: &Value) -> Timestamp {
+    let by_users = items(&metadata["managedFields"]).iter().filter(|entry| {
+        let manager = text(&entry["manager"]);
+        entry["subresource"] != "status" && manager != crate::NAME && !manager.starts_with("kube-")
+    });
+    let times = by_users.map(|entry| &entry["time"]).chain([&metadata["creationTimestamp"]]);
+    times.filter_map(|time| text(time).parse().ok()).max().unwrap_or_default()
+}
