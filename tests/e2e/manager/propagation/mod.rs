@@ -3,6 +3,7 @@
 mod dependencies;
 mod faults;
 mod interpreters;
+mod members;
 mod namespaces;
 mod policies;
 mod support;
