@@ -123,7 +123,12 @@ spec:
                                 description: The changes, if it holds JSON.
                                 items:
                                   anyOf:
-                                  - required:
+                                  - properties:
+                                      operator:
+                                        enum:
+                                        - add
+                                        - replace
+                                    required:
                                     - value
                                   - properties:
                                       operator:
@@ -158,7 +163,12 @@ spec:
                                 description: The changes, if it holds YAML.
                                 items:
                                   anyOf:
-                                  - required:
+                                  - properties:
+                                      operator:
+                                        enum:
+                                        - add
+                                        - replace
+                                    required:
                                     - value
                                   - properties:
                                       operator:

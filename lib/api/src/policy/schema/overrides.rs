@@ -56,8 +56,11 @@ fn checks() -> Value {
     let maps = |value: Value| json!({"maxItems": MAX_MAP_OVERRIDERS, "items": {"properties": {"value": value}}});
     let inner = json!({"items": {
         "x-kubernetes-validations": [pointer("subPath")],
-        // CEL cannot see a field that has no type.
-        "anyOf": [{"required": ["value"]}, {"properties": {"operator": {"enum": ["remove"]}}}],
+        // CEL cannot see a field that has no type. The error is that of the closer alternative.
+        "anyOf": [
+            {"properties": {"operator": {"enum": ["add", "replace"]}}, "required": ["value"]},
+            {"properties": {"operator": {"enum": ["remove"]}}},
+        ],
     }});
     let one_format = rule(
         &format!("{} != {}", filled("self.json"), filled("self.yaml")),

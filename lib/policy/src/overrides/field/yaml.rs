@@ -32,6 +32,8 @@ struct Open {
 pub fn read<'a>(text: &'a str, budget: &mut Budget) -> Outcome<Stream<'a>> {
     let mut options = Options::default();
     options.emit_comments = false;
+    // As libyaml and Go read a block at the very end.
+    options.block_scalar_eof_without_line_feed = true;
     let mut stream = Stream { head: String::new(), first: Node::Verbatim("null".into()), rest: "" };
     let (mut open, mut nodes, mut anchors) = (Vec::<Open>::new(), Vec::new(), HashMap::new());
     let mut end: Option<Marker> = None;

@@ -57,6 +57,7 @@ fn yaml_that_no_patch_touches_keeps_its_meaning() {
     for (old, new) in [
         ("---\n# gone\na: {b: [1, 'x y'], c}\n", "a:\n  b:\n  - 1\n  - \"x y\"\n  c:\n"),
         ("a: >\r\n  b\r\n  c\r\nd: e\r\n\r\n  f\r\n", "a: |\n  b c\nd: \"e\\nf\"\n"),
+        ("a: |\n  unended", "a: unended\n"),
         ("\u{feff}{--- a: 1}\n---\nb: 1", "\"--- a\": 1\n---\nb: 1"),
     ] {
         assert_eq!(rewritten("yaml", old).as_deref(), Ok(new));
