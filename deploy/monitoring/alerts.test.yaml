@@ -22,6 +22,8 @@ tests:
   - {series: 'bothy_works_held{instance="a"}', values: 0x180}
   - {series: 'bothy_daemon_upgrade_steps_total{instance="manager", step="deleted"}', values: 0+1x180}
   - {series: 'bothy_csr_refused_total{instance="manager", reason="InvalidRequest"}', values: 3x180}
+  - {series: 'cluster_ready_state{instance="manager", member_cluster="a"}', values: 1x30 0x20 1x128}
+  - {series: 'cluster_ready_state{instance="a", member_cluster="a"}', values: 0x180}
   - {series: 'bothy_build_info{instance="manager"}', values: 1x180}
   - {series: 'bothy_build_info{instance="standby"}', values: 1x180}
   - {series: 'leader_election_master_status{instance="manager", name="bothy-manager"}', values: 1x180}
@@ -66,3 +68,14 @@ tests:
     - {labels: '{alertname="BothyNoLeader"}', value: 1}
     - {labels: '{alertname="BothyManagerAbsent"}', value: 1}
     - {labels: '{alertname="BothyCertificateRequestRefused"}', value: 1}
+
+- name: a member that stays away
+  interval: 1m
+  input_series:
+  - {series: 'bothy_link_up{instance="manager"}', values: 1x60}
+  - {series: 'cluster_ready_state{instance="manager", member_cluster="a"}', values: 0x60}
+  promql_expr_test:
+  - expr: count by (alertname, member_cluster) (ALERTS{alertstate="firing"})
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="BothyMemberNotReady", member_cluster="a"}', value: 1}

@@ -101,3 +101,11 @@ groups:
     annotations:
       summary: A certificate request was not approved ({{ $labels.reason }})
       description: kubectl describe csr gives the cause. Approve it by hand only if you know who asked.
+  - alert: BothyMemberNotReady
+    # The manager's series, which outlast an outage. A member's agent has its own, and a link with a role.
+    expr: cluster_ready_state == 0 and on (job, instance) bothy_link_up{role=""}
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: The member {{ $labels.member_cluster }} has not been Ready for 30 minutes
+      description: It keeps what it runs, and is chosen for nothing new. The Cluster's condition Ready says why.

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{
     manifests::{BINDING, CRD, DEFAULT_NAMESPACE},
     record::Record,
-    stakes,
+    rights, stakes,
 };
 use crate::{
     Report,
@@ -25,6 +25,15 @@ use crate::{
 };
 
 const POOLS: &str = "nodepools.apps.openyurt.io";
+const CLUSTERS: &str = "clusters.cluster.karmada.io";
+const WORKS: &str = "works.work.karmada.io";
+/// The manager's finalizers, by their kind's CRD.
+const HOLDS: [(&str, &str); 4] = [
+    (POOLS, keys::HELD),
+    (CLUSTERS, cluster::FINALIZER),
+    ("resourcebindings.work.karmada.io", "karmada.io/binding-controller"),
+    ("clusterresourcebindings.work.karmada.io", "karmada.io/cluster-resource-binding-controller"),
+];
 const WEBHOOKS: &str = "mutatingwebhookconfigurations";
 /// How long the manager has for taking what pools gave off their nodes.
 const WITHDRAWAL: Duration = Duration::from_secs(30);
@@ -76,10 +85,18 @@ impl Options {
         let namespace = record.map(|record| record.namespace).or(account);
         // None if an earlier run has left only CRDs or namespaces.
         let namespace = namespace.as_deref();
-        self.check(api, &definitions, namespace.is_some()).await?;
+        self.check(api, &definitions, namespace.is_some(), rival.is_some()).await?;
+        let mut has_works = false;
+        if let Some(works) = definitions.iter().find(|one| name(one) == WORKS) {
+            has_works = !stakes::objects_of(api, works).await?.is_empty();
+        }
 
+        // Karmada's kinds go once the manager has stopped. It would take the loss of a policy or of a
+        // Cluster for an order, and change what runs in the members.
+        let (karmadas, others): (Vec<&Value>, Vec<&Value>) =
+            definitions.iter().partition(|one| name(one).ends_with(".karmada.io"));
         // While the manager runs, since only it can take what pools gave off their nodes.
-        for definition in &definitions {
+        for definition in others {
             changes.remove(api, definition).await?;
         }
         if !changes.is_dry() && definitions.iter().any(|one| name(one) == POOLS) {
@@ -93,7 +110,16 @@ impl Options {
             self.clear_up_after_manager(api, &mut changes, namespace, &made, rival.is_some())
                 .await?;
         }
+        for definition in &karmadas {
+            changes.remove(api, definition).await?;
+        }
         self.await_definitions(api, &mut changes, &definitions).await?;
+        if karmadas.iter().any(|one| name(one) == CLUSTERS) {
+            let kinds = ["RoleBinding", "ClusterRoleBinding", "Role", "ClusterRole"];
+            for right in Maker::Manager.find(api, &kinds.map(|kind| (RBAC, kind))).await? {
+                changes.remove(api, &right).await?;
+            }
+        }
 
         // The record goes last, so that a run that is cut short can be repeated.
         let (last, rest): (Vec<_>, Vec<_>) =
@@ -104,16 +130,26 @@ impl Options {
         for namespace in of_kind("Namespace") {
             remove_namespace(api, &mut changes, namespace).await?;
         }
+        let workloads = match has_works {
+            true => " Agents delete what the deleted Works had delivered.",
+            false => "",
+        };
         changes.conclude(&format!(
-            "What init made is removed from {}{}. Tokens and members' rights stay: see bothy token list and \
-             bothy unregister.{stays}",
+            "What init made is removed from {}{}. Tokens and invited members' rights stay: see bothy \
+             token list and bothy unregister.{workloads}{stays}",
             api.url(),
             if self.keep_crds { ", but for its CRDs" } else { "" }
         ))
     }
 
-    async fn check(&self, api: &Api, definitions: &[&Value], has_manager: bool) -> Result<()> {
-        let data = stakes::data(api, definitions).await?;
+    async fn check(
+        &self,
+        api: &Api,
+        definitions: &[&Value],
+        has_manager: bool,
+        has_rival: bool,
+    ) -> Result<()> {
+        let data = stakes::data(api, definitions, has_manager && !has_rival).await?;
         let fleet = if has_manager { stakes::fleet(api).await? } else { Vec::new() };
         let mut refusal = String::new();
         for (lines, allowed, way) in [
@@ -156,7 +192,7 @@ impl Options {
         }
         if !changes.is_dry() {
             let lease = json!({"verb": "create", "group": "coordination.k8s.io", "resource": "leases", "namespace": namespace});
-            let hooks = json!({"verb": "patch", "group": "admissionregistration.k8s.io", "resource": WEBHOOKS, "name": MANAGER});
+            let hooks = json!({"verb": "delete", "group": "admissionregistration.k8s.io", "resource": WEBHOOKS, "name": MANAGER});
             let role_binding = format!("{BINDING}/{namespace}");
             for (binding, right) in [(BINDING, hooks), (&role_binding, lease)] {
                 let binding = Some(binding).filter(|_| !keeps_rights);
@@ -165,9 +201,12 @@ impl Options {
         }
         remove_webhooks(api, changes, None).await?;
         changes.remove_named(api, &lease(namespace)).await?;
-        let pools = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{POOLS}");
-        if let Some(pools) = api.get(&pools).await? {
-            release(api, changes, &stakes::kind_of(&pools), &[keys::HELD]).await?;
+        let is_karmada = rights::is_aggregated(api).await?;
+        for (crd, finalizer) in HOLDS.into_iter().filter(|(crd, _)| *crd == POOLS || !is_karmada) {
+            let id = Id::new("apiextensions.k8s.io/v1", CRD, "", crd);
+            if let Some(definition) = api.get(&id.path()).await? {
+                release(api, changes, &stakes::kind_of(&definition), &[finalizer]).await?;
+            }
         }
         // yurt-manager has a finalizer of the same name.
         if workload::all(api, "yurt-manager").await?.is_empty() {
@@ -183,7 +222,7 @@ impl Options {
         changes: &mut Changes,
         definitions: &[&Value],
     ) -> Result<()> {
-        let ours = [WORK_FINALIZERS, &[keys::HELD, cluster::FINALIZER]].concat();
+        let ours = [WORK_FINALIZERS, &HOLDS.map(|(_, finalizer)| finalizer)].concat();
         let mut pending = if changes.is_dry() { Vec::new() } else { definitions.to_vec() };
         let look = async || {
             while let Some(definition) = pending.last() {

@@ -32,6 +32,9 @@ const CRDS: &[&str] = embed![
 /// These are where agents expect them, wherever the manager is.
 const FIXED: &[&str] = embed!["rbac/bootstrap", "rbac/node", "rbac/pools",];
 const ACCOUNT: &str = include_str!("../../../deploy/rbac/manager.yaml");
+/// These two are of no use under Karmada, where the manager leaves members alone.
+const TEMPLATES: &str = include_str!("../../../deploy/rbac/templates.yaml");
+const CONFINEMENT: &str = include_str!("../../../deploy/rbac/confinement.yaml");
 const SERVICE: &str = include_str!("../../../deploy/webhook-service.yaml");
 
 pub const CRD: &str = "CustomResourceDefinition";
@@ -40,13 +43,19 @@ pub const BINDING: &str = "bothy:manager";
 pub const DEFAULT_NAMESPACE: &str = "kube-system";
 
 /// In the order in which they are made.
-pub fn wanted(settings: &Record) -> Result<Vec<Value>> {
+pub fn wanted(settings: &Record, is_karmada: bool) -> Result<Vec<Value>> {
     let namespace = settings.namespace.as_str();
     let mut all = vec![Id::new("v1", "Namespace", "", namespace).object()];
     for file in CRDS.iter().chain(FIXED) {
         all.extend(documents(file)?);
     }
     let mut own = documents(ACCOUNT)?;
+    if !is_karmada {
+        all.extend(documents(CONFINEMENT)?);
+        if settings.template_rights != Some(false) {
+            own.extend(documents(TEMPLATES)?);
+        }
+    }
     let image = settings.image.as_deref().filter(|_| !settings.external_manager);
     if image.is_some() {
         own.extend(documents(SERVICE)?);
@@ -139,7 +148,8 @@ mod tests {
 
     #[test]
     fn in_the_namespace_default_the_manager_keeps_the_rights_of_both_roles() {
-        let all = wanted(&Record { namespace: "default".into(), ..Record::default() }).unwrap();
+        let all =
+            wanted(&Record { namespace: "default".into(), ..Record::default() }, false).unwrap();
         let role = Id::new(crate::objects::RBAC, "Role", "default", BINDING);
         let roles = Vec::from_iter(all.iter().filter(|one| Id::of(one) == role));
         let rules = roles[0]["rules"].to_string();

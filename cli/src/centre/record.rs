@@ -35,6 +35,8 @@ pub struct Record {
     pub version: String,
     pub namespace: String,
     pub external_manager: bool,
+    /// None stands for true.
+    pub template_rights: Option<bool>,
     pub image: Option<String>,
     pub replicas: Option<u32>,
     pub image_pull_secrets: Vec<String>,

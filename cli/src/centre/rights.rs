@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use bothy_api::{cluster::LEASE_NAMESPACE, names::execution_namespace};
+use bothy_api::{
+    cluster::{ELECTION_NAMESPACE, LEASE_NAMESPACE},
+    names::execution_namespace,
+};
 use serde_json::{Value, json};
 
 use super::token::MEMBER_TOKENS;
@@ -28,6 +31,12 @@ pub async fn is_karmada(api: &Api) -> Result<bool> {
     Ok(items(&found.unwrap_or_default()["resources"])
         .iter()
         .any(|one| one["name"] == "clusters/proxy"))
+}
+
+/// The same for an administrator, by the sign that the manager goes by. Discovery lags behind that.
+pub async fn is_aggregated(api: &Api) -> Result<bool> {
+    let id = Id::new("apiregistration.k8s.io/v1", "APIService", "", "v1alpha1.cluster.karmada.io");
+    Ok(api.get(&id.path()).await?.is_some_and(|it| it["spec"]["service"].is_object()))
 }
 
 /// The member's heartbeat.
@@ -127,9 +136,13 @@ pub async fn revoke(
     wait("the member's rights to end", limit, look).await
 }
 
-/// Removes the member's Lease and reported tokens, and the namespaces that hold nothing else.
+/// Removes the member's Leases and reported tokens, and the namespaces that hold nothing else.
 pub async fn clear_up(api: &Api, changes: &mut Changes, member: &str, secrets: &str) -> Result<()> {
-    changes.remove_named(api, &lease(member)).await?;
+    let election =
+        Id { namespace: ELECTION_NAMESPACE.into(), ..lease(&format!("karmada-agent-{member}")) };
+    for id in [lease(member), election] {
+        changes.remove_named(api, &id).await?;
+    }
     for name in [member.into(), format!("{member}-impersonator")] {
         let secret =
             api.get(&Id::new("v1", "Secret", secrets, &name).path()).await?.unwrap_or_default();

@@ -27,12 +27,15 @@ pub async fn objects_of(api: &Api, definition: &Value) -> Result<Vec<Value>> {
 }
 
 /// A line for each of these CRDs that has objects.
-pub async fn data(api: &Api, definitions: &[&Value]) -> Result<Vec<String>> {
+pub async fn data(api: &Api, definitions: &[&Value], stops_manager: bool) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     for definition in definitions {
         let objects = objects_of(api, definition).await?;
         let sequel = match text(&definition["spec"]["names"]["kind"]) {
             "Work" => ". Agents delete what a deleted Work has delivered",
+            "Cluster" | "ResourceBinding" | "ClusterResourceBinding" if !stops_manager => {
+                ". A manager that goes on running may delete their Works, and so the workloads"
+            }
             _ => "",
         };
         if !objects.is_empty() {

@@ -39,6 +39,8 @@ pub enum Maker {
     /// Whoever gave a member its rights on the control plane.
     Rights,
     Register,
+    /// bothy-manager, which signs for itself.
+    Manager,
 }
 
 impl Maker {
@@ -47,6 +49,7 @@ impl Maker {
             Self::Init => "init",
             Self::Rights => "member-rights",
             Self::Register => "register",
+            Self::Manager => "manager",
         }
     }
 
@@ -109,8 +112,11 @@ pub fn release_of(object: &Value) -> Option<&str> {
 
 /// Whose an object is that the command at hand did not make.
 pub fn owner(object: &Value) -> String {
-    release_of(object)
-        .map_or("something else made it".into(), |name| format!("the Helm release {name} has it"))
+    match release_of(object) {
+        Some(name) => format!("the Helm release {name} has it"),
+        None if Maker::Manager.made(object) => "the manager keeps it".into(),
+        None => "something else made it".into(),
+    }
 }
 
 pub fn is_leaving(object: &Value) -> bool {

@@ -37,7 +37,7 @@ podLabels: {}
 crds:
   # NodePool, NodeBucket, PoolService and YurtStaticSet.
   openyurt: true
-  # Cluster, Work and the interpreters' two.
+  # Cluster, Work, the policies, the bindings and the interpreters' two.
   karmada: true
 
 # The files of deploy/rbac, besides the manager's own.
@@ -45,6 +45,9 @@ rbac:
   bootstrap: true
   node: true
   pools: true
+  # These two are left out under Karmada. The first lets the manager read and patch every kind, Secrets too.
+  templates: true
+  confinement: true
 
 # Without certManager or certificateSecret, each replica signs a certificate for its webhooks itself.
 certManager:

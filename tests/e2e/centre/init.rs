@@ -95,8 +95,13 @@ async fn beside_others(cluster: &Cluster, shell: &Shell) -> Vec<(String, Value)>
         "{told}"
     );
     assert_eq!(admin.status(&format!("{CRDS}/clusters.cluster.karmada.io")).await, 404);
+    let templates = format!("{RBAC}/clusterrolebindings/bothy:manager:templates");
+    assert_eq!(admin.status(&templates).await, 404);
     admin.delete(&format!("{SERVICES}/v1alpha1.cluster.karmada.io")).await;
     assert!(shell.ok("bothy init").await.contains("clusters.cluster.karmada.io created"));
+    assert_eq!(admin.get(&templates).await["subjects"][0]["namespace"], "first");
+    shell.ok("bothy init --template-rights=false").await;
+    assert_eq!(admin.status(&templates).await, 404);
     others
 }
 

@@ -3,4 +3,4 @@
 mod connecting;
 mod fleet;
 mod init;
-mod support;
+pub mod support;

@@ -83,7 +83,8 @@ async fn the_charts_hold_the_manifests_of_deploy_and_this_version() {
     let Some(helm) = Helm::or_skip() else { return };
     let deploy = repository().join("deploy");
     let crds = fs::read_dir(deploy.join("crds")).unwrap().map(|entry| entry.unwrap().path());
-    let rights = ["manager", "bootstrap", "node", "pools"].map(|name| format!("rbac/{name}.yaml"));
+    let rights = ["manager", "bootstrap", "node", "pools", "templates", "confinement"]
+        .map(|name| format!("rbac/{name}.yaml"));
     let central = rights.iter().map(|it| &**it).chain(["webhook-service.yaml"]);
     let central: Vec<_> = central.map(|name| deploy.join(name)).chain(crds).collect();
     let member = vec![deploy.join("rbac/in-member/agent.yaml")];

@@ -72,6 +72,8 @@ pub fn cases(namespace: &str) -> [Case; 6] {
     ];
     let own_issuer = vec![
         row("crds.karmada", false, "CustomResourceDefinition", "!karmada.io"),
+        row("rbac.templates", false, "", "!bothy:manager:templates"),
+        row("rbac.confinement", false, "", "!bothy-member-names"),
         row("rbac.node", false, "", "!bothy:node"),
         row("certManager.enabled", true, "", "!selfSigned"),
         row("certManager.issuerRef", issuer.clone(), "Certificate", issuer.to_string()),

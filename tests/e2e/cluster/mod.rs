@@ -1,7 +1,7 @@
 //! Registration, status and leader election, with the rights of `deploy/rbac`.
 
 mod election;
-mod fleet;
+pub mod fleet;
 mod registration;
 mod status;
 mod stock;

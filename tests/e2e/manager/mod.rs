@@ -2,6 +2,7 @@
 
 mod approver;
 mod autonomy;
+mod clusters;
 pub mod daemon_sets;
 mod frame;
 mod pools;

@@ -15,7 +15,7 @@ use super::{
     deinit,
     manifests::{self, CRD},
     record::{Record, VERSION},
-    stakes,
+    rights, stakes,
 };
 use crate::{
     Report,
@@ -50,7 +50,11 @@ impl Options {
             );
         }
 
-        let mut wanted = manifests::wanted(&settings)?;
+        let is_karmada = rights::is_aggregated(&api).await?;
+        if is_karmada && self.template_rights == Some(true) {
+            note("warning: --template-rights has no effect while Karmada is the control plane");
+        }
+        let mut wanted = manifests::wanted(&settings, is_karmada)?;
         wanted.splice(1..1, self.cluster_info(&api, &settings).await?);
         let kinds = wanted.iter().map(Id::of).map(|id| (id.kind, id.api_version));
         settings.kinds.extend(kinds);

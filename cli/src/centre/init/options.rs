@@ -71,6 +71,10 @@ pub struct Options {
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = boolean)]
     external_manager: Option<bool>,
+    /// Let the manager read and patch every kind, Secrets too, so that policies can propagate any [default: true]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", value_parser = boolean)]
+    pub(super) template_rights: Option<bool>,
     /// Where nodes and members reach the API server [default: as the kubeconfig does]
     #[arg(long, value_name = "HOST:PORT", value_parser = |text: &str| optional(text, flags::endpoint))]
     pub(super) api_server_endpoint: Option<Given<Server>>,
@@ -123,6 +127,7 @@ impl Options {
         new.namespace = namespace(chosen)
             .map_err(|why| anyhow::anyhow!("the namespace {chosen:?}: {why}. Give --namespace"))?;
         new.external_manager = self.external_manager.unwrap_or(new.external_manager);
+        new.template_rights = self.template_rights.or(new.template_rights);
         new.image = self.image.clone().or(new.image);
         new.replicas = self.replicas.or(new.replicas);
         for (given, setting) in [

@@ -3,20 +3,25 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use bothy_api::names::{EXECUTION_FINALIZER, execution_namespace};
+use bothy_api::{
+    cluster::{FINALIZER, READY},
+    names::{EXECUTION_FINALIZER, execution_namespace},
+};
 use bothy_enrol::Cluster;
 use bothy_link::Timestamp;
+use bothy_policy::names::WORK_ID;
 use serde_json::Value;
 
 use crate::{
     centre::{
         cluster_info::{self, Published},
-        rights::{self, CLUSTERS},
+        rights,
     },
     connect::{Api, unless},
     member::{credentials::Credentials, installation::Installation},
     objects::{
-        Changes, Id, WORK_FINALIZERS, edit_finalizers, is_leaving, items, name, release, some, text,
+        Changes, Id, WORK_FINALIZERS, condition, edit_finalizers, is_leaving, items, name, release,
+        some, text,
     },
     progress::{Look, wait},
 };
@@ -32,8 +37,13 @@ impl Centre<'_> {
         Id::new("work.karmada.io/v1alpha1", "Work", &execution_namespace(self.name), name)
     }
 
-    async fn cluster(&self) -> Result<Option<Value>> {
-        self.api.get(&format!("{CLUSTERS}/{}", self.name)).await
+    fn id(&self) -> Id {
+        Id::new("cluster.karmada.io/v1alpha1", "Cluster", "", self.name)
+    }
+
+    /// A member loses the right to it when bothy-manager removes it.
+    pub async fn cluster(&self) -> Result<Option<Value>> {
+        Ok(unless(&[403], self.api.get(&self.id().path()).await)?.flatten())
     }
 
     /// The Works' metadata. A member loses the right to them when Karmada deletes their namespace.
@@ -45,7 +55,7 @@ impl Centre<'_> {
     /// That the control plane and the Cluster are the member's, if the member is at hand.
     pub async fn check(&self, member: Option<&Installation>) -> Result<()> {
         let name = self.name;
-        let cluster = self.cluster().await.map_err(|error| {
+        let cluster = self.api.get(&self.id().path()).await.map_err(|error| {
             anyhow!("{error:#}\nGive a --karmada-config that works, or --only member if the control plane is gone or done with {name}")
         })?;
         let cluster = cluster.unwrap_or_default();
@@ -107,24 +117,38 @@ impl Centre<'_> {
     async fn delete(&self, work: &Value, changes: &mut Changes) -> Result<()> {
         let mut live = self.work(name(work)).object();
         live["metadata"] = work["metadata"].clone();
-        changes.remove(self.api, &live).await
+        unless(&[403], changes.remove(self.api, &live).await).map(drop)
     }
 
-    /// Deletes the Works, and waits until the agent has deleted what they delivered.
-    pub async fn drain(&self, changes: &mut Changes) -> Result<()> {
+    /// Deletes the Works, and waits until the agent has deleted what they delivered. False if the
+    /// manager may have let them go before that.
+    pub async fn drain(&self, changes: &mut Changes) -> Result<bool> {
         let finalizer = Value::from(EXECUTION_FINALIZER);
         let is_held = |work: &Value| items(&work["metadata"]["finalizers"]).contains(&finalizer);
+        let comes_back = |work: &Value| work["metadata"]["labels"][WORK_ID].is_string();
+        let mut pulse = None;
+        if !changes.is_dry()
+            && self.works().await?.iter().any(comes_back)
+            && self.managed().await?.is_some()
+        {
+            pulse = Some(self.await_agent().await?);
+        }
         // Again and again, since Karmada may make a Work anew.
         let look = async || {
             let works = self.works().await?;
-            for work in works.iter().filter(|work| !is_leaving(work)) {
-                // Only by the finalizer does the agent say that it is done.
-                if !is_held(work) && !changes.is_dry() {
-                    let hold = |all: &mut Vec<Value>| {
-                        all.extend((!all.contains(&finalizer)).then(|| finalizer.clone()))
-                    };
-                    edit_finalizers(self.api, &self.work(name(work)), hold).await?;
-                }
+            let staying = || works.iter().filter(|work| !is_leaving(work));
+            // Only by the finalizer does the agent say that it is done.
+            for work in staying().filter(|work| !is_held(work) && !changes.is_dry()) {
+                let hold = |all: &mut Vec<Value>| {
+                    all.extend((!all.contains(&finalizer)).then(|| finalizer.clone()))
+                };
+                edit_finalizers(self.api, &self.work(name(work)), hold).await?;
+            }
+            if let Some(pulse) = &mut pulse {
+                self.listen(pulse).await?;
+                self.dismiss(changes).await?;
+            }
+            for work in staying() {
                 self.delete(work, changes).await?;
             }
             let left =
@@ -139,11 +163,15 @@ impl Centre<'_> {
                 "{error:#}\nSee that the agent runs and reaches the control plane, and run this \
                  again. Or give --keep-workloads to leave what is still there"
             )
-        })
+        })?;
+        let Some(pulse) = pulse else { return Ok(true) };
+        let cluster = self.cluster().await?;
+        Ok(!pulse.is_failing() && cluster.is_none_or(|it| condition(&it, READY).0 == "True"))
     }
 
-    /// Removes the Cluster and what is left of the Works, once the agent has stopped.
-    pub async fn remove(&self, changes: &mut Changes) -> Result<()> {
+    /// Removes the Cluster and what is left of the Works, once the agent has stopped. With `releases`
+    /// it does not wait for the manager, which may not be running, to let the Cluster go.
+    pub async fn remove(&self, changes: &mut Changes, releases: bool) -> Result<()> {
         let look = async || {
             let works = self.works().await?;
             for work in &works {
@@ -155,6 +183,14 @@ impl Centre<'_> {
             let cluster = self.cluster().await?;
             if let Some(cluster) = &cluster {
                 changes.remove(self.api, cluster).await?;
+                let let_go = |all: &mut Vec<Value>| all.retain(|it| it != FINALIZER);
+                if releases
+                    && works.is_empty()
+                    && !changes.is_dry()
+                    && edit_finalizers(self.api, &self.id(), let_go).await?
+                {
+                    changes.did(&format!("{} released from its finalizer", self.id()));
+                }
             }
             let left = works
                 .first()

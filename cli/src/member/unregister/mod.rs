@@ -3,6 +3,7 @@
 //! The member's Secret goes last, so that a run that is cut short can be repeated.
 
 mod centre;
+mod dismissal;
 mod member;
 
 use std::{path::PathBuf, time::Duration};
@@ -93,10 +94,12 @@ impl Options {
 
         let mut changes = Changes::new(self.mode);
         let drains = !self.keep_workloads && self.only.is_none();
+        let (mut is_managed, mut is_drained) = (false, false);
         if let Some(centre) = &centre {
             centre.check(installed).await?;
+            is_managed = centre.managed().await?.is_some();
             if drains {
-                centre.drain(&mut changes).await?;
+                is_drained = centre.drain(&mut changes).await?;
                 if changes.is_dry() && !changes.is_empty() {
                     note(
                         "warning: what these Works delivered would be deleted too. --keep-workloads leaves it",
@@ -114,9 +117,10 @@ impl Options {
             let secrets = reports_in.unwrap_or(LEASE_NAMESPACE);
             has_rights = !rights::may_revoke(centre.api, name).await?;
             if !has_rights {
+                centre.dismiss(&mut changes).await?;
                 rights::revoke(centre.api, &mut changes, name, secrets, limit).await?;
             }
-            centre.remove(&mut changes).await?;
+            centre.remove(&mut changes, is_managed && !has_rights).await?;
             if !has_rights {
                 rights::clear_up(centre.api, &mut changes, name, secrets).await?;
             }
@@ -130,6 +134,9 @@ impl Options {
         }
         let mut summary = format!("{name} is unregistered. ");
         summary += match (drains, self.only) {
+            (true, _) if !is_drained => {
+                "Its agent stopped reporting midway, so some of what its Works delivered may be left."
+            }
             (true, _) => "What its Works delivered is deleted, unless they preserve it.",
             (false, None) => "What its Works delivered stays, and nothing keeps it up to date.",
             (false, Some(_)) => "This run has touched no workload.",
@@ -140,9 +147,16 @@ impl Options {
             );
         }
         if has_rights {
+            summary += match is_managed {
+                true => {
+                    "\nThe manager removes its rights. An administrator clears up anything else"
+                }
+                false => {
+                    "\nIts rights on the control plane are left. An administrator removes them"
+                }
+            };
             summary += &format!(
-                "\nIts rights on the control plane are left. An administrator removes them with:\n  \
-                 bothy unregister {name} --only control-plane --karmada-config FILE"
+                " with:\n  bothy unregister {name} --only control-plane --karmada-config FILE"
             );
         }
         changes.conclude(&summary)
