@@ -5,6 +5,8 @@ mod faults;
 mod interpreters;
 mod members;
 mod namespaces;
+mod overrides;
 mod policies;
+mod schemas;
 mod support;
 mod works;
