@@ -190,6 +190,8 @@ fn a_mistake_in_a_file_is_named_with_its_place() {
         ),
         ("  name: till", "  nmae: till", "object 2: it has no metadata.name"),
         ("  name: till", "  name: ../till", "is no name"),
+        ("  name: till", "  name: the till", "is no name"),
+        ("kind: Secret", "kind: Secret.", "is no kind"),
         ("  name: till", "  name: till\n  namespace: A/b", "no name of a namespace"),
         ("\"4711\"", "4711", "stringData.pin must be text"),
         (

@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     connect::Api,
-    objects::{Id, name, text},
+    objects::{Id, RBAC, name, text},
 };
 
 /// What `kubectl apply` last applied, as JSON.
@@ -122,7 +122,10 @@ fn check_identity(object: &Value) -> Result<()> {
         ensure!(value.is_string() || value.is_null(), "{field} must be text: put it in quotes");
         ensure!(!text(value).is_empty(), "it has no {field}");
     }
-    ensure!(is_name(name(object)), "{:?} is no name of an object", name(object));
+    let (kind, name) = (text(&object["kind"]), name(object));
+    ensure!(kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'), "{kind:?} is no kind");
+    let is_free = object["apiVersion"] == RBAC || name.chars().all(|c| c.is_ascii_graphic());
+    ensure!(is_name(name) && is_free, "{name:?} is no name of an object");
     match &metadata["namespace"] {
         Value::Null => {}
         Value::String(given) if given.is_empty() || flags::namespace(given).is_ok() => {}
