@@ -50,6 +50,8 @@ pub const WORK_ID: &str = "work.karmada.io/permanent-id";
 pub const APPLIED_PLACEMENT: &str = "policy.karmada.io/applied-placement";
 /// On a binding: what its template needs.
 pub const DEPENDENCIES: &str = "resourcebinding.karmada.io/dependencies";
+/// On a template that a Lazy policy has claimed: the digest that it must depart from to be sent.
+pub const DEFERRED: &str = "bothy.dev/deferred-at";
 /// Begins the labels by which a binding names those that need it.
 pub const DEPENDED_BY: &str = "resourcebinding.karmada.io/depended-by-";
 /// `true` keeps a Namespace from going to every member.

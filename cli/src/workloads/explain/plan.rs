@@ -7,7 +7,8 @@ use bothy_api::{binding::BindingSpec, workload::Dependency};
 use bothy_policy::{
     binding,
     matching::{self, Policy, Title},
-    names::{self, BINDING_MARKS, Named},
+    names::{self, BINDING_MARKS, DEFERRED, Named},
+    prune::remove,
     scope::is_generated,
     select::Subject,
 };
@@ -21,9 +22,6 @@ use super::{
     world::{World, typed},
 };
 use crate::objects::{Id, is_leaving};
-
-/// On a template whose Lazy policy waits for it to change.
-const DEFERRED: &str = "bothy.dev/deferred-at";
 
 pub struct Plan {
     pub answer: Explanation,
@@ -159,6 +157,7 @@ impl Plan {
         self.is_governed = is_placed || !waits;
         if !waits {
             self.spec = followed;
+            remove(&mut self.object, "/metadata/annotations", &[DEFERRED]);
         } else if followed != self.spec {
             answer
                 .notes

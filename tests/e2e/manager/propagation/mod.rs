@@ -1,5 +1,6 @@
 //! From templates and policies to Works, and back to a status.
 
+mod cli;
 mod dependencies;
 mod faults;
 mod interpreters;

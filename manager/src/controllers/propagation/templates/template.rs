@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bothy_interpreter::{items, text};
+pub use bothy_policy::names::DEFERRED;
 use bothy_policy::{
     matching::{claim, claim_of},
     names::{self, Named, POLICY_MARKS, scoped},
@@ -16,8 +17,6 @@ use serde_json::Value;
 use super::{super::records::changed_at, Resource};
 use crate::events::{self, fingerprint};
 
-/// On a template that a Lazy policy has claimed: the digest that it must depart from to be sent.
-pub const DEFERRED: &str = "bothy.dev/deferred-at";
 /// These wait for kube-controller-manager, which a control plane need not have.
 const KUBERNETES_FINALIZERS: [&str; 5] = [
     "foregroundDeletion",
