@@ -10,7 +10,7 @@ use bothy_policy::{
     names::{self, BINDING_MARKS, DEFERRED, Named},
     prune::remove,
     scope::is_generated,
-    select::Subject,
+    select::{Subject, strings},
 };
 use serde_json::Value;
 
@@ -89,6 +89,7 @@ pub async fn plan(template: &Template, world: &World, settings: &Settings) -> Re
     if let Some((policy, title)) = plan.contest(template, world, settings) {
         plan.follow(policy, title, template, world);
     }
+    count_the_claim(&mut plan.object, &template.object);
     plan.spec.resource = binding::reference(&plan.object);
     if plan.answer.error.is_none() && plan.spec.placement.is_some() {
         plan.answer.error = plan.measure(world, settings).await.err().map(|it| it.to_string());
@@ -97,6 +98,15 @@ pub async fn plan(template: &Template, world: &World, settings: &Settings) -> Re
         plan.place(live, template.is_new(), world, settings)?;
     }
     Ok(plan)
+}
+
+/// A Deployment gets a new generation when its annotations change, as they do by a claim.
+fn count_the_claim(claimed: &mut Value, stored: &Value) {
+    let [new, old] = [&*claimed, stored].map(|it| strings(&it["metadata"]["annotations"]));
+    let is_counted = stored["apiVersion"] == "apps/v1" && stored["kind"] == "Deployment";
+    if let Some(generation) = stored["metadata"]["generation"].as_i64().filter(|_| is_counted) {
+        claimed["metadata"]["generation"] = generation.saturating_add((new != old).into()).into();
+    }
 }
 
 impl Plan {

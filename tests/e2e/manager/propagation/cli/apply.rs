@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{super::support::{config_map, deployment}, Operator, lines, object, policy};
+use super::{
+    super::support::{config_map, deployment},
+    Operator, lines, object, policy,
+};
 
 #[tokio::test]
 async fn apply_checks_everything_first_and_can_be_repeated() {
@@ -17,7 +20,11 @@ async fn apply_checks_everything_first_and_can_be_repeated() {
         ("-C @-a,west", config_map("other", ""), "there is no cluster west"),
         ("--all-clusters", bad.clone(), "does not match template"),
         ("--all-clusters", barred, "own kinds are never propagated"),
-        ("--all-clusters", object("apps/v1", "Deploymnet", "x", json!({})), "has no kind Deploymnet"),
+        (
+            "--all-clusters",
+            object("apps/v1", "Deploymnet", "x", json!({})),
+            "has no kind Deploymnet",
+        ),
     ] {
         user.with(&format!("apply {flags}"), &[map.clone(), second]).await.fails(1, cause);
     }
@@ -52,7 +59,8 @@ async fn apply_checks_everything_first_and_can_be_repeated() {
     let versions = json!([{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}]);
     let names = json!({"kind": "Cactus", "plural": "cacti", "shortNames": ["cac"]});
     let spec = json!({"group": group, "scope": "Namespaced", "names": names, "versions": versions});
-    let definition = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "cacti.@.example", spec);
+    let definition =
+        object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "cacti.@.example", spec);
     let cactus = object("@.example/v1", "Cactus", "tall", json!({"size": 3}));
     fleet.serve("a", &format!("{group}/v1"), "Cactus").await;
     in_new("-C @-a", &[cactus, definition, home]).await.success();
@@ -60,4 +68,3 @@ async fn apply_checks_everything_first_and_can_be_repeated() {
     let table = user.run("get cac -n @-new --no-headers").await.success();
     assert!(lines(&table, fleet)[0].starts_with("a tall Unknown"), "{table}");
 }
-

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{super::support::{deployment, divided, manifest}, Operator, foretold, policy};
+use super::{
+    super::support::{deployment, divided, manifest},
+    Operator, foretold, policy,
+};
 
 /// `foretold`, with the IDs that it could not know taken from `real`.
 fn with_ids(mut foretold: Value, real: &Value) -> Value {
@@ -22,7 +25,8 @@ async fn explain_foretells_the_manifests_and_writes_nothing() {
     let user = Operator::of(&["a", "b", "c"]).await;
     let fleet = &user.fleet;
     let mut web = deployment("web", 6);
-    web["spec"]["template"]["spec"]["containers"][0]["envFrom"] = json!([{"secretRef": {"name": "key"}}]);
+    web["spec"]["template"]["spec"]["containers"][0]["envFrom"] =
+        json!([{"secretRef": {"name": "key"}}]);
     let key = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"pin": "4711"}});
     let weight = |member, weight| json!({"targetCluster": fleet.only(&[member]), "weight": weight});
     let mut spec = divided();
@@ -31,9 +35,16 @@ async fn explain_foretells_the_manifests_and_writes_nothing() {
     spec["placement"]["clusterAffinity"] = fleet.only(&["a", "b"]);
     spec["placement"]["replicaScheduling"]["weightPreference"] =
         json!({"staticWeightList": [weight("a", 2), weight("b", 1)]});
-    let tag = json!({"imageOverrider": [{"component": "Tag", "operator": "replace", "value": "2"}]});
-    let rules = json!({"overrideRules": [{"targetCluster": fleet.only(&["b"]), "overriders": tag}]});
-    let mut files = [web, key, policy("PropagationPolicy", "all", spec), policy("OverridePolicy", "tag", rules)];
+    let tag =
+        json!({"imageOverrider": [{"component": "Tag", "operator": "replace", "value": "2"}]});
+    let rules =
+        json!({"overrideRules": [{"targetCluster": fleet.only(&["b"]), "overriders": tag}]});
+    let mut files = [
+        web,
+        key,
+        policy("PropagationPolicy", "all", spec),
+        policy("OverridePolicy", "tag", rules),
+    ];
 
     let before = user.explain("", &files).await;
     let mut wrong = files.clone();
@@ -45,10 +56,13 @@ async fn explain_foretells_the_manifests_and_writes_nothing() {
     user.with("apply", &files).await.success();
     let image = "/spec/template/spec/containers/0/image";
     fleet.manifests_have("web-deployment", image, json!({"a": "web:1", "b": "web:2"})).await;
-    for (index, (name, binding)) in [("deploy/web", "web-deployment"), ("secret key", "key-secret")].into_iter().enumerate() {
+    for (index, (name, binding)) in
+        [("deploy/web", "web-deployment"), ("secret key", "key-secret")].into_iter().enumerate()
+    {
         let works = fleet.delivered(binding, &["a", "b"]).await;
         let real = Vec::from_iter(works.iter().map(|work| manifest(work).clone()));
-        let foreseen = foretold(&before[index]).into_iter().zip(&real).map(|(it, real)| with_ids(it, real));
+        let foreseen =
+            foretold(&before[index]).into_iter().zip(&real).map(|(it, real)| with_ids(it, real));
         assert_eq!(Vec::from_iter(foreseen), real);
         assert_eq!(foretold(&user.explain(name, &[]).await[0]), real);
     }
@@ -63,7 +77,11 @@ async fn explain_foretells_the_manifests_and_writes_nothing() {
 
     let selectors = json!([{"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}]);
     let placement = json!({"clusterAffinity": fleet.only(&["c"])});
-    let mut rival = policy("PropagationPolicy", "rival", json!({"resourceSelectors": selectors, "priority": 5, "placement": placement}));
+    let mut rival = policy(
+        "PropagationPolicy",
+        "rival",
+        json!({"resourceSelectors": selectors, "priority": 5, "placement": placement}),
+    );
     let whys = async |flags: &str, rival: &Value| {
         let found = user.explain(&format!("deploy/web{flags}"), std::slice::from_ref(rival)).await;
         let all = found[0]["policies"].as_array().unwrap().iter();
@@ -80,16 +98,21 @@ async fn explain_foretells_the_manifests_and_writes_nothing() {
     lazy["spec"]["activationPreference"] = "Lazy".into();
     lazy["spec"]["placement"] = placement;
     let found = user.explain("deploy/web", &[lazy]).await;
-    assert!(found[0]["notes"][0].as_str().unwrap().contains("Lazy") && foretold(&found[0]).len() == 2);
+    assert!(
+        found[0]["notes"][0].as_str().unwrap().contains("Lazy") && foretold(&found[0]).len() == 2
+    );
 
     let before = user.explain("deploy/web", std::slice::from_ref(&rival)).await;
     user.with("apply", &[rival]).await.success();
     let real = manifest(&fleet.delivered("web-deployment", &["c"]).await[0]).clone();
-    assert_eq!(Vec::from_iter(foretold(&before[0]).into_iter().map(|it| with_ids(it, &real))), [real]);
+    assert_eq!(
+        Vec::from_iter(foretold(&before[0]).into_iter().map(|it| with_ids(it, &real))),
+        [real]
+    );
 
     fleet.api.delete(&fleet.path("policy.karmada.io/v1alpha1", "PropagationPolicy", "all")).await;
     fleet.api.delete(&fleet.path("policy.karmada.io/v1alpha1", "PropagationPolicy", "rival")).await;
-    let summary = format!("it stays as it is in {}: no policy selects it any more", fleet.member("c"));
+    let summary =
+        format!("it stays as it is in {}: no policy selects it any more", fleet.member("c"));
     assert_eq!(user.explain("deploy/web", &[]).await[0]["summary"], summary);
 }
-

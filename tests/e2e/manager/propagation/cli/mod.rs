@@ -31,7 +31,10 @@ impl Operator {
     /// In `line`, `@` stands for the namespace, so `@-a` for the member `a`.
     async fn run(&self, line: &str) -> Ran {
         let line = line.replace('@', &self.fleet.namespace);
-        bothy(["--kubeconfig", self.kubeconfig.to_str().unwrap()].into_iter().chain(line.split(' '))).await
+        bothy(
+            ["--kubeconfig", self.kubeconfig.to_str().unwrap()].into_iter().chain(line.split(' ')),
+        )
+        .await
     }
 
     fn file(&self, objects: &[Value]) -> String {
@@ -58,10 +61,14 @@ impl Operator {
         let mark = unique("mark");
         self.run(&format!("cordon {mark}")).await.fails(1, "there is no cluster");
         let cluster = self.fleet.cluster;
-        eventually("the audit log to catch up", async || !cluster.audit_with(&mark).is_empty()).await;
+        eventually("the audit log to catch up", async || !cluster.audit_with(&mark).is_empty())
+            .await;
         for event in cluster.audit_with(&format!("\"{}\"", self.name)) {
             let is_read = event["verb"] == "get" || event["verb"] == "list";
-            assert!(is_read || event["requestURI"].as_str().unwrap().contains("dryRun=All"), "{event}");
+            assert!(
+                is_read || event["requestURI"].as_str().unwrap().contains("dryRun=All"),
+                "{event}"
+            );
         }
     }
 }
@@ -85,4 +92,3 @@ fn lines(table: &str, fleet: &Fleet) -> Vec<String> {
     let table = table.replace(&fleet.member(""), "");
     table.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect()
 }
-
