@@ -22,11 +22,32 @@ impl Fleet {
         path
     }
 
+    /// The same by a policy, for a Work that the manager would put back.
+    async fn propagate(&self, name: &str) -> String {
+        let (central, maps) = (self.centre.admin(), "/api/v1/namespaces/default/configmaps");
+        let selector = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": name});
+        let policy = json!({
+            "apiVersion": "policy.karmada.io/v1alpha1", "kind": "PropagationPolicy",
+            "metadata": {"name": name}, "spec": {"resourceSelectors": [selector], "placement": {}},
+        });
+        central
+            .create(
+                "/apis/policy.karmada.io/v1alpha1/namespaces/default/propagationpolicies",
+                policy,
+            )
+            .await;
+        central.create(maps, json!({"metadata": {"name": name}})).await;
+        let path = format!("{maps}/{name}");
+        eventually("the delivery", async || self.member.admin().status(&path).await == 200).await;
+        path
+    }
+
     pub(super) async fn in_a_pod(&self, register: &str, another: &str) {
         let (site, local, central) = (&self.site, self.member.admin(), self.centre.admin());
         let register = format!(
             "{register} --cluster-provider p --cluster-region r --cluster-zones a,b --enable-cert-rotation \
-             --report-secrets KubeCredentials --agent-arg=--cluster-status-update-frequency=1s"
+             --report-secrets KubeCredentials --agent-arg=--cluster-status-update-frequency=1s \
+             --agent-arg=--cluster-lease-renew-interval-fraction=0.05"
         );
         // As if it had been cut short before the Deployment.
         site.ok(&format!("{register} --wait=false")).await;
@@ -59,6 +80,7 @@ impl Fleet {
         let delivered = [
             self.deliver("site-1", "plain", json!([])).await,
             self.deliver("site-1", "held", held).await,
+            self.propagate("placed").await,
         ];
         let reported = "/api/v1/namespaces/karmada-cluster/secrets/site-1";
         let lease = "/apis/coordination.k8s.io/v1/namespaces/karmada-cluster/leases/site-1";
@@ -91,7 +113,7 @@ impl Fleet {
         );
         assert_eq!(self.writes().await, before);
 
-        site.ok(&unregister).await;
+        assert!(site.ok(&unregister).await.contains("What its Works delivered is deleted"));
         for path in delivered.iter().map(String::as_str).chain([
             "/api/v1/namespaces/kube-system/configmaps/bothy-works-site-1",
             "/apis/coordination.k8s.io/v1/namespaces/bothy-system/leases/karmada-agent-site-1",

@@ -52,7 +52,8 @@ async fn a_fleet_is_set_up_and_taken_down_by_the_commands_alone() {
     Box::pin(fleet.in_a_pod(first.trim(), second.trim())).await;
     Box::pin(fleet.as_a_process(second.trim())).await;
 
-    fleet.admin.ok("bothy deinit").await;
+    fleet.admin.fails("bothy deinit", "resourcebindings.work.karmada.io has objects").await;
+    fleet.admin.ok("bothy deinit --delete-data").await;
     assert_eq!(leftovers(&fleet.centre).await, [""; 0]);
 }
 
