@@ -8,6 +8,7 @@ mod members;
 mod namespaces;
 mod overrides;
 mod policies;
+mod scheduling;
 mod schemas;
 mod support;
 mod works;
