@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bothy_api::{cluster, node_pool::keys, pool_service};
+use bothy_policy::names::BINDING_FINALIZERS;
 use clap::Args;
 use serde_json::{Value, json};
 
@@ -31,8 +32,8 @@ const WORKS: &str = "works.work.karmada.io";
 const HOLDS: [(&str, &str); 4] = [
     (POOLS, keys::HELD),
     (CLUSTERS, cluster::FINALIZER),
-    ("resourcebindings.work.karmada.io", "karmada.io/binding-controller"),
-    ("clusterresourcebindings.work.karmada.io", "karmada.io/cluster-resource-binding-controller"),
+    ("resourcebindings.work.karmada.io", BINDING_FINALIZERS[0]),
+    ("clusterresourcebindings.work.karmada.io", BINDING_FINALIZERS[1]),
 ];
 const WEBHOOKS: &str = "mutatingwebhookconfigurations";
 /// How long the manager has for taking what pools gave off their nodes.

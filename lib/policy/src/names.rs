@@ -44,6 +44,10 @@ pub const BINDING_MARKS: [Marks; 2] = [
     },
 ];
 
+/// What keeps a namespaced binding, and a cluster-wide one, until its Works are deleted.
+pub const BINDING_FINALIZERS: [&str; 2] =
+    ["karmada.io/binding-controller", "karmada.io/cluster-resource-binding-controller"];
+
 /// The label for a Work's permanent ID.
 pub const WORK_ID: &str = "work.karmada.io/permanent-id";
 /// On a binding: the placement by which its members were chosen.

@@ -75,7 +75,10 @@ impl Controller for Propagator {
             let act = async || {
                 let caches = Caches::new(&context);
                 let act = async || {
-                    Fleet::new(&context, settings, &self.metrics, &caches).await.act().await
+                    // Clusters that go with their CRD are no order to empty the members.
+                    if !caches.sites.served().is_deleted {
+                        Fleet::new(&context, settings, &self.metrics, &caches).await.act().await;
+                    }
                 };
                 while_complete(&caches.needed(), act).await;
             };

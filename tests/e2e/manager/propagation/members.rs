@@ -131,7 +131,7 @@ async fn manifests_and_policies_reach_real_members_and_leave_them_again() {
     let _tokens =
         stock.as_ref().map(|_| ControllerManager::builder(first).issuing_tokens().spawn());
     let (api, members) = (centre.admin(), [first.admin(), second.admin()]);
-    for path in ["crds", "rbac/templates.yaml", "rbac/member.yaml"] {
+    for path in ["crds", "rbac/templates.yaml", "rbac/confinement.yaml", "rbac/member.yaml"] {
         centre.deploy(path).await;
     }
     let _manager = Manager::start(&centre).await;

@@ -7,7 +7,10 @@ use bothy_api::{
 };
 use bothy_interpreter::{items, text};
 use bothy_policy::{
-    names::{APPLIED_PLACEMENT, BINDING_MARKS, DEPENDENCIES, Named, POLICY_MARKS, scoped},
+    names::{
+        APPLIED_PLACEMENT, BINDING_FINALIZERS, BINDING_MARKS, DEPENDENCIES, Named, POLICY_MARKS,
+        scoped,
+    },
     select::{Labels, strings},
 };
 use serde::Deserialize;
@@ -91,9 +94,7 @@ impl Binding {
 
     /// Keeps it until its Works are deleted.
     pub fn finalizer(&self) -> &'static str {
-        let both =
-            ["karmada.io/binding-controller", "karmada.io/cluster-resource-binding-controller"];
-        scoped(both, &self.named.namespace)
+        scoped(BINDING_FINALIZERS, &self.named.namespace)
     }
 
     pub fn id(&self) -> &str {
