@@ -18,7 +18,7 @@ fn cluster() -> Value {
             "id": "1", "syncMode": "Push", "apiEndpoint": "https://member.example:6443",
             "secretRef": secret, "impersonatorSecretRef": secret, "insecureSkipTLSVerification": true,
             "proxyURL": "socks5://proxy.example:1080", "proxyHeader": {"a": "b"},
-            "provider": "shed", "region": "north", "zone": "a", "zones": ["a", "b"],
+            "provider": "shed", "region": "north", "zone": "a", "zones": ["a"],
             "taints": [{"key": "k", "value": "v", "effect": "NoExecute", "timeAdded": TIME}],
             "resourceModels": [{"grade": 0, "ranges": [range]}],
         },
