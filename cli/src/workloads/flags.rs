@@ -1,7 +1,7 @@
 //! What several of these commands take.
 
 use anyhow::{Context, Result, bail, ensure};
-use bothy_flags::values;
+pub use bothy_flags::common::namespace;
 use bothy_policy::scope::{SKIPPED_NAMESPACES, Scope};
 use clap::Args;
 
@@ -28,13 +28,6 @@ impl Skipped {
             .without_apis(&self.skipped_propagating_apis)
             .context("--skipped-propagating-apis")
     }
-}
-
-pub fn namespace(text: &str) -> Result<String, String> {
-    let sound = text.len() <= 63 && values::is_label(text);
-    sound
-        .then(|| text.into())
-        .ok_or("expected at most 63 lower-case letters, digits and dashes".into())
 }
 
 /// The namespace of what names none: the flag's, or the context's.

@@ -72,9 +72,10 @@ fn secrets_are_hidden_unless_asked_for_and_text_stays_text() {
         assert!(
             hidden.contains("(hidden)") && !hidden.contains("NDcxMQ") && !hidden.contains("4711")
         );
-        let mut odd = web(1);
-        odd["metadata"]["annotations"] = json!({"a": "\u{1b}[2J"});
-        let input = json!([odd, for_web("p\u{1b}[2J", json!({}))]).to_string();
+        let mut odd = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role"});
+        let all = policy("PropagationPolicy", "all", json!({"resourceSelectors": [odd]}));
+        odd["metadata"] = json!({"name": "a\u{1b}[2J"});
+        let input = json!([odd, all]).to_string();
         let output = run(&format!("{FLEET} -o {format}"), &input);
         assert!(output.status.success() && !output.stdout.contains(&0x1b), "{format}");
     }

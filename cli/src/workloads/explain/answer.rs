@@ -4,7 +4,7 @@ use bothy_api::binding::Target;
 use serde::Serialize;
 use serde_json::Value;
 
-/// Stands for what the server and the manager derive from a UID that does not exist yet.
+/// Stands for what the server or the manager will choose, such as a UID.
 pub const UNASSIGNED: &str = "(not assigned yet)";
 
 #[derive(Default, Serialize)]

@@ -21,7 +21,7 @@ use super::{
     template::Template,
     world::{World, typed},
 };
-use crate::objects::{Id, is_leaving};
+use crate::objects::{Id, is_leaving, text};
 
 pub struct Plan {
     pub answer: Explanation,
@@ -85,6 +85,13 @@ pub async fn plan(template: &Template, world: &World, settings: &Settings) -> Re
     if let Some(why) = bar {
         plan.answer.summary = format!("it goes to no member: {why}");
         return Ok(plan);
+    }
+    let holder = world.bindings.get(&plan.named).map(|it| &it["spec"]["resource"]);
+    let holder = holder.map(|it| ["apiVersion", "kind", "name"].map(|field| text(&it[field])));
+    if let Some([version, kind, name]) = holder
+        && (!template.kind.has(version, kind) || name != subject.name)
+    {
+        plan.answer.error = Some(format!("{version} {kind} {name} has the name of its binding"));
     }
     if let Some((policy, title)) = plan.contest(template, world, settings) {
         plan.follow(policy, title, template, world);

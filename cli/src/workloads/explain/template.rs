@@ -10,10 +10,10 @@ use bothy_policy::{
 };
 use serde_json::Value;
 
-use super::world::as_stored;
+use super::{answer::UNASSIGNED, world::as_stored};
 use crate::{
     connect::Api,
-    objects::{Id, name, text},
+    objects::{Id, items, name, text},
     workloads::{
         files::{Manifest, Own},
         kinds::{Discovery, Kind},
@@ -63,6 +63,9 @@ impl Template {
                 "A member gets it only once it has reported this kind, after its definition.";
             template.notes.push(text.into());
         }
+        if file.kind.has("v1", "Service") {
+            unassign_node_ports(&mut template.object, [&file.object].into_iter().chain(&live));
+        }
         template.claim = live.as_ref().and_then(claim_of);
         template.is_edited = live.is_none_or(|live| substance(live) != stored);
         Ok(Self { file: Some(file.place.clone()), ..template })
@@ -91,6 +94,22 @@ impl Template {
             self.others.push(other);
         }
         Ok(())
+    }
+}
+
+/// A dry run makes up the node ports that none of the `known` Services has.
+fn unassign_node_ports<'a>(service: &mut Value, known: impl Iterator<Item = &'a Value>) {
+    let mut real = Vec::new();
+    for spec in known.map(|it| &it["spec"]) {
+        real.extend(items(&spec["ports"]).iter().map(|port| &port["nodePort"]));
+        real.push(&spec["healthCheckNodePort"]);
+    }
+    let count = items(&service["spec"]["ports"]).len();
+    let places = (0..count).map(|index| format!("/spec/ports/{index}/nodePort"));
+    for place in places.chain(["/spec/healthCheckNodePort".into()]) {
+        if let Some(port) = service.pointer_mut(&place).filter(|port| !real.contains(&&**port)) {
+            *port = UNASSIGNED.into();
+        }
     }
 }
 

@@ -4,7 +4,10 @@ use bothy_api::{
     names::execution_namespace,
     work::{APPLIED, INTERPRETED},
 };
-use bothy_policy::names::{BINDING_MARKS, Named};
+use bothy_policy::{
+    names::{BINDING_MARKS, Named},
+    work::RENDERED,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -110,7 +113,7 @@ fn verdict(work: &Value) -> (Option<bool>, Vec<String>) {
         notes.push("being deleted".into());
     }
     let is_empty = items(&work["spec"]["workload"]["manifests"]).is_empty();
-    if let ("False", why) = condition(work, "Rendered") {
+    if let ("False", why) = condition(work, RENDERED) {
         notes.push(format!("blocked: {why}"));
     }
     if is_empty {

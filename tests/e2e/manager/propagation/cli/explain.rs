@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     super::support::{deployment, divided, manifest},
-    Operator, foretold, policy,
+    Operator, foretold, object, policy,
 };
 
 /// `foretold`, with the IDs that it could not know taken from `real`.
@@ -50,6 +50,15 @@ async fn explain_foretells_the_manifests_and_writes_nothing() {
     let mut wrong = files.clone();
     wrong[0]["spec"]["replica"] = 1.into();
     user.with("explain", &wrong).await.fails(1, ".spec.replica");
+    let ports = json!([{"name": "a", "port": 1}, {"name": "b", "port": 2, "nodePort": 30007}]);
+    let service = object("v1", "Service", "web", json!({"type": "NodePort", "ports": ports}));
+    let mut sender = files[2].clone();
+    sender["spec"]["resourceSelectors"] = json!([{"apiVersion": "v1", "kind": "Service"}]);
+    let ports = foretold(&user.explain("", &[service, sender]).await[0])[0]["spec"]["ports"].take();
+    assert_eq!(
+        json!([ports[0]["nodePort"], ports[1]["nodePort"]]),
+        json!(["(not assigned yet)", 30007])
+    );
     user.with("apply --dry-run", &files).await.success();
     user.assert_has_written_nothing().await;
 
