@@ -33,7 +33,6 @@ const VALIDATING: [Hook; 3] =
 
 #[derive(Args)]
 #[group(requires_all = ALL)]
-#[expect(clippy::struct_field_names, reason = "they are the flags' names")]
 pub struct Karmada {
     /// Karmada's karmada-controller-manager, to measure beside the manager. It needs the next three flags.
     #[arg(long, required = false, value_name = "FILE", value_parser = program)]
