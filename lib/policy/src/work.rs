@@ -51,6 +51,11 @@ pub enum Error {
     /// The overrides made another object of it.
     #[error("the overrides change its {0}, which they may not")]
     Identity(&'static str),
+    /// The owner of a namespace tried to write outside it.
+    #[error(
+        "an OverridePolicy changes its namespace or its API group, which only a ClusterOverridePolicy may"
+    )]
+    Reach,
 }
 
 /// A Work, as it is to be created.
@@ -98,7 +103,13 @@ impl<'a> Renderer<'a> {
     /// The Work for `member`, with the permanent ID `id`.
     pub async fn render(&self, member: &Member, id: &str) -> Result<Rendered<'a>, Error> {
         let mut manifest = self.sized(&member.name).await?;
-        let applied = overrides::apply(&self.overrides, member, &mut manifest)?;
+        let wide = self.overrides.partition_point(|policy| policy.namespace.is_empty());
+        let mut applied = overrides::apply(&self.overrides[..wide], member, &mut manifest)?;
+        let before = reach(&manifest);
+        applied.extend(overrides::apply(&self.overrides[wide..], member, &mut manifest)?);
+        if reach(&manifest) != before {
+            return Err(Error::Reach);
+        }
         self.check_identity(&manifest)?;
         prune(&mut manifest);
         let mut work = self.empty(&member.name, id);
@@ -210,4 +221,10 @@ impl<'a> Renderer<'a> {
                 Vec::from_iter(keys.map(String::as_str)).join(",").into();
         }
     }
+}
+
+/// The namespace and the API group of a manifest.
+fn reach(manifest: &Value) -> [String; 2] {
+    let group = text(&manifest["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
+    [text(&manifest["metadata"]["namespace"]).into(), group.into()]
 }

@@ -1,6 +1,6 @@
 //! One status for a template, from the statuses that the members report.
 
-use bothy_api::workload::StatusItem;
+use bothy_api::{work::Health, workload::StatusItem};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde_json::{Map, Value, json};
 
@@ -27,7 +27,7 @@ pub fn onto(object: &Value, reports: Option<&[StatusItem]>) -> Value {
     match group_kind(object) {
         ("apps", _) if counters.is_some() => {
             let generation = count(&object["metadata"]["generation"]);
-            if members.statuses().all(|status| has_observed(status, generation)) {
+            if reports.unwrap_or_default().iter().all(|report| has_observed(report, generation)) {
                 put_count(&mut status, "observedGeneration", generation);
             }
         }
@@ -98,9 +98,13 @@ impl Members<'_> {
 }
 
 /// Whether a member's controller has acted on this generation of the template.
-fn has_observed(status: &Value, generation: i64) -> bool {
+fn has_observed(report: &StatusItem, generation: i64) -> bool {
+    let status = report.status.as_ref().unwrap_or(&Value::Null);
+    // A StatefulSet's report leaves it out, but none is healthy before it has observed its own.
+    let is_implied =
+        status["observedGeneration"].is_null() && report.health == Some(Health::Healthy);
     !status.is_null()
-        && count(&status["observedGeneration"]) >= count(&status["generation"])
+        && (is_implied || count(&status["observedGeneration"]) >= count(&status["generation"]))
         && count(&status["resourceTemplateGeneration"]) >= generation
 }
 

@@ -219,3 +219,17 @@ async fn the_statuses_of_members_are_summed_up() {
         assert_eq!(found["status"], wanted, "{of}");
     }
 }
+
+#[tokio::test]
+async fn a_stateful_set_is_observed_once_its_members_are_healthy() {
+    let set = object("apps/v1 StatefulSet", json!({"metadata": {"generation": 3}}));
+    for (health, of, wanted) in
+        [("Healthy", 3, json!(3)), ("Unhealthy", 3, json!(null)), ("Healthy", 2, json!(null))]
+    {
+        let status = json!({"generation": 7, "resourceTemplateGeneration": of});
+        let items: Vec<_> =
+            serde_json::from_value(json!([{"status": status, "health": health}])).unwrap();
+        let summed = Interpreter::default().aggregate_status(&set, Some(&items)).await.unwrap();
+        assert_eq!(summed["status"]["observedGeneration"], wanted, "{health} at {of}");
+    }
+}

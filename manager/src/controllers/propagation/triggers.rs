@@ -145,13 +145,6 @@ impl Fleet<'_> {
     fn work_changed<'w>(&self, old: Option<&'w Work>, new: Option<&'w Work>) {
         let asked = |it: &'w Work| (it.digest, it.is_deleted, &it.blocked, &it.uid);
         let is_report = old.map(asked) == new.map(asked);
-        // A binding holds its own kind. This is for a Work that has lost its binding.
-        let kinds = |work: Option<&'w Work>| {
-            let template = work.and_then(|it| it.template.as_deref());
-            let template = template.filter(|it| self.is_watchable(&it.api_version, &it.kind));
-            Vec::from_iter(template.map(|it| (it.api_version.as_str(), it.kind.as_str())))
-        };
-        self.rewatch(kinds(old), kinds(new));
         for key in old.into_iter().chain(new).filter_map(|it| it.binding.as_deref()) {
             match self.caches.bindings.get(key) {
                 _ if !is_report => self.agenda.push(key, Depth::Works),
@@ -159,10 +152,6 @@ impl Fleet<'_> {
                 None => {}
             }
         }
-    }
-
-    fn is_watchable(&self, api_version: &str, kind: &str) -> bool {
-        self.settings.follows_policies && self.settings.scope.bars_kind(api_version, kind).is_none()
     }
 
     fn site_changed(&self, old: Option<&Site>, new: Option<&Site>) {

@@ -85,10 +85,8 @@ impl Pass<'_> {
         let is_preserved =
             binding.as_ref().is_some_and(|it| it.spec.preserve_resources_on_deletion == Some(true));
         let is_unwanted = |work: &&Arc<Work>| {
-            work.is_bound
-                && !work.is_deleted
-                && by_itself.is_none()
-                && !chosen.contains(work.member())
+            let is_due = by_itself.is_some() || chosen.contains(work.member());
+            work.is_bound && !work.is_deleted && (!is_due || *work.name != delivery.name)
         };
         let removals = works.iter().filter(is_unwanted).map(async |work| {
             let removal = async {

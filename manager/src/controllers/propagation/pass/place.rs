@@ -14,7 +14,7 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde_json::json;
 
 use super::{
-    super::records::{AFFINITY, Binding, Site},
+    super::records::{AFFINITY, Binding, Site, Work},
     Pass,
     status::put_condition,
 };
@@ -51,7 +51,9 @@ impl Pass<'_> {
         let is_new = binding.uid.is_empty();
         if is_new {
             let works = self.caches.works.group(self.key);
-            let kept = works.iter().filter(|work| work.is_bound && !work.is_deleted);
+            let uid = binding.spec.resource.uid.clone();
+            let is_its = |work: &&Arc<Work>| work.template.as_ref().is_some_and(|it| it.uid == uid);
+            let kept = works.iter().filter(is_its).filter(|work| work.is_bound && !work.is_deleted);
             binding.spec.clusters =
                 kept.map(|work| Target { name: work.member().into(), replicas: 0 }).collect();
         }

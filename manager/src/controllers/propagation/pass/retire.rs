@@ -13,7 +13,7 @@ use super::{
     super::{
         agenda::Depth,
         records::{Binding, Propagation, Work},
-        templates::{Sight, Template},
+        templates::{Resource, Sight, Template},
     },
     Pass, Stale,
     claim::Standing,
@@ -23,24 +23,30 @@ use super::{
 const DISTRIBUTOR_FINALIZER: &str = "karmada.io/binding-dependencies-distributor";
 
 impl Pass<'_> {
-    /// True if the binding or the Works were for none of `templates`, which ends the pass.
+    /// Sees to what is for none of `templates`. True if that is the binding, which ends the pass.
     pub(super) async fn retire(&mut self, templates: &[Arc<Template>]) -> Result<bool> {
         let is_there = |it: &Reference| templates.iter().any(|template| template.uid == it.uid);
         let mut works = self.caches.works.group(self.key);
         works.retain(|work| !work.is_deleted);
         let Some(binding) = self.binding.clone() else {
-            let Some(lost) =
-                works.iter().filter_map(|it| it.template.clone()).find(|it| !is_there(it))
-            else {
-                return Ok(false);
-            };
-            if self.is_gone(&lost).await? {
-                self.confirm_own_binding().await?;
-                works.retain(|work| work.template.as_ref().is_some_and(|it| it.uid == lost.uid));
-                self.remove_works(&works, false).await?;
-                self.templates.forget_deletion(&lost.uid);
+            let lost =
+                works.iter().filter_map(|it| it.template.as_deref()).filter(|it| !is_there(it));
+            let mut lost = Vec::from_iter(lost);
+            lost.dedup();
+            let mut is_open = false;
+            for template in lost {
+                let is_gone = self.is_gone(template).await?;
+                if is_gone {
+                    self.confirm_own_binding().await?;
+                    let own = works.iter().filter(|it| it.template.as_deref() == Some(template));
+                    self.remove_works(&Vec::from_iter(own.cloned()), false).await?;
+                    self.templates.forget_deletion(&template.uid);
+                }
+                is_open |= !is_gone;
             }
-            return Ok(true);
+            // No watch need be there to tell of its deletion.
+            ensure!(!is_open || !templates.is_empty(), Stale);
+            return Ok(false);
         };
         let resource = &binding.spec.resource;
         // One that was orphaned stays, and passes to the next template of its name.
@@ -70,9 +76,14 @@ impl Pass<'_> {
         let resource = match self.templates.sight(&template.api_version, &template.kind) {
             Some(Sight::Listed(resource)) => resource,
             Some(Sight::Pending) => return Err(Stale.into()),
-            _ => {
+            Some(Sight::Absent | Sight::Refused(_)) => {
                 self.templates.await_listing(self.key);
                 return Ok(false);
+            }
+            None => {
+                let found =
+                    Resource::find(&self.context.api, &template.api_version, &template.kind);
+                Arc::new(found.await?)
             }
         };
         let path = resource.path(&template.namespace, &template.name);

@@ -1,7 +1,5 @@
 //! Works. There are tens of thousands, so of a manifest only a digest is kept.
 
-use std::sync::Arc;
-
 use bothy_api::{
     binding::Reference,
     names::{EXECUTION_FINALIZER, annotation},
@@ -23,6 +21,7 @@ use crate::{
 
 /// Tells the Works that the manager wrote from those that were only copied from such.
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+const EXECUTION_PREFIX: &str = "karmada-es-";
 const LABELS: [&str; 4] = [WORK_ID, MANAGED_BY, BINDING_MARKS[0].id, BINDING_MARKS[1].id];
 const ANNOTATIONS: [&str; 6] = [
     annotation::CONFLICT_RESOLUTION,
@@ -46,7 +45,7 @@ pub struct Work {
     /// False for a Namespace that goes everywhere.
     pub is_bound: bool,
     /// Its template, if the manager wrote it.
-    pub template: Option<Arc<Reference>>,
+    pub template: Option<Box<Reference>>,
     /// Of all that the manager sets.
     pub digest: u64,
     /// The labels, annotations and finalizers of others, which an update must keep.
@@ -96,6 +95,13 @@ impl From<Value> for Work {
         let of_namespace =
             || namespace.map(|owner| names::binding("Namespace", text(&owner["name"])));
         let blocked = condition(&work, RENDERED).map(|it| text(&it["message"]).into());
+        let binding = bound.as_ref().map(Named::key).or_else(of_namespace);
+        // Members can write Works too, so what one says of itself must add up.
+        let binding =
+            binding.filter(|_| text(&metadata["namespace"]).starts_with(EXECUTION_PREFIX));
+        let key_of =
+            |it: &Reference| names::key(&it.namespace, &names::binding(&it.kind, &it.name));
+        let template = template.filter(|it| Some(key_of(it)) == binding);
         let mut record = Self {
             namespace: field("namespace"),
             name: field("name"),
@@ -103,8 +109,8 @@ impl From<Value> for Work {
             version: Version::deserialize(&metadata["resourceVersion"]).unwrap_or_default(),
             id: text(&metadata["labels"][WORK_ID]).into(),
             is_bound: bound.is_some(),
-            binding: bound.map(|named| named.key()).or_else(of_namespace).map(Box::from),
-            template: template.map(Arc::new),
+            binding: binding.map(Box::from),
+            template: template.map(Box::new),
             digest: 0,
             foreign: foreign(metadata).map(Box::new),
             is_empty: manifest.is_null(),
@@ -179,7 +185,7 @@ impl Work {
     }
 
     pub fn member(&self) -> &str {
-        self.namespace.strip_prefix("karmada-es-").unwrap_or_default()
+        self.namespace.strip_prefix(EXECUTION_PREFIX).unwrap_or_default()
     }
 
     /// A member whose Work is blocked still runs the earlier one, so its status counts.

@@ -32,7 +32,8 @@ impl Resource {
         }
     }
 
-    async fn find(api: &Rest, api_version: &str, kind: &str) -> Result<Self> {
+    /// 404 if it is not served.
+    pub async fn find(api: &Rest, api_version: &str, kind: &str) -> Result<Self> {
         let absent = || Error { code: 404, ..Error::other("") };
         // Whatever else a policy has there must not become a path.
         let is_word = |part: &str| part.split('.').all(bothy_flags::values::is_label);
