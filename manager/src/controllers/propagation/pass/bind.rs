@@ -139,7 +139,7 @@ impl Pass<'_> {
             new.spec.resource = reference(object);
         }
         // A garbage collector that is orphaning it has taken the owner away.
-        if object["metadata"]["deletionTimestamp"].is_null() {
+        if !template.is_deleted {
             new.owner = Some(template.uid.clone());
         }
         let id = scoped(BINDING_MARKS, &new.named.namespace).id;

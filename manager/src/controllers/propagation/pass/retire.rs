@@ -93,10 +93,7 @@ impl Pass<'_> {
                 ensure!(live.is_gone || live.uid != template.uid, Stale);
             }
             // The answer for a kind that is no longer served names no object.
-            Err(error)
-                if error.code == 404
-                    && error.message.contains(&template.name)
-                    && error.message.ends_with("\" not found") => {}
+            Err(error) if error.code == 404 && error.message.ends_with("\" not found") => {}
             Err(error) => return Err(error.into()),
         }
         Ok(true)

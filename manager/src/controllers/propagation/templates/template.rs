@@ -40,6 +40,7 @@ pub struct Template {
     pub digest: String,
     pub changed_at: Timestamp,
     pub is_generated: bool,
+    pub is_deleted: bool,
     /// Deleted, and held by no finalizer of its users'.
     pub is_gone: bool,
     /// Who else has written its status.
@@ -71,6 +72,7 @@ impl Template {
             digest: String::new(),
             changed_at: changed_at(metadata),
             is_generated: is_generated(&object),
+            is_deleted: metadata["deletionTimestamp"].is_string(),
             is_gone: metadata["deletionTimestamp"].is_string()
                 && !items(&metadata["finalizers"]).iter().any(is_held),
             status_writer: status_writer(metadata),
@@ -99,7 +101,8 @@ impl Template {
     pub fn asks_the_same(&self, other: &Self) -> bool {
         (&self.uid, &self.digest, self.generation) == (&other.uid, &other.digest, other.generation)
             && (&self.claim, &self.deferred_at) == (&other.claim, &other.deferred_at)
-            && (self.is_gone, self.is_generated) == (other.is_gone, other.is_generated)
+            && (self.is_deleted, self.is_gone) == (other.is_deleted, other.is_gone)
+            && self.is_generated == other.is_generated
     }
 
     pub fn about(&self) -> events::Subject<'_> {
