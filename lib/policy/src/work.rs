@@ -24,6 +24,8 @@ pub const APPLIED_OVERRIDES: [&str; 2] =
     ["policy.karmada.io/applied-overrides", "policy.karmada.io/applied-cluster-overrides"];
 /// A condition of Bothy's own. It is there, and false, while a Work cannot be brought up to date.
 pub const RENDERED: &str = "Rendered";
+/// All the annotations of an object may have 256 KiB.
+const LONGEST_RECORD: usize = 100 << 10;
 const MANAGED_LABELS: &str = "resourcetemplate.karmada.io/managed-labels";
 const MANAGED_ANNOTATIONS: &str = "resourcetemplate.karmada.io/managed-annotations";
 const GENERATION: &str = "resourcetemplate.karmada.io/generation";
@@ -116,11 +118,8 @@ impl<'a> Renderer<'a> {
         self.stamp(&mut manifest, &mut work);
         for (key, is_cluster_wide) in APPLIED_OVERRIDES.into_iter().zip([false, true]) {
             let own = applied.iter().filter(|it| it.policy.namespace.is_empty() == is_cluster_wide);
-            let record =
-                |it: &Applied| json!({"policyName": it.policy.name, "overriders": it.overriders});
-            let records = Vec::from_iter(own.map(record));
-            if !records.is_empty() {
-                work["metadata"]["annotations"][key] = Value::from(records).to_string().into();
+            if let Some(record) = record(&Vec::from_iter(own)) {
+                work["metadata"]["annotations"][key] = record.into();
             }
         }
         work["spec"]["workload"]["manifests"] = vec![manifest].into();
@@ -227,4 +226,16 @@ impl<'a> Renderer<'a> {
 fn reach(manifest: &Value) -> [String; 2] {
     let group = text(&manifest["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
     [text(&manifest["metadata"]["namespace"]).into(), group.into()]
+}
+
+fn record(rules: &[&Applied]) -> Option<String> {
+    let text = |is_whole: bool| {
+        let one = |it: &&Applied| {
+            let overriders = if is_whole { json!(it.overriders) } else { json!({}) };
+            json!({"policyName": it.policy.name, "overriders": overriders})
+        };
+        Value::from_iter(rules.iter().map(one)).to_string()
+    };
+    let whole = (!rules.is_empty()).then(|| text(true))?;
+    Some(if whole.len() <= LONGEST_RECORD { whole } else { text(false) })
 }

@@ -107,6 +107,7 @@ impl World {
             Own::Override => {
                 let Named { namespace, name } = named;
                 self.overrides.push(OverridePolicy {
+                    fault: None,
                     namespace,
                     name,
                     spec: typed(object, "spec")?,

@@ -28,6 +28,8 @@ pub struct OverridePolicy {
     pub name: String,
     /// Its spec.
     pub spec: OverrideSpec,
+    /// Why its rules could not be read, if so. It then blocks whatever it selects.
+    pub fault: Option<String>,
 }
 
 /// A rule that was applied.
@@ -76,6 +78,9 @@ pub fn apply<'a>(
 ) -> Result<Vec<Applied<'a>>, Error> {
     let (mut applied, mut budget) = (Vec::new(), Budget::default());
     for &policy in selected {
+        if let Some(fault) = &policy.fault {
+            return Err(Error::new(policy, &format!("it cannot be read: {fault}")));
+        }
         let spec = &policy.spec;
         let rules = spec.override_rules.iter().enumerate();
         let rules =
@@ -84,8 +89,10 @@ pub fn apply<'a>(
         let older = spec.override_rules.is_empty().then_some(older);
         for (index, target, overriders) in rules.chain(older) {
             if target.as_ref().is_none_or(|target| mismatch(target, member).is_none()) {
-                change(overriders, object, &mut budget)
-                    .map_err(|cause| Error::new(policy, index, &cause))?;
+                change(overriders, object, &mut budget).map_err(|cause| {
+                    let rule = index.map(|at| format!("overrideRules[{at}].")).unwrap_or_default();
+                    Error::new(policy, &format!("{rule}overriders.{cause}"))
+                })?;
                 applied.push(Applied { policy, overriders });
             }
         }
@@ -94,14 +101,13 @@ pub fn apply<'a>(
 }
 
 impl Error {
-    fn new(policy: &OverridePolicy, rule: Option<usize>, cause: &str) -> Self {
+    fn new(policy: &OverridePolicy, cause: &str) -> Self {
         let OverridePolicy { namespace, name, .. } = policy;
         let title = match namespace.as_str() {
             "" => format!("ClusterOverridePolicy {name}"),
             _ => format!("OverridePolicy {namespace}/{name}"),
         };
-        let rule = rule.map(|index| format!("overrideRules[{index}].")).unwrap_or_default();
-        let message = format!("{title}: {rule}overriders.{cause}");
+        let message = format!("{title}: {cause}");
         Self { policy: (namespace.clone(), name.clone()), message }
     }
 }

@@ -84,6 +84,10 @@ pub struct Step {
 
 /// Places it among `members`, which are all that there are, in any order.
 pub fn schedule(request: Request, members: &[&Member], ended: &mut dyn FnMut(Step)) -> Outcome {
+    // Karmada cannot tell such a one from a kind without replicas, and its users count on that.
+    let is_weightless =
+        request.spec.replicas == Some(0) && request.spec.replica_requirements.is_none();
+    let request = Request { keeps_empty: request.keeps_empty || is_weightless, ..request };
     let mut members = members.to_vec();
     members.sort_by(|a, b| a.name.cmp(&b.name));
     let observed = &request.status.scheduler_observing_affinity_name;

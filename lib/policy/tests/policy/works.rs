@@ -124,7 +124,7 @@ async fn overridden(namespace: &str, path: &str, value: Value) -> Result<Value, 
         json!({"overriders": {"plaintext": [{"path": path, "operator": "add", "value": value}]}});
     let rules = serde_json::from_value(json!({"overrideRules": [rule]})).unwrap();
     let (policy, interpreter) = (
-        OverridePolicy { namespace: namespace.into(), name: "p".into(), spec: rules },
+        OverridePolicy { namespace: namespace.into(), name: "p".into(), spec: rules, fault: None },
         Interpreter::default(),
     );
     let renderer = Renderer::new(
@@ -183,4 +183,11 @@ async fn an_override_cannot_make_another_object_or_leave_its_namespace() {
             "{path}: {error:?}"
         );
     }
+}
+
+#[tokio::test]
+async fn rules_too_long_for_an_annotation_are_only_named() {
+    let work = overridden("demo", "/spec/text", "x".repeat(300_000).into()).await.unwrap();
+    let record = &work["metadata"]["annotations"]["policy.karmada.io/applied-overrides"];
+    assert_eq!(record, r#"[{"overriders":{},"policyName":"p"}]"#);
 }

@@ -9,7 +9,11 @@ use bothy_rest::Verb;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-use super::{Fleet, records::Propagation, templates::Sight};
+use super::{
+    Fleet,
+    records::{Override, Propagation},
+    templates::Sight,
+};
 use crate::reconcile::{Next, unless_stale};
 
 /// Karmada's webhook adds these. Claims are released without them.
@@ -74,6 +78,22 @@ impl Fleet<'_> {
                     &format!("The selector for {api_version} {kind} selects nothing: {why}"),
                 );
             }
+        }
+    }
+
+    /// A CRD's rules cannot see the policy's namespace.
+    pub fn check_override(&self, record: &Override) {
+        let (home, selectors) = (&record.policy.namespace, &record.policy.spec.resource_selectors);
+        let is_abroad = |it: &&ResourceSelector| {
+            !home.is_empty() && ![home, ""].contains(&it.namespace.as_str())
+        };
+        for ResourceSelector { api_version, kind, namespace, .. } in
+            selectors.iter().filter(is_abroad)
+        {
+            let text = format!(
+                "The selector for {api_version} {kind} selects nothing: an OverridePolicy reaches only its own namespace, not {namespace}"
+            );
+            self.context.events.warn_about(record.subject(), "SelectsNothing", &text);
         }
     }
 

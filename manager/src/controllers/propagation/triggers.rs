@@ -106,6 +106,7 @@ impl Fleet<'_> {
                 !selecting([policy], &template.subject).is_empty()
             });
         }
+        new.inspect(|record| self.check_override(record));
         if let (None, Some(Override { policy, .. })) = (old, new) {
             let waiting = self.caches.policies.all().into_iter();
             let waiting =

@@ -208,3 +208,35 @@ async fn a_job_shares_its_completions_and_finishes_at_the_centre() {
     let done = fleet.has(&job, "/status/succeeded", json!(6)).await;
     assert_eq!(done["status"]["conditions"][0]["type"], "Complete");
 }
+
+#[tokio::test]
+async fn a_binding_that_is_made_anew_keeps_the_shares_of_members_that_are_now_full() {
+    let fleet = Fleet::new(&["a", "b"]).await;
+    fleet.apply(deployment("web", 4)).await;
+    let by_room = json!({"replicaSchedulingType": "Divided", "weightPreference": {"dynamicWeight": "AvailableReplicas"}});
+    fleet
+        .send("spread", DEPLOYMENT, &[], json!({"placement": {"replicaScheduling": by_room}}))
+        .await;
+    fleet.manifests_have("web-deployment", "/spec/replicas", json!({"a": 2, "b": 2})).await;
+    let full = json!({"status": {"resourceSummary": {"allocated": {"cpu": "100"}}}});
+    for member in ["a", "b"] {
+        fleet.api.patch(&format!("{}/status", fleet.member_path(member)), full.clone()).await;
+    }
+    let (binding, before) =
+        (fleet.binding_path("web-deployment"), fleet.works("web-deployment").await);
+    let old = fleet.api.delete(&binding).await;
+    let is_new = async || {
+        fleet
+            .api
+            .try_get(&binding)
+            .await
+            .ok()
+            .filter(|it| it["metadata"]["uid"] != old["metadata"]["uid"])
+    };
+    assert_eq!(
+        bothy_tests::eventually("another binding", is_new).await["spec"]["clusters"],
+        old["spec"]["clusters"]
+    );
+    fleet.condition("web-deployment", "Scheduled", "Success").await;
+    assert_eq!(fleet.works("web-deployment").await, before);
+}

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 fn policy(namespace: &str, name: &str, spec: Value) -> OverridePolicy {
     let spec = serde_json::from_value(spec).unwrap();
-    OverridePolicy { namespace: namespace.into(), name: name.into(), spec }
+    OverridePolicy { namespace: namespace.into(), name: name.into(), spec, fault: None }
 }
 
 /// `object` after one rule, or the error from the overrider's name on.

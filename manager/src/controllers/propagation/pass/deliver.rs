@@ -19,7 +19,7 @@ use tokio::sync::OnceCell;
 
 use super::{
     super::{
-        records::{MANAGED_BY, Work},
+        records::{MANAGED_BY, SHARE, Work},
         templates::Template,
     },
     Pass, Stale,
@@ -145,7 +145,7 @@ impl Delivery<'_> {
         }
         let id = old.as_ref().map(|old| old.id.to_string()).filter(|id| !id.is_empty());
         let id = id.unwrap_or_else(|| renderer.new_id(&member.name));
-        let rendered = match renderer.render(member, &id).await {
+        let mut rendered = match renderer.render(member, &id).await {
             Ok(rendered) => rendered,
             Err(error) => {
                 return self
@@ -153,6 +153,10 @@ impl Delivery<'_> {
                     .await;
             }
         };
+        let mut targets = pass.binding.iter().flat_map(|binding| &binding.spec.clusters);
+        if let Some(target) = targets.find(|it| it.name == member.name && it.replicas > 0) {
+            rendered.work["metadata"]["annotations"][SHARE] = target.replicas.to_string().into();
+        }
         if self.write(old.as_deref(), rendered.work).await? {
             for applied in &rendered.applied {
                 let text = format!(

@@ -47,15 +47,15 @@ impl Pass<'_> {
             binding.spec.clusters.retain(stays);
             return None;
         }
-        // A binding that is made anew finds its members in the Works that outlived the last.
-        let is_new = binding.uid.is_empty();
-        if is_new {
+        // A binding that is made anew finds its members and their shares in the Works that outlived the last.
+        if binding.uid.is_empty() {
             let works = self.caches.works.group(self.key);
             let uid = binding.spec.resource.uid.clone();
             let is_its = |work: &&Arc<Work>| work.template.as_ref().is_some_and(|it| it.uid == uid);
             let kept = works.iter().filter(is_its).filter(|work| work.is_bound && !work.is_deleted);
-            binding.spec.clusters =
-                kept.map(|work| Target { name: work.member().into(), replicas: 0 }).collect();
+            binding.spec.clusters = kept
+                .map(|work| Target { name: work.member().into(), replicas: work.share })
+                .collect();
         }
         let (applied, mut status) = (binding.applied_placement(), binding.status.clone());
         if let Some(affinity) = binding.annotations.get(AFFINITY) {
@@ -71,15 +71,12 @@ impl Pass<'_> {
         if !schedule::is_due(request, &members) {
             return Some(Placed { outcome: None, is_new: false });
         }
-        let mut outcome = schedule::schedule(request, &members, &mut self.metrics.stopwatch());
+        let outcome = schedule::schedule(request, &members, &mut self.metrics.stopwatch());
         let is_success = outcome.reason == Reason::Success;
         self.metrics
             .schedules
             .get_or_create(&[("result", if is_success { "scheduled" } else { "error" })])
             .inc();
-        if is_new && !is_success {
-            outcome.clusters.clear();
-        }
         let is_final = is_success || outcome.reason == Reason::NoClusterFit;
         let is_replaced = is_final && applied != spec.placement;
         let is_new = is_replaced || outcome.clusters != spec.clusters;

@@ -18,7 +18,7 @@ use crate::{
 };
 pub use binding::{AFFINITY, Binding, TEMPLATE_DIGEST};
 pub use policy::{Override, Propagation, changed_at};
-pub use work::{MANAGED_BY, Work};
+pub use work::{MANAGED_BY, SHARE, Work};
 
 /// A Cluster.
 #[derive(Deserialize, PartialEq)]

@@ -1,5 +1,6 @@
 //! Propagation and override policies.
 
+use bothy_api::policy::{OverrideSpec, ResourceSelector};
 use bothy_interpreter::{items, text};
 use bothy_policy::{
     matching::Policy,
@@ -8,7 +9,7 @@ use bothy_policy::{
 };
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::{TwoScopes, strings};
 use crate::{cache::Version, events::Subject};
@@ -67,24 +68,48 @@ impl Propagation {
 }
 
 #[derive(Deserialize, PartialEq)]
-#[serde(try_from = "Value")]
+#[serde(from = "Unread")]
 pub struct Override {
     pub policy: OverridePolicy,
     uid: String,
     generation: i64,
 }
 
-impl TryFrom<Value> for Override {
-    type Error = serde_json::Error;
+/// To skip a policy that is nested too deeply would send objects out without its changes.
+#[derive(Deserialize)]
+struct Unread {
+    metadata: Identity,
+    spec: Option<Box<RawValue>>,
+}
 
-    fn try_from(mut object: Value) -> Result<Self, Self::Error> {
-        let spec = serde_json::from_value::<Option<_>>(object["spec"].take())?.unwrap_or_default();
-        let field = |name: &str| text(&object["metadata"][name]).to_owned();
-        Ok(Self {
-            policy: OverridePolicy { namespace: field("namespace"), name: field("name"), spec },
-            uid: field("uid"),
-            generation: object["metadata"]["generation"].as_i64().unwrap_or(0),
-        })
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Identity {
+    namespace: String,
+    name: String,
+    uid: String,
+    generation: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Selectors {
+    resource_selectors: Vec<ResourceSelector>,
+}
+
+impl From<Unread> for Override {
+    fn from(Unread { metadata, spec }: Unread) -> Self {
+        let Identity { namespace, name, uid, generation } = metadata;
+        let text = spec.as_deref().map_or("{}", RawValue::get);
+        let (spec, fault) = match serde_json::from_str(text) {
+            Ok(spec) => (spec, None),
+            Err(error) => {
+                let Selectors { resource_selectors } =
+                    serde_json::from_str(text).unwrap_or_default();
+                (OverrideSpec { resource_selectors, ..Default::default() }, Some(error.to_string()))
+            }
+        };
+        Self { policy: OverridePolicy { namespace, name, spec, fault }, uid, generation }
     }
 }
 
@@ -124,4 +149,25 @@ pub fn changed_at(metadata: &Value) -> Timestamp {
     });
     let times = by_users.map(|entry| &entry["time"]).chain([&metadata["creationTimestamp"]]);
     times.filter_map(|time| text(time).parse().ok()).max().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use bothy_policy::{Member, overrides::apply};
+
+    use super::*;
+
+    #[test]
+    fn an_override_policy_that_cannot_be_read_blocks_what_it_selects() {
+        let value = "[".repeat(200) + &"]".repeat(200);
+        let spec = format!(
+            r#"{{"overriders": {{"plaintext": [{{"path": "/a", "operator": "add", "value": {value}}}]}}, "resourceSelectors": [{{"apiVersion": "v1", "kind": "Pod"}}]}}"#
+        );
+        let Override { policy, .. } =
+            serde_json::from_str(&format!(r#"{{"metadata": {{"name": "deep"}}, "spec": {spec}}}"#))
+                .unwrap();
+        assert_eq!(policy.spec.resource_selectors[0].kind, "Pod");
+        let error = apply(&[&policy], &Member::default(), &mut Value::Null).unwrap_err();
+        assert!(error.message.contains("deep: it cannot be read: recursion limit"), "{error}");
+    }
 }

@@ -21,9 +21,12 @@ use crate::{
 
 /// Tells the Works that the manager wrote from those that were only copied from such.
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// The replicas that the binding gives the member, whatever the manifest calls them.
+pub const SHARE: &str = "bothy.dev/replicas";
 const EXECUTION_PREFIX: &str = "karmada-es-";
 const LABELS: [&str; 4] = [WORK_ID, MANAGED_BY, BINDING_MARKS[0].id, BINDING_MARKS[1].id];
-const ANNOTATIONS: [&str; 6] = [
+const ANNOTATIONS: [&str; 7] = [
+    SHARE,
     annotation::CONFLICT_RESOLUTION,
     APPLIED_OVERRIDES[0],
     APPLIED_OVERRIDES[1],
@@ -50,6 +53,7 @@ pub struct Work {
     pub digest: u64,
     /// The labels, annotations and finalizers of others, which an update must keep.
     foreign: Option<Box<Value>>,
+    pub share: i32,
     pub is_empty: bool,
     pub is_deleted: bool,
     pub is_preserved: bool,
@@ -113,6 +117,7 @@ impl From<Value> for Work {
             template: template.map(Box::new),
             digest: 0,
             foreign: foreign(metadata).map(Box::new),
+            share: text(&metadata["annotations"][SHARE]).parse().unwrap_or(0).max(0),
             is_empty: manifest.is_null(),
             is_deleted: metadata["deletionTimestamp"].is_string(),
             is_preserved: work["spec"]["preserveResourcesOnDeletion"] == true,
