@@ -182,9 +182,22 @@ async fn a_restart_rewrites_nothing_and_catches_up(fleet: &Fleet<'_>) {
     fleet.api.patch(&binding, json!({"metadata": {"finalizers": null}})).await;
     fleet.api.delete(&binding).await;
     fleet.api.delete(&fleet.path("v1", "ConfigMap", "grows-1")).await;
+    // And a Cluster is lost.
+    let (spared, lost) =
+        (fleet.delivered("grows-2-configmap", &MEMBERS).await, fleet.member_path("c"));
+    fleet.api.patch(&lost, json!({"metadata": {"finalizers": null}})).await;
+    fleet.api.delete(&lost).await;
     let _third = manager(cluster).await.start().await;
     assert_eq!(fleet.clean_up(&works[3]).await["spec"]["preserveResourcesOnDeletion"], true);
     fleet.delivered("grows-1-configmap", &[]).await;
+    fleet
+        .has(
+            &fleet.binding_path("grows-2-configmap"),
+            "/status/aggregatedStatus/2/clusterName",
+            json!(fleet.member("d")),
+        )
+        .await;
+    assert!(fleet.api.get(&work_path(&spared[2])).await["metadata"]["deletionTimestamp"].is_null());
 }
 
 async fn kubernetes_own_controllers_are_not_fought(fleet: &Fleet<'_>) {

@@ -114,9 +114,13 @@ fn empty_shares_are_dropped_unless_they_are_kept() {
         for (keeps_empty, expected) in [(false, dropped), (true, kept)] {
             let mut world = World::new("a=0 b=0", 0, &[strategy]);
             (world.spec.replicas, world.keeps_empty) = (replicas, keeps_empty);
+            world.spec.replica_requirements = Some(Default::default());
             assert_eq!(world.placed(), expected, "{replicas:?} {strategy}");
         }
     }
+    let mut weightless = World::new("a=0 b=0", 0, &[BY_ROOM]);
+    weightless.spec.replica_requirements = None;
+    assert_eq!(weightless.placed(), "a=0 b=0");
 }
 
 #[test]

@@ -86,7 +86,12 @@ impl Pass<'_> {
             binding.as_ref().is_some_and(|it| it.spec.preserve_resources_on_deletion == Some(true));
         let is_unwanted = |work: &&Arc<Work>| {
             let is_due = by_itself.is_some() || chosen.contains(work.member());
-            work.is_bound && !work.is_deleted && (!is_due || *work.name != delivery.name)
+            // A Cluster that is removed takes its Works along. One that is only missing may come back.
+            let is_known = sites.iter().any(|site| site.member.name == work.member());
+            work.is_bound
+                && !work.is_deleted
+                && is_known
+                && (!is_due || *work.name != delivery.name)
         };
         let removals = works.iter().filter(is_unwanted).map(async |work| {
             let removal = async {
