@@ -52,6 +52,7 @@ async fn clusters_are_checked_equipped_watched_and_removed() {
     Box::pin(centre.silence_across_a_restart()).await;
     Box::pin(centre.under_karmada()).await;
     Box::pin(centre.grace_after_an_outage()).await;
+    Box::pin(centre.removal_of_the_kind()).await;
 }
 
 async fn start_manager(cluster: &Cluster, link: &Link) -> Manager {

@@ -6,6 +6,7 @@ use bothy_tests::{Agent, Cluster, User, eventually, repository};
 use serde_json::{Value, json};
 
 use super::{CLUSTERS, Centre, LEASES, SECRETS, condition, path, taints, user, work, works};
+use crate::centre::support::CRDS;
 
 const EXECUTION: &str = "karmada.io/execution-controller";
 
@@ -61,6 +62,16 @@ impl Centre {
         // Or the parts that follow would wait for it to be missed.
         agent.kill();
         self.report(name, "Unknown").await;
+    }
+
+    pub(super) async fn removal_of_the_kind(&self) {
+        let before = self.admin.get(&works("theirs")).await["items"].take();
+        let definition = format!("{CRDS}/clusters.cluster.karmada.io");
+        self.admin.delete(&definition).await;
+        eventually("the CRD to go", async || self.admin.status(&definition).await == 404).await;
+        assert!(before[0].is_object());
+        assert_eq!(self.admin.get(&works("theirs")).await["items"], before);
+        assert_eq!(self.rights_of("theirs").await.len(), 8);
     }
 
     pub(super) async fn removal_of_one_that_dies(&self) {
