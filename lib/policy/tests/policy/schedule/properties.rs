@@ -106,7 +106,7 @@ fn check(world: &mut World, divides: bool, heeds_room: bool) {
 
     // It is a fixed point, and after a success it stays one whatever the members have free.
     let mut again = world.clone();
-    if outcome.reason == Success && world.spec.clusters.len() % 2 == 0 {
+    if outcome.reason == Success && world.spec.clusters.len().is_multiple_of(2) {
         again.members.iter_mut().step_by(2).for_each(|member| member.summary = None);
     }
     assert_eq!(Outcome { verdicts: outcome.verdicts.clone(), ..again.run() }, outcome);
