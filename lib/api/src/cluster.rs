@@ -17,6 +17,10 @@ pub use gauges::{GAUGES, Reading};
 pub const READY: &str = "Ready";
 /// The condition that says whether the list of APIs is whole and current.
 pub const COMPLETE_API_ENABLEMENTS: &str = "CompleteAPIEnablements";
+/// The taint of a member that is not Ready, or has yet to say.
+pub const NOT_READY: &str = "cluster.karmada.io/not-ready";
+/// The taint of a member that has fallen silent.
+pub const UNREACHABLE: &str = "cluster.karmada.io/unreachable";
 /// The control plane adds it once the member's execution namespace exists.
 pub const FINALIZER: &str = "karmada.io/cluster-controller";
 /// The control plane's namespace for the members' heartbeat Leases.

@@ -97,6 +97,11 @@ impl<'a> Renderer<'a> {
         Self { template, subject, bound, overrides, interpreter, completions }
     }
 
+    /// Whether any override policy selects the template.
+    pub fn has_overrides(&self) -> bool {
+        !self.overrides.is_empty()
+    }
+
     /// The permanent ID of a new Work for `member`.
     pub fn new_id(&self, member: &str) -> String {
         names::permanent_id(&[text(&self.template["metadata"]["uid"]), member])

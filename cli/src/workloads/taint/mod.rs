@@ -3,6 +3,7 @@
 mod edits;
 
 use anyhow::{Context, Result, ensure};
+use bothy_api::cluster::{NOT_READY, UNREACHABLE};
 use bothy_daemon::escape;
 use bothy_link::Timestamp;
 use clap::Args;
@@ -20,7 +21,7 @@ use crate::{
 };
 
 const UNSCHEDULABLE: &str = "cluster.karmada.io/unschedulable";
-const MANAGERS_OWN: [&str; 2] = ["cluster.karmada.io/not-ready", "cluster.karmada.io/unreachable"];
+const MANAGERS_OWN: [&str; 2] = [NOT_READY, UNREACHABLE];
 const MOST_CONFLICTS: usize = 20;
 
 #[derive(Args)]

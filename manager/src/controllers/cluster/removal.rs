@@ -10,7 +10,7 @@ use bothy_api::{
 };
 use bothy_rest::{Detail, Error, Verb, escape, found};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tracing::{info, warn};
 
 use super::{keeper::Keeper, member::Member, namespaces, rights::delete};
@@ -65,6 +65,11 @@ impl Keeper<'_> {
     /// Takes the next steps, and says whether all is done. If not, another look is due.
     async fn clear(&self, member: &Member) -> Result<bool> {
         let (name, own) = (&member.name, execution_namespace(&member.name));
+        // Another replica may have finished, and the name been taken again.
+        let live = found(self.context.api.get::<Value>(&self.members.served().path(name)).await)?;
+        if live.is_none_or(|live| live["metadata"]["uid"] != member.uid) {
+            return Ok(false);
+        }
         let (events, waited) = (&self.context.events, self.leaving.read(name));
         let look_again = || self.queue.push_after(name, (waited / 4).clamp(PAUSES[0], PAUSES[1]));
         let namespace = self.namespaces.get(&own);
@@ -146,6 +151,12 @@ impl Keeper<'_> {
             let all = work.finalizers.iter().map(String::as_str);
             let others = Vec::from_iter(all.filter(|one| !WORK_FINALIZERS.contains(one)));
             if work.deletion_timestamp.is_none() {
+                if !is_live {
+                    // An agent's watch outlasts its rights, and it would act on this when it recovers.
+                    let spec = json!({"spec": {"preserveResourcesOnDeletion": true}});
+                    found(api.write_tersely(Verb::Merge, &path, &spec).await)
+                        .context("cannot preserve a Work")?;
+                }
                 delete(api, &path).await.context("cannot delete a Work")?;
             } else if !is_live && others.len() < work.finalizers.len() {
                 let metadata =

@@ -1,6 +1,7 @@
 //! What the manager writes in a Cluster: the defaults that a CRD cannot express, the taints that
 //! follow from Ready, and Ready itself when the member is silent.
 
+use bothy_api::cluster::{NOT_READY, UNREACHABLE};
 use bothy_api::{
     cluster::{FINALIZER, READY},
     quantity::{Format, Quantity},
@@ -11,8 +12,6 @@ use serde_json::{Map, Value, json};
 
 use super::member::Member;
 
-const NOT_READY: &str = "cluster.karmada.io/not-ready";
-const UNREACHABLE: &str = "cluster.karmada.io/unreachable";
 /// Where each default grade starts, in cores and GiB.
 const GRADES: [(u16, u16); 9] =
     [(0, 0), (1, 4), (2, 16), (4, 32), (8, 64), (16, 128), (32, 256), (64, 512), (128, 1024)];

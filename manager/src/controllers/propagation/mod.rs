@@ -75,8 +75,8 @@ impl Controller for Propagator {
             let act = async || {
                 let caches = Caches::new(&context);
                 let act = async || {
-                    // Clusters that go with their CRD are no order to empty the members.
-                    if !caches.sites.served().is_deleted {
+                    // What goes with its CRD is no order to empty the members, or to drop overrides.
+                    if !caches.sites.served().is_deleted && !caches.overrides.is_uninstalled() {
                         Fleet::new(&context, settings, &self.metrics, &caches).await.act().await;
                     }
                 };

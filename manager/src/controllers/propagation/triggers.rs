@@ -144,7 +144,7 @@ impl Fleet<'_> {
     }
 
     fn work_changed<'w>(&self, old: Option<&'w Work>, new: Option<&'w Work>) {
-        let asked = |it: &'w Work| (it.digest, it.is_deleted, &it.blocked, &it.uid);
+        let asked = |it: &'w Work| (it.digest, it.is_deleted, it.blocked.is_some(), &it.uid);
         let is_report = old.map(asked) == new.map(asked);
         for key in old.into_iter().chain(new).filter_map(|it| it.binding.as_deref()) {
             match self.caches.bindings.get(key) {

@@ -48,17 +48,15 @@ async fn a_dependency_goes_wherever_any_who_needs_it_does() {
 
     fleet.apply(config_map("late", "1")).await;
     fleet.delivered("late-configmap", &["a", "b"]).await;
-    // The one that needs it is made anew, which must not take it away for a moment.
-    api.delete(&fleet.binding_path("one-deployment")).await;
+    // All bindings are made anew, which must not take it away for a moment.
+    api.delete(&fleet.binding_path("")).await;
     fleet.apply(config_map("common", "2")).await;
     fleet.manifests_have(binding, "/data/text", json!({"a": "2", "b": "2"})).await;
     fleet
         .send("own", CONFIG_MAP, &["c"], json!({"resourceSelectors": only(CONFIG_MAP, "common")}))
         .await;
-    assert_eq!(
-        fleet.delivered(binding, &["a", "b", "c"]).await[0]["metadata"]["uid"],
-        works[0]["metadata"]["uid"]
-    );
+    let now = fleet.delivered(binding, &["a", "b", "c"]).await;
+    assert!((0..2).all(|at| now[at]["metadata"]["uid"] == works[at]["metadata"]["uid"]));
 
     fleet.apply(reading("one", &["common"])).await;
     fleet.delivered("late-configmap", &["b"]).await;

@@ -49,6 +49,12 @@ async fn write_group(fleet: &Fleet<'_>, group: &str, text: &str) {
 /// creation, is wrong.
 async fn dying_and_rival_managers_make_each_work_once_and_delete_no_other(fleet: &Fleet<'_>) {
     let (cluster, mut random) = (fleet.cluster, fastrand::Rng::with_seed(9));
+    let start =
+        fleet.api.get(&format!("{WORKS}/works")).await["metadata"]["resourceVersion"].take();
+    let mut history = cluster
+        .admin()
+        .watch(&format!("{WORKS}/works?resourceVersion={}", start.as_str().unwrap()))
+        .await;
     let link = Link::to(cluster);
     link.delay(Duration::from_millis(60));
     let kubeconfig = cluster.token_kubeconfig(Manager::token(cluster).await, &link.url());
@@ -72,6 +78,9 @@ async fn dying_and_rival_managers_make_each_work_once_and_delete_no_other(fleet:
         send_group(fleet, "grows", &MEMBERS[..count], json!({})).await;
         send_group(fleet, "shrinks", &MEMBERS[..=MEMBERS.len() - count], json!({})).await;
         write_group(fleet, ["grows", "shrinks"][round % 2], &round.to_string()).await;
+        let label = json!({"operator": "add", "value": {"round": round.to_string()}});
+        let rule = json!({"overriders": {"labelsOverrider": [label]}});
+        fleet.policy("OverridePolicy", "round", json!({"overrideRules": [rule]})).await;
         // Not a wait for anything: it chooses the point of death.
         tokio::time::sleep(Duration::from_millis(random.u64(0..250))).await;
         drop(dying);
@@ -97,6 +106,21 @@ async fn dying_and_rival_managers_make_each_work_once_and_delete_no_other(fleet:
             let generation = fleet.api.get(&path).await["metadata"]["generation"].take();
             fleet.has(&path, "/status/schedulerObservedGeneration", generation).await;
         }
+    }
+    // No Work has ever gone back to an earlier text or override.
+    let (mut latest, mut finished) = (BTreeMap::<String, [u64; 2]>::new(), 0);
+    while finished < EACH * (MEMBERS.len() + 1) {
+        let work = history.next().await["object"].take();
+        let number = |value: &Value| value.as_str().map_or(0, |text| text.parse::<u64>().unwrap());
+        let now =
+            [&manifest(&work)["data"]["text"], &manifest(&work)["metadata"]["labels"]["round"]]
+                .map(number);
+        let before = latest.insert(work_path(&work), now).unwrap_or_default();
+        assert!(now[0] >= before[0] && now[1] >= before[1], "{before:?}, then {work}");
+        let is_last = |[text, round]: [u64; 2]| {
+            round == 11 && text >= 10 + u64::from(work_path(&work).contains("/shrinks-"))
+        };
+        finished += usize::from(is_last(now) && !is_last(before));
     }
     let done = |verb| {
         let mut counts = BTreeMap::<String, usize>::new();
@@ -197,7 +221,12 @@ async fn a_restart_rewrites_nothing_and_catches_up(fleet: &Fleet<'_>) {
             json!(fleet.member("d")),
         )
         .await;
-    assert!(fleet.api.get(&work_path(&spared[2])).await["metadata"]["deletionTimestamp"].is_null());
+    // It is made anew, and has yet to be chosen again while it is not Ready.
+    fleet.join("c").await;
+    assert_eq!(
+        fleet.delivered("grows-2-configmap", &MEMBERS).await[2]["metadata"]["uid"],
+        spared[2]["metadata"]["uid"]
+    );
 }
 
 async fn kubernetes_own_controllers_are_not_fought(fleet: &Fleet<'_>) {

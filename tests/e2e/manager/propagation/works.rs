@@ -240,3 +240,28 @@ async fn a_binding_that_is_made_anew_keeps_the_shares_of_members_that_are_now_fu
     fleet.condition("web-deployment", "Scheduled", "Success").await;
     assert_eq!(fleet.works("web-deployment").await, before);
 }
+
+#[tokio::test]
+async fn another_scheduler_chooses_and_a_status_that_cannot_be_read_holds_nothing_up() {
+    let fleet = Fleet::new(&["a", "b"]).await;
+    let absurd = json!({"status": {"resourceSummary": {"allocatable": {"cpu": "1e99999999999"}}}});
+    fleet.api.patch(&format!("{}/status", fleet.member_path("b")), absurd).await;
+    fleet.api.patch(&fleet.member_path("b"), json!({"metadata": {"labels": {"odd": "yes"}}})).await;
+    fleet.send("odd", DEPLOYMENT, &[], json!({"placement": {"clusterAffinity": {"labelSelector": {"matchLabels": {"odd": "yes"}}}}})).await;
+    fleet.apply(deployment("web", 1)).await;
+    fleet.delivered("web-deployment", &["b"]).await;
+
+    fleet.send("theirs", CONFIG_MAP, &[], json!({"schedulerName": "another"})).await;
+    fleet.apply(config_map("map", "1")).await;
+    let binding = fleet.binding_path("map-configmap");
+    assert!(
+        fleet.has(&binding, "/spec/schedulerName", json!("another")).await["spec"]["clusters"]
+            .is_null()
+    );
+    fleet.api.patch(&binding, json!({"spec": {"clusters": [{"name": fleet.member("a")}]}})).await;
+    let work = fleet.delivered("map-configmap", &["a"]).await.remove(0);
+    fleet.api.delete(&binding).await;
+    fleet.apply(config_map("map", "2")).await;
+    fleet.manifests_have("map-configmap", "/data/text", json!({"a": "2"})).await;
+    assert_eq!(fleet.api.get(&work_path(&work)).await["metadata"]["uid"], work["metadata"]["uid"]);
+}

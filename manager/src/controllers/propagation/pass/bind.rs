@@ -50,7 +50,7 @@ impl Pass<'_> {
             self.warn(&standing.template, "ApplyPolicyFailed", &text);
         }
         let is_asked_for = missing.is_none() && (is_governed || !standing.requirers.is_empty());
-        if old.is_none() && !is_asked_for {
+        if old.is_none() && (!is_asked_for || standing.template.is_deleted) {
             return Ok(bound);
         }
         let (template, object) = self.whole(&standing.template).await?;
@@ -176,15 +176,7 @@ impl Pass<'_> {
 
     /// False if one of them is being made anew: until it is back, its part stays.
     fn follow_requirers(&self, new: &mut Binding, standing: &Standing) -> bool {
-        let is_returning = |it: &Requirer| {
-            let key = names::key(&it.namespace, &it.name);
-            let is_claimed = |all: Vec<Arc<super::Template>>| {
-                all.iter().any(|it| it.claim.is_some() && !it.is_gone && it.deferred_at.is_none())
-            };
-            standing.former.iter().all(|seen| seen.named.name != it.name)
-                && self.templates.get(&key).is_none_or(is_claimed)
-        };
-        if new.spec.required_by.iter().any(is_returning) {
+        if new.spec.required_by.iter().any(|it| self.is_returning(it, standing)) {
             return false;
         }
         let requirers = Vec::from_iter(standing.requirers.iter().map(|it| (&it.named, &it.spec)));
@@ -194,6 +186,20 @@ impl Pass<'_> {
             standing.requirers.iter().map(|it| (names::depended_by(&it.named), it.id().into())),
         );
         true
+    }
+
+    /// Whether a binding that needs this one is deleted or missing, and will be made anew.
+    pub(super) fn is_returning(&self, requirer: &Requirer, standing: &Standing) -> bool {
+        let is_claimed = |all: Vec<Arc<super::Template>>| {
+            all.iter().any(|it| it.claim.is_some() && !it.is_deleted && it.deferred_at.is_none())
+        };
+        let seen = standing.former.iter().find(|it| it.named.name == requirer.name);
+        // Two that need each other must not wait for each other.
+        seen.is_none_or(|it| it.is_deleted && it.spec.required_by.is_empty())
+            && self
+                .templates
+                .get(&names::key(&requirer.namespace, &requirer.name))
+                .is_none_or(is_claimed)
     }
 
     async fn write_binding(&mut self, old: Option<&Binding>, new: &Binding) -> Result<()> {

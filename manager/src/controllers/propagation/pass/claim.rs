@@ -103,7 +103,7 @@ impl Pass<'_> {
         let mut requirers = self.caches.bindings.group(namespace);
         requirers.retain(|other| {
             let needs = |subject: &&_| other.dependencies.iter().any(|it| satisfies(subject, it));
-            !first.is_generated && other.named.key() != self.key && subjects.iter().any(needs)
+            !first.is_generated && subjects.iter().any(needs) && other.named.key() != self.key
         });
         let named = self.binding.iter().flat_map(|binding| &binding.spec.required_by);
         let former =

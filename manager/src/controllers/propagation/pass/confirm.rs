@@ -3,21 +3,41 @@
 //! A precondition covers only the object that is written. A replica that has seen another's new Work,
 //! but not yet the policy or the binding that asked for it, would delete it.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use anyhow::{Result, ensure};
-use bothy_interpreter::text;
-use bothy_policy::select::strings;
+use bothy_policy::select::Labels;
 use bothy_rest::{Detail, escape, found};
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::{
     super::{
-        records::{Binding, Propagation},
+        records::{Binding, Override, Propagation},
         templates::Template,
     },
     Pass, Stale,
 };
+
+/// To list more for each template would cost more than a Work that is wrong for a moment.
+const MOST_OVERRIDES: usize = 250;
+
+#[derive(Deserialize)]
+struct Listed {
+    metadata: Metadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    name: String,
+    uid: String,
+    generation: i64,
+    labels: Labels,
+}
 
 /// What this pass has read from the API server, or written to it.
 #[derive(Default)]
@@ -81,6 +101,29 @@ impl Pass<'_> {
         Ok(())
     }
 
+    /// That the override policies which reach `namespace` are `seen`.
+    pub(super) async fn confirm_overrides(
+        &self,
+        namespace: &str,
+        seen: &[Arc<Override>],
+    ) -> Result<()> {
+        if seen.len() > MOST_OVERRIDES {
+            return Ok(());
+        }
+        let mut live = BTreeSet::new();
+        for namespace in BTreeSet::from([namespace, ""]) {
+            let path = format!("{}?", self.caches.overrides.served(namespace).within(namespace));
+            let each = |object: &RawValue| {
+                let Listed { metadata } = serde_json::from_str(object.get())?;
+                live.insert((metadata.uid, metadata.generation));
+                Ok(())
+            };
+            self.context.api.list(&path, Detail::Metadata, each).await?;
+        }
+        ensure!(live == seen.iter().map(|it| (it.uid.clone(), it.generation)).collect(), Stale);
+        Ok(())
+    }
+
     /// That the Clusters of these names have the spec and the labels that they have in `seen`.
     pub(super) async fn confirm_members(
         &self,
@@ -96,16 +139,15 @@ impl Pass<'_> {
         };
         let (path, mut live) =
             (format!("{}?{query}", self.caches.sites.served().collection()), HashMap::new());
-        let each = |object: &serde_json::value::RawValue| {
-            let metadata = &serde_json::from_str::<Value>(object.get())?["metadata"];
-            let state =
-                (metadata["generation"].as_i64().unwrap_or(0), strings(&metadata["labels"]));
-            live.insert(text(&metadata["name"]).to_owned(), state);
+        let each = |object: &RawValue| {
+            let Listed { metadata } = serde_json::from_str(object.get())?;
+            live.insert(metadata.name, (metadata.generation, metadata.labels));
             Ok(())
         };
         self.context.api.list(&path, Detail::Metadata, each).await?;
         let is_same = |name: &&str| {
-            let seen = seen.iter().find(|site| site.member.name == *name);
+            let place = seen.binary_search_by(|site| site.member.name.as_str().cmp(name));
+            let seen = place.ok().map(|at| &seen[at]);
             seen.map(|it| (it.generation, &it.member.labels))
                 == live.get(*name).map(|(at, labels)| (*at, labels))
         };

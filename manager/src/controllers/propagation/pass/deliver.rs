@@ -19,7 +19,7 @@ use tokio::sync::OnceCell;
 
 use super::{
     super::{
-        records::{MANAGED_BY, SHARE, Work},
+        records::{MANAGED_BY, Override, SHARE, Site, Work},
         templates::Template,
     },
     Pass, Stale,
@@ -34,7 +34,11 @@ struct Delivery<'a> {
     pass: &'a Pass<'a>,
     template: &'a Template,
     name: String,
-    /// Whether the template and the binding are as this pass has seen them, once a write needs to know.
+    overrides: &'a [Arc<Override>],
+    sites: &'a [Arc<Site>],
+    /// The members whose Clusters go into their Works.
+    overridden: Vec<&'a str>,
+    /// Whether all of that, and the binding, are as this pass has seen them, once a write needs to know.
     is_confirmed: OnceCell<bool>,
     /// The highest version that was written, or 0.
     latest: Cell<u64>,
@@ -61,14 +65,22 @@ impl Pass<'_> {
             .then(|| Renderer::new(&object, None, overrides(), &self.interpreter));
         let chosen = BTreeSet::from_iter(binding.iter().flat_map(|it| destinations(&it.spec)));
 
+        let (sites, works) = (self.sites(), self.caches.works.group(self.key));
         let delivery = Delivery {
+            overrides: &records,
+            sites: &sites,
+            // Only overrides make a Work depend on its member's labels.
+            overridden: match by_binding.has_overrides() {
+                true if by_itself.is_none() => Vec::from_iter(chosen.iter().copied()),
+                true => sites.iter().map(|site| site.member.name.as_str()).collect(),
+                false => Vec::new(),
+            },
             pass: self,
             template: &template,
             name: names::work(&subject.kind, &subject.namespace, &subject.name),
             is_confirmed: OnceCell::new(),
             latest: Cell::new(0),
         };
-        let (sites, works) = (self.sites(), self.caches.works.group(self.key));
         let members = sites.iter().map(|site| &site.member).filter(|member| !member.is_leaving);
         let wanted = members.filter_map(|member| match chosen.contains(member.name.as_str()) {
             true => Some((member, &by_binding, is_frozen)),
@@ -86,12 +98,11 @@ impl Pass<'_> {
             binding.as_ref().is_some_and(|it| it.spec.preserve_resources_on_deletion == Some(true));
         let is_unwanted = |work: &&Arc<Work>| {
             let is_due = by_itself.is_some() || chosen.contains(work.member());
-            // A Cluster that is removed takes its Works along. One that is only missing may come back.
-            let is_known = sites.iter().any(|site| site.member.name == work.member());
+            let site = sites.binary_search_by(|site| site.member.name.as_str().cmp(work.member()));
             work.is_bound
                 && !work.is_deleted
-                && is_known
                 && (!is_due || *work.name != delivery.name)
+                && site.is_ok_and(|at| sites[at].can_disown(work))
         };
         let removals = works.iter().filter(is_unwanted).map(async |work| {
             let removal = async {
@@ -123,6 +134,15 @@ impl Pass<'_> {
             }
             None => Ok(()),
         }
+    }
+
+    /// Whether a member that the binding does not name has been spared so far.
+    pub(super) fn has_spare_work(&self) -> bool {
+        let Some(binding) = &self.binding else { return false };
+        let (chosen, works) = (destinations(&binding.spec), self.caches.works.group(self.key));
+        works
+            .iter()
+            .any(|it| it.is_bound && !it.is_deleted && chosen.binary_search(&it.member()).is_err())
     }
 
     pub(super) fn work_path(&self, namespace: &str, name: &str) -> String {
@@ -273,6 +293,8 @@ impl Delivery<'_> {
                 if !known.binding {
                     pass.confirm_binding(pass.key, pass.binding.as_deref()).await?;
                 }
+                pass.confirm_overrides(&self.template.subject.namespace, self.overrides).await?;
+                pass.confirm_members(&self.overridden, self.sites).await?;
                 anyhow::Ok(true)
             };
             both.await.or_else(|error| if is_stale(&error) { Ok(false) } else { Err(error) })

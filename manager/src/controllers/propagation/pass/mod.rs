@@ -45,6 +45,8 @@ struct Pass<'a> {
     key: &'a str,
     interpreter: Arc<Interpreter>,
     binding: Option<Arc<Binding>>,
+    /// The UIDs of templates of this key that are known to be gone.
+    deleted: Vec<String>,
     confirmed: Confirmed,
 }
 
@@ -71,9 +73,12 @@ impl Fleet<'_> {
         };
         let Some(depth) = self.agenda.begin(key, most) else { return Ok(Next::Rest) };
         let binding = self.caches.bindings.get(key);
+        let (deleted, mut seen_to) = (self.templates.deletions(key), 0);
         let outcome = match templates {
             Some(templates) if self.settings.follows_policies || binding.is_none() => {
+                seen_to = if depth == Depth::Status { 0 } else { deleted.len() };
                 let mut pass = Pass {
+                    deleted,
                     fleet: self,
                     key,
                     interpreter,
@@ -85,6 +90,9 @@ impl Fleet<'_> {
             _ => Ok(()),
         };
         self.agenda.end(key);
+        if outcome.is_ok() {
+            self.templates.forget_deletions(key, seen_to);
+        }
         outcome.map(|()| Next::Rest).or_else(|error| {
             // The binding may have been written, and its Works not.
             self.agenda.deepen(key, if depth == Depth::Status { depth } else { Depth::Works });
@@ -109,6 +117,13 @@ impl Pass<'_> {
             let Some(own) = own else { return Ok(()) };
             return self.report(own, None).await;
         }
+        // To uninstall the kind is not to ask for the members to be emptied.
+        if self.caches.bindings.is_uninstalled() {
+            let Some(binding) = self.binding.as_ref().filter(|it| it.is_deleted) else {
+                return Ok(());
+            };
+            return self.remove_binding(binding).await;
+        }
         if self.retire(&templates).await? {
             return Ok(());
         }
@@ -129,6 +144,14 @@ impl Pass<'_> {
         let failure = bound.as_ref().err().filter(|error| !is_stale(error));
         if let Some(error) = failure {
             self.warn(&standing.template, "ApplyPolicyFailed", &format!("{error:#}"));
+            let text = format!("For {}: {error:#}", self.key);
+            for requirer in &standing.requirers {
+                self.context.events.warn_about(
+                    requirer.subject(),
+                    "SyncScheduleResultToDependenciesFailed",
+                    &text,
+                );
+            }
         }
         if standing.policy.is_some() {
             let result =
@@ -139,7 +162,7 @@ impl Pass<'_> {
         let bound = bound?;
 
         let mut delivered = Ok(());
-        if (depth == Depth::Works || bound.is_written)
+        if (depth == Depth::Works || bound.is_written || self.has_spare_work())
             && (self.binding.is_some() || standing.goes_everywhere)
         {
             let since = Instant::now();

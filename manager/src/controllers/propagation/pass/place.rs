@@ -35,6 +35,16 @@ impl Pass<'_> {
         sites: &[Arc<Site>],
         is_frozen: bool,
     ) -> Option<Placed> {
+        // A binding that is made anew finds its members and their shares in the Works that outlived the last.
+        if binding.uid.is_empty() && binding.spec.placement.is_some() {
+            let works = self.caches.works.group(self.key);
+            let uid = binding.spec.resource.uid.clone();
+            let is_its = |work: &&Arc<Work>| work.template.as_ref().is_some_and(|it| it.uid == uid);
+            let kept = works.iter().filter(is_its).filter(|work| work.is_bound && !work.is_deleted);
+            binding.spec.clusters = kept
+                .map(|work| Target { name: work.member().into(), replicas: work.share })
+                .collect();
+        }
         let members = Vec::from_iter(sites.iter().map(|site| &site.member));
         let spec = &binding.spec;
         let scheduler = Some(spec.scheduler_name.as_str()).filter(|name| !name.is_empty());
@@ -46,16 +56,6 @@ impl Pass<'_> {
             };
             binding.spec.clusters.retain(stays);
             return None;
-        }
-        // A binding that is made anew finds its members and their shares in the Works that outlived the last.
-        if binding.uid.is_empty() {
-            let works = self.caches.works.group(self.key);
-            let uid = binding.spec.resource.uid.clone();
-            let is_its = |work: &&Arc<Work>| work.template.as_ref().is_some_and(|it| it.uid == uid);
-            let kept = works.iter().filter(is_its).filter(|work| work.is_bound && !work.is_deleted);
-            binding.spec.clusters = kept
-                .map(|work| Target { name: work.member().into(), replicas: work.share })
-                .collect();
         }
         let (applied, mut status) = (binding.applied_placement(), binding.status.clone());
         if let Some(affinity) = binding.annotations.get(AFFINITY) {

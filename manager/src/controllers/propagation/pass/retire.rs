@@ -40,7 +40,6 @@ impl Pass<'_> {
                     self.confirm_own_binding().await?;
                     let own = works.iter().filter(|it| it.template.as_deref() == Some(template));
                     self.remove_works(&Vec::from_iter(own.cloned()), false).await?;
-                    self.templates.forget_deletion(&template.uid);
                 }
                 is_open |= !is_gone;
             }
@@ -64,13 +63,12 @@ impl Pass<'_> {
         self.confirm_own_binding().await?;
         self.remove_works(&works, self.is_preserved(&binding).await?).await?;
         self.remove_binding(&binding).await?;
-        self.templates.forget_deletion(&resource.uid);
         Ok(true)
     }
 
     /// Only a watch or a read can say so. A kind that is not served may be at another version.
     async fn is_gone(&self, template: &Reference) -> Result<bool> {
-        if self.templates.was_deleted(&template.uid) {
+        if self.deleted.contains(&template.uid) {
             return Ok(true);
         }
         let resource = match self.templates.sight(&template.api_version, &template.kind) {
@@ -117,14 +115,19 @@ impl Pass<'_> {
     /// Somebody has deleted the binding of a template that is still there. If that is still wanted,
     /// the next pass makes another, which takes over the Works.
     pub(super) async fn let_go(&mut self, binding: &Binding, standing: &Standing) -> Result<()> {
+        let awaits_requirer =
+            binding.spec.required_by.iter().any(|it| self.is_returning(it, standing));
+        ensure!(!awaits_requirer || standing.template.is_deleted, Stale);
         self.confirm_own_binding().await?;
         self.confirm_template(&standing.template).await?;
         self.confirm_policies(standing).await?;
+        for requirer in &standing.former {
+            self.confirm_binding(&requirer.named.key(), Some(requirer)).await?;
+        }
+        let is_wanted = standing.is_wanted() && !standing.template.is_deleted;
         let mut works = self.caches.works.group(self.key);
         // An empty one does not say whose it is, so nothing would remove it later.
-        works.retain(|work| {
-            work.is_bound && !work.is_deleted && (work.is_empty || !standing.is_wanted())
-        });
+        works.retain(|work| work.is_bound && !work.is_deleted && (work.is_empty || !is_wanted));
         self.remove_works(&works, self.is_preserved(binding).await?).await?;
         self.remove_binding(binding).await
     }

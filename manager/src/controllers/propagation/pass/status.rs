@@ -217,7 +217,21 @@ fn within_room(mut items: Vec<StatusItem>) -> Value {
         let share = ROOM / items.len();
         items.iter_mut().filter(|item| size(item) > share).for_each(|item| item.status = None);
     }
-    json!(items)
+    let mut all = json!(items);
+    without_nulls(&mut all);
+    all
+}
+
+/// As a merge patch stores it.
+fn without_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(without_nulls),
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(without_nulls);
+        }
+        _ => {}
+    }
 }
 
 /// True if that changes it.

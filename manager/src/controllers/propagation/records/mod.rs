@@ -6,9 +6,14 @@ mod work;
 
 use std::sync::Arc;
 
-use bothy_api::cluster::Cluster;
-use bothy_policy::{Member, names::scoped};
+use bothy_api::cluster::{Cluster, NOT_READY, UNREACHABLE};
+use bothy_policy::{
+    Member,
+    names::scoped,
+    prune::{forget_managers, remove},
+};
 use bothy_rest::escape;
+use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -26,16 +31,41 @@ pub use work::{MANAGED_BY, SHARE, Work};
 pub struct Site {
     pub member: Member,
     pub generation: i64,
+    created_at: i64,
 }
 
 impl TryFrom<Value> for Site {
     type Error = serde_json::Error;
 
+    /// A member writes its own Cluster. What cannot be read of it must not make it seem gone.
     fn try_from(mut object: Value) -> Result<Self, Self::Error> {
-        bothy_policy::prune::forget_managers(&mut object);
-        let cluster: Cluster = serde_json::from_value(object)?;
-        Ok(Self { generation: cluster.metadata.generation.unwrap_or(0), member: cluster.into() })
+        forget_managers(&mut object);
+        remove(&mut object, "/status", &["conditions", "nodeSummary"]);
+        let cluster = Cluster::deserialize(&object).or_else(|_| {
+            remove(&mut object, "/status", &["resourceSummary"]);
+            remove(&mut object, "/spec", &["resourceModels"]);
+            let taints = object.pointer_mut("/spec/taints").and_then(Value::as_array_mut);
+            taints.into_iter().flatten().for_each(|taint| remove(taint, "", &["timeAdded"]));
+            Cluster::deserialize(&object)
+        })?;
+        let generation = cluster.metadata.generation.unwrap_or(0);
+        Ok(Self { generation, created_at: created_at(&object["metadata"]), member: cluster.into() })
     }
+}
+
+impl Site {
+    /// Whether it means that a Work is unwanted if no binding names this member. A Cluster that is
+    /// removed takes its Works along, and one that was lost and made anew has yet to be chosen again.
+    pub fn can_disown(&self, work: &Work) -> bool {
+        let Member { is_leaving, apis, taints, .. } = &self.member;
+        let is_unwell = taints.iter().any(|it| [NOT_READY, UNREACHABLE].contains(&it.key.as_str()));
+        !is_leaving && (self.created_at <= work.created_at || !is_unwell && !apis.trim().is_empty())
+    }
+}
+
+fn created_at(metadata: &Value) -> i64 {
+    let time = bothy_interpreter::text(&metadata["creationTimestamp"]).parse::<Timestamp>();
+    time.map_or(0, Timestamp::as_second)
 }
 
 impl Cached for Site {
@@ -77,6 +107,11 @@ impl<T: TwoScopes> Both<T> {
 
     pub fn needed(&self) -> [&dyn Needed; 2] {
         [&self.0, &self.1]
+    }
+
+    /// Whether the CRD of either is being deleted.
+    pub fn is_uninstalled(&self) -> bool {
+        self.0.served().is_deleted || self.1.served().is_deleted
     }
 
     pub fn get(&self, key: &str) -> Option<Arc<T>> {

@@ -71,8 +71,8 @@ impl Propagation {
 #[serde(from = "Unread")]
 pub struct Override {
     pub policy: OverridePolicy,
-    uid: String,
-    generation: i64,
+    pub uid: String,
+    pub generation: i64,
 }
 
 /// To skip a policy that is nested too deeply would send objects out without its changes.

@@ -53,6 +53,7 @@ pub struct Work {
     pub digest: u64,
     /// The labels, annotations and finalizers of others, which an update must keep.
     foreign: Option<Box<Value>>,
+    pub created_at: i64,
     pub share: i32,
     pub is_empty: bool,
     pub is_deleted: bool,
@@ -117,6 +118,7 @@ impl From<Value> for Work {
             template: template.map(Box::new),
             digest: 0,
             foreign: foreign(metadata).map(Box::new),
+            created_at: super::created_at(metadata),
             share: text(&metadata["annotations"][SHARE]).parse().unwrap_or(0).max(0),
             is_empty: manifest.is_null(),
             is_deleted: metadata["deletionTimestamp"].is_string(),

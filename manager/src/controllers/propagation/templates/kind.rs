@@ -13,6 +13,9 @@ use tracing::debug;
 use super::{Sight, Store};
 use crate::{cache::Cursor, reconcile::LAST_WATCH_RETRY};
 
+/// Between any two looks for kinds that are missing or refused.
+const RETRY_SPACING: Duration = Duration::from_millis(200);
+
 /// Where a kind is served.
 pub struct Resource {
     pub api_version: String,
@@ -84,7 +87,13 @@ async fn list_and_watch(
     kind: &str,
 ) -> Result<std::convert::Infallible> {
     let api = &store.context.api;
+    let is_new = matches!(store.sight(api_version, kind), Some(Sight::Pending | Sight::Listed(_)));
+    let turn = store.turns[usize::from(!is_new)].lock().await;
+    if !is_new {
+        sleep(RETRY_SPACING).await;
+    }
     let resource = Arc::new(Resource::find(api, api_version, kind).await?);
+    drop(turn);
     let path = format!("{}/{}?", root(api_version), resource.plural);
     let mut listed = HashSet::new();
     let each = |object: &RawValue| {

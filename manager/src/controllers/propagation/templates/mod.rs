@@ -50,6 +50,9 @@ pub struct Store {
     caches: Caches,
     agenda: Arc<Agenda>,
     state: Mutex<State>,
+    /// Turns at discovery, for new kinds and for those that were not found. Policies may name
+    /// thousands, and everything else shares the rate limit with them.
+    turns: [tokio::sync::Mutex<()>; 2],
 }
 
 #[derive(Default)]
@@ -60,13 +63,19 @@ struct State {
     sights: HashMap<Type, Sight>,
     /// Keys whose pass waits for a listing.
     waiting: HashSet<String>,
-    /// The UIDs of propagated templates whose deletion a watch has told of.
-    deleted: HashSet<String>,
+    /// By key, the UIDs of propagated templates whose deletion a watch has told of.
+    deleted: HashMap<String, Vec<String>>,
 }
 
 impl Templates {
     pub fn new(context: Context, caches: Caches, agenda: Arc<Agenda>, count: Gauge) -> Self {
-        let store = Arc::new(Store { context, caches, agenda, state: Mutex::default() });
+        let store = Arc::new(Store {
+            context,
+            caches,
+            agenda,
+            state: Mutex::default(),
+            turns: Default::default(),
+        });
         Self { store, watches: Mutex::default(), count }
     }
 
@@ -145,12 +154,16 @@ impl Store {
         lock(&self.state).waiting.insert(key.into());
     }
 
-    pub fn was_deleted(&self, uid: &str) -> bool {
-        lock(&self.state).deleted.contains(uid)
+    pub fn deletions(&self, key: &str) -> Vec<String> {
+        lock(&self.state).deleted.get(key).cloned().unwrap_or_default()
     }
 
-    pub fn forget_deletion(&self, uid: &str) {
-        lock(&self.state).deleted.remove(uid);
+    /// Forgets the first `count` of them, which a pass has seen to.
+    pub fn forget_deletions(&self, key: &str, count: usize) {
+        let mut state = lock(&self.state);
+        if let Some(uids) = state.deleted.remove(key).filter(|uids| uids.len() > count) {
+            state.deleted.insert(key.into(), uids[count..].into());
+        }
     }
 
     /// Keeps the whole of a template that was fetched, unless it has changed since.
@@ -190,7 +203,7 @@ impl Store {
             }
         }
         if self.caches.is_propagated(&key) {
-            state.deleted.insert(gone.uid);
+            state.deleted.entry(key.clone()).or_default().push(gone.uid);
         }
         self.agenda.push(&key, Depth::Works);
     }
