@@ -154,7 +154,7 @@ spec:
                 - message: every grade needs the same resources, in the same order
                   rule: self.all(m, m.ranges.map(r, r.name) in [self[0].ranges.map(r, r.name)])
                 - message: "the ranges must be contiguous: write each min just as the max of the grade below"
-                  rule: "self.all(low, self.all(high, high.grade <= low.grade || self.exists(m, low.grade < m.grade && m.grade < high.grade) || low.ranges.map(r, type(r.max) in [int] ? string(int(r.max)) : r.max) in [high.ranges.map(r, type(r.min) in [int] ? string(int(r.min)) : r.min)]))"
+                  rule: "self.all(low, self.all(high, high.grade <= low.grade || self.exists(m, low.grade < m.grade && m.grade < high.grade) || low.ranges.all(r, r.max in ['9223372036854775807']) || low.ranges.map(r, type(r.max) in [int] ? string(int(r.max)) : r.max) in [high.ranges.map(r, type(r.min) in [int] ? string(int(r.min)) : r.min)]))"
               secretRef:
                 description: A Secret with the keys token and caBundle, for the member's API server.
                 nullable: true

@@ -74,6 +74,8 @@ fn models() -> Value {
     };
     let apart =
         "high.grade <= low.grade || self.exists(m, low.grade < m.grade && m.grade < high.grade)";
+    // Only minimums decide a node's grade, so a grade may be written without an end.
+    let endless = format!("low.ranges.all(r, r.max in ['{}'])", i64::MAX);
     let (ends, starts) = (amounts("low", "max"), amounts("high", "min"));
     json!({
         "maxItems": 32,
@@ -88,7 +90,7 @@ fn models() -> Value {
                 "message": "every grade needs the same resources, in the same order",
             },
             {
-                "rule": format!("self.all(low, self.all(high, {apart} || {ends} in [{starts}]))"),
+                "rule": format!("self.all(low, self.all(high, {apart} || {endless} || {ends} in [{starts}]))"),
                 "message": "the ranges must be contiguous: write each min just as the max of the grade below",
             },
         ],
