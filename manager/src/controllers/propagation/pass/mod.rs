@@ -8,6 +8,7 @@ mod bind;
 mod claim;
 mod confirm;
 mod deliver;
+mod delivery;
 mod place;
 mod retire;
 mod status;

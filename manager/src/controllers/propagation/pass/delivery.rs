@@ -1,0 +1,200 @@
+//! Brings one member's Work up to date, or says on it why that cannot be done.
+
+use std::{cell::Cell, sync::Arc};
+
+use anyhow::{Result, anyhow, bail};
+use bothy_api::names::execution_namespace;
+use bothy_policy::{
+    Member,
+    names::key,
+    work::{self, RENDERED, Renderer},
+};
+use bothy_rest::{Verb, Written};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use super::{
+    super::{
+        records::{MANAGED_BY, Override, SHARE, Site, Work},
+        templates::Template,
+    },
+    Pass, Stale, is_stale,
+    status::put_condition,
+};
+use crate::events::Subject;
+
+/// What the Works of one pass share. Each is rendered when its turn comes, so that few are in memory.
+pub(super) struct Delivery<'a> {
+    pub pass: &'a Pass<'a>,
+    pub template: &'a Template,
+    pub name: String,
+    pub overrides: &'a [Arc<Override>],
+    pub sites: &'a [Arc<Site>],
+    /// The members whose Clusters go into their Works.
+    pub overridden: Vec<&'a str>,
+    /// Whether all of that, and the binding, are as this pass has seen them, once a write needs to know.
+    pub is_confirmed: OnceCell<bool>,
+    /// The highest version that was written, or 0.
+    pub latest: Cell<u64>,
+}
+
+impl Delivery<'_> {
+    /// Sees to the Work of one member.
+    pub async fn keep(
+        &self,
+        member: &Member,
+        renderer: &Renderer<'_>,
+        is_frozen: bool,
+    ) -> Result<()> {
+        let (pass, namespace) = (self.pass, execution_namespace(&member.name));
+        let old = pass.caches.works.get(&key(&namespace, &self.name));
+        match &old {
+            Some(old) if old.binding.as_deref() != Some(pass.key) => {
+                bail!("the Work {} is there already, and is not for this object", self.name)
+            }
+            // Its end brings another pass.
+            Some(old) if old.is_deleted || is_frozen => return Ok(()),
+            _ => {}
+        }
+        let id = old.as_ref().map(|old| old.id.to_string()).filter(|id| !id.is_empty());
+        let id = id.unwrap_or_else(|| renderer.new_id(&member.name));
+        let mut rendered = match renderer.render(member, &id).await {
+            Ok(rendered) => rendered,
+            Err(error) => {
+                return self
+                    .block(member, old.as_deref(), renderer.empty(&member.name, &id), error)
+                    .await;
+            }
+        };
+        let mut targets = pass.binding.iter().flat_map(|binding| &binding.spec.clusters);
+        if let Some(target) = targets.find(|it| it.name == member.name && it.replicas > 0) {
+            rendered.work["metadata"]["annotations"][SHARE] = target.replicas.to_string().into();
+        }
+        if self.write(old.as_deref(), rendered.work).await? {
+            for applied in &rendered.applied {
+                let text = format!(
+                    "The override policy {} applies",
+                    key(&applied.policy.namespace, &applied.policy.name)
+                );
+                pass.inform(self.template, "ApplyOverridePolicySucceed", &text);
+            }
+        }
+        match old {
+            Some(old) if old.blocked.is_some() => {
+                self.set_blocked(&namespace, None).await.map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// True if there was anything to write.
+    async fn write(&self, old: Option<&Work>, mut work: Value) -> Result<bool> {
+        work["metadata"]["labels"][MANAGED_BY] = crate::NAME.into();
+        let (verb, path) = match old {
+            Some(old) if old.digest == Work::digest_of(&mut work) => return Ok(false),
+            Some(old) => {
+                old.pass_on(&mut work);
+                (Verb::Replace, self.pass.work_path(&old.namespace, &old.name))
+            }
+            None => {
+                let namespace = bothy_interpreter::text(&work["metadata"]["namespace"]);
+                (Verb::Create, self.pass.caches.works.served().within(namespace))
+            }
+        };
+        self.confirm().await?;
+        self.note(Some(self.pass.write_work(verb, &path, &work).await?));
+        Ok(true)
+    }
+
+    /// Leaves the member with what it has, and says why on its Work, which is made empty if need be.
+    async fn block(
+        &self,
+        member: &Member,
+        old: Option<&Work>,
+        mut empty: Value,
+        error: work::Error,
+    ) -> Result<()> {
+        let (pass, namespace, message) =
+            (self.pass, execution_namespace(&member.name), error.to_string());
+        let is_override = !matches!(error, work::Error::Interpreter(_));
+        let reason = if is_override { "ApplyOverridePolicyFailed" } else { "ReviseReplicaFailed" };
+        if old.is_none() {
+            empty["spec"]["suspendDispatching"] = true.into();
+            self.write(None, empty).await?;
+        }
+        if old.and_then(|old| old.blocked.as_deref()) != Some(&message) {
+            let uid = self.set_blocked(&namespace, Some((reason, &message))).await?;
+            let (api_version, namespace) = ("work.karmada.io/v1alpha1", Some(namespace.as_str()));
+            let work = Subject {
+                api_version,
+                kind: "Work",
+                namespace,
+                name: &self.name,
+                uid: &uid,
+                generation: None,
+            };
+            pass.context.events.warn_about(work, reason, &message);
+            // Without the member's name, so that a hundred of them make one Event.
+            pass.warn(self.template, reason, &message);
+            if let work::Error::Override(error) = &error
+                && let Some(policy) =
+                    pass.caches.overrides.get(&key(&error.policy.0, &error.policy.1))
+            {
+                pass.context.events.warn_about(
+                    policy.subject(),
+                    reason,
+                    &format!("For {}: {message}", pass.key),
+                );
+            }
+        }
+        // A webhook may come back by itself. A patch stays wrong until something changes.
+        if is_override { Ok(()) } else { Err(anyhow!(message)) }
+    }
+
+    /// Sets or removes the condition `Rendered`, and returns the Work's UID.
+    async fn set_blocked(&self, namespace: &str, why: Option<(&str, &str)>) -> Result<String> {
+        self.confirm().await?;
+        let path = self.pass.work_path(namespace, &self.name);
+        let work: Value = self.pass.context.api.get(&path).await?;
+        let mut conditions = Option::<Vec<Condition>>::deserialize(&work["status"]["conditions"])?
+            .unwrap_or_default();
+        match why {
+            Some((reason, message)) => {
+                put_condition(&mut conditions, RENDERED, false, reason, message);
+            }
+            None => conditions.retain(|condition| condition.type_ != RENDERED),
+        }
+        let patch = json!({"metadata": {"resourceVersion": work["metadata"]["resourceVersion"]}, "status": {"conditions": conditions}});
+        let written = self.pass.write_work(Verb::Merge, &format!("{path}/status"), &patch).await?;
+        let uid = written.uid.clone();
+        self.note(Some(written));
+        Ok(uid)
+    }
+
+    pub async fn confirm(&self) -> Result<()> {
+        let (pass, known) = (self.pass, &self.pass.confirmed);
+        let check = async || {
+            let both = async {
+                if !known.template {
+                    pass.reread(self.template).await?;
+                }
+                if !known.binding {
+                    pass.confirm_binding(pass.key, pass.binding.as_deref()).await?;
+                }
+                pass.confirm_overrides(&self.template.subject.namespace, self.overrides).await?;
+                pass.confirm_members(&self.overridden, self.sites).await?;
+                anyhow::Ok(true)
+            };
+            both.await.or_else(|error| if is_stale(&error) { Ok(false) } else { Err(error) })
+        };
+        anyhow::ensure!(*self.is_confirmed.get_or_try_init(check).await?, Stale);
+        Ok(())
+    }
+
+    pub fn note(&self, written: Option<Written>) {
+        let version = written.and_then(|it| it.version.parse().ok()).unwrap_or(1);
+        self.latest.set(self.latest.get().max(version));
+    }
+}
