@@ -4,8 +4,9 @@ use bothy_api::{
     binding::{BindingSpec, Target},
     names::{EXECUTION_FINALIZER, annotation, execution_namespace, label},
     policy::ConflictResolution,
+    work::APPLIED,
 };
-use bothy_interpreter::{Interpreter, set_field, text};
+use bothy_interpreter::{Interpreter, items, set_field, text};
 use serde_json::{Value, json};
 
 use crate::{
@@ -243,4 +244,17 @@ fn record(rules: &[&Applied]) -> Option<String> {
     };
     let whole = (!rules.is_empty()).then(|| text(true))?;
     Some(if whole.len() <= LONGEST_RECORD { whole } else { text(false) })
+}
+
+/// Whether what a member says of a Work is about an earlier form of it. karmada-agent does not name
+/// the generation that it answers, but for workloads it does name the template's.
+pub fn is_behind(work: &Value) -> bool {
+    let applied = items(&work["status"]["conditions"]).iter().find(|it| it["type"] == APPLIED);
+    if let Some(answered) = applied.and_then(|it| it["observedGeneration"].as_i64()) {
+        return Some(answered) < work["metadata"]["generation"].as_i64();
+    }
+    let sent = &work["spec"]["workload"]["manifests"][0]["metadata"]["annotations"][GENERATION];
+    let seen =
+        work["status"]["manifestStatuses"][0]["status"]["resourceTemplateGeneration"].as_i64();
+    seen.is_some() && seen < text(sent).parse().ok()
 }

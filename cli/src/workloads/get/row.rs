@@ -105,9 +105,8 @@ fn verdict(work: &Value) -> (Option<bool>, Vec<String>) {
     let mut notes = Vec::new();
     let answer = items(&work["status"]["conditions"]).iter().find(|it| it["type"] == APPLIED);
     let generation = work["metadata"]["generation"].as_i64().unwrap_or(0);
-    // karmada-agent does not say which generation it answers.
     let answered = answer.and_then(|it| it["observedGeneration"].as_i64());
-    let behind = answered.filter(|answered| (1..generation).contains(answered));
+    let is_behind = bothy_policy::work::is_behind(work);
     let is_suspended = work["spec"]["suspendDispatching"] == true;
     if is_leaving(work) {
         notes.push("being deleted".into());
@@ -122,8 +121,12 @@ fn verdict(work: &Value) -> (Option<bool>, Vec<String>) {
     if is_suspended {
         notes.push("suspended".into());
     }
-    if let Some(answered) = behind {
-        notes.push(format!("behind: it reported on generation {answered} of {generation}"));
+    if is_behind {
+        notes.push(
+            answered.map_or("behind: it reported on an earlier template".into(), |answered| {
+                format!("behind: it reported on generation {answered} of {generation}")
+            }),
+        );
     }
     let applied = match condition(work, APPLIED) {
         ("True", _) => Some(true),
@@ -139,7 +142,7 @@ fn verdict(work: &Value) -> (Option<bool>, Vec<String>) {
     if let ("False", why) = condition(work, INTERPRETED) {
         notes.push(format!("not interpreted: {why}"));
     }
-    (applied.filter(|_| behind.is_none()), notes)
+    (applied.filter(|_| !is_behind), notes)
 }
 
 #[cfg(test)]

@@ -19,6 +19,9 @@ pub fn onto(object: &Value, reports: Option<&[StatusItem]>) -> Value {
     let members = Members(members.collect());
     let old = &object["status"];
     let mut status = old.as_object().cloned().unwrap_or_default();
+    if group_kind(object) == ("batch", "Job") && (holds(old, "Complete") || holds(old, "Failed")) {
+        return object.clone();
+    }
     let counters = Counters::of(object);
     if let Some(counters) = &counters {
         counters
@@ -31,8 +34,11 @@ pub fn onto(object: &Value, reports: Option<&[StatusItem]>) -> Value {
                 put_count(&mut status, "observedGeneration", generation);
             }
         }
-        ("batch", "Job") if !holds(old, "Complete") && !holds(old, "Failed") => {
-            job(&mut status, &members);
+        ("batch", "Job") => {
+            // A member that has not taken its present share has completed an earlier one.
+            let are_applied =
+                reports.unwrap_or_default().iter().all(|it| it.applied_message.is_empty());
+            job(&mut status, old, &members, are_applied);
         }
         ("batch", "CronJob") => {
             put_list(&mut status, "active", members.all("active").flat_map(items).cloned());
@@ -108,35 +114,44 @@ fn has_observed(report: &StatusItem, generation: i64) -> bool {
         && count(&status["resourceTemplateGeneration"]) >= generation
 }
 
-fn job(status: &mut Status, members: &Members) {
-    let now = Time(Timestamp::now());
-    let condition = |kind: &str, reason: &str, message: &str| {
+/// The API server is strict about a Job's status: what is counted or begun stays so, and a finished
+/// one has been announced, has its times, and has no active pod.
+fn job(status: &mut Status, old: &Value, members: &Members, are_applied: bool) {
+    let now = json!(Time(Timestamp::now()));
+    for name in ["succeeded", "failed"] {
+        put_count(status, name, count(&old[name]).max(status.get(name).map_or(0, count)));
+    }
+    let failed = members.0.iter().filter(|(_, status)| holds(status, "Failed"));
+    let failed: Vec<_> = failed.map(|(member, _)| *member).collect();
+    let is_complete = are_applied && members.unanimous(|status| holds(status, "Complete"));
+    let (steps, message) = match failed.is_empty() {
+        false => (
+            &[("Failed", "JobFailed"), ("FailureTarget", "JobFailed")][..],
+            format!("The Job failed in {}", failed.join(", ")),
+        ),
+        true if is_complete => (
+            &[("Complete", "Completed"), ("SuccessCriteriaMet", "CompletionsReached")][..],
+            "The Job succeeded in every member".into(),
+        ),
+        true => (&[][..], String::new()),
+    };
+    let condition = |(kind, reason): &(&str, &str)| {
         json!({"type": kind, "status": "True", "reason": reason, "message": message,
             "lastProbeTime": now, "lastTransitionTime": now})
     };
-    let failed = members.0.iter().filter(|(_, status)| holds(status, "Failed"));
-    let failed: Vec<_> = failed.map(|(member, _)| *member).collect();
-    let mut conditions = Vec::new();
-    if !failed.is_empty() {
-        let message = format!("The Job failed in {}", failed.join(", "));
-        conditions.push(condition("Failed", "JobFailed", &message));
-    } else if members.unanimous(|status| holds(status, "Complete")) {
-        let message = "The Job succeeded in every member";
-        conditions.push(condition("Complete", "Completed", message));
-        if members.unanimous(|status| holds(status, "SuccessCriteriaMet")) {
-            conditions.push(condition("SuccessCriteriaMet", "CompletionsReached", message));
-        }
+    put_list(status, "conditions", steps.iter().map(condition));
+    let is_finished = !steps.is_empty();
+    if is_finished {
+        status.remove("active");
     }
-    put_list(status, "conditions", conditions);
-    let times = |name: &'static str| {
-        let known = members.unanimous(|status| status[name].is_string());
-        members.all(name).filter(move |_| known).cloned()
-    };
-    // The API server refuses a change to the start time.
-    if !status.get("startTime").is_some_and(Value::is_string) {
-        put(status, "startTime", times("startTime").min_by_key(instant));
+    let have_started = members.unanimous(|status| status["startTime"].is_string());
+    if !old["startTime"].is_string() && (have_started || is_finished) {
+        let first = members.all("startTime").min_by_key(|time| instant(time));
+        put(status, "startTime", Some(first.unwrap_or(&now).clone()));
     }
-    put(status, "completionTime", times("completionTime").max_by_key(instant));
+    let ends = members.all("completionTime").chain(status.get("startTime"));
+    let end = ends.max_by_key(|time| instant(time)).filter(|_| is_complete).cloned();
+    put(status, "completionTime", end);
 }
 
 fn addresses(status: &mut Status, members: &Members) {

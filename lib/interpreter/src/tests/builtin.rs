@@ -178,10 +178,14 @@ async fn the_statuses_of_members_are_summed_up() {
         batch/v1 Job
         {}, [{succeeded: 1, startTime: 2020-01-02T00:00:00Z, completionTime: 2020-01-03T00:00:00Z, conditions: [{type: Complete, status: 'True'}]},
              {succeeded: 2, startTime: 2020-01-01T00:00:00Z, completionTime: 2020-01-02T00:00:00Z, conditions: [{type: Complete, status: 'True'}]}],
-        {succeeded: 3, startTime: 2020-01-01T00:00:00Z, completionTime: 2020-01-03T00:00:00Z, conditions: [Complete]}
+        {succeeded: 3, startTime: 2020-01-01T00:00:00Z, completionTime: 2020-01-03T00:00:00Z, conditions: [Complete, SuccessCriteriaMet]}
 
         batch/v1 Job
-        {}, [{failed: 1, startTime: 2020-01-01T00:00:00Z, conditions: [{type: Failed, status: 'True'}]}, null], {failed: 1, conditions: [Failed]}
+        {}, [{failed: 1, startTime: 2020-01-01T00:00:00Z, conditions: [{type: Failed, status: 'True'}]}, {active: 1}, null],
+        {failed: 1, startTime: 2020-01-01T00:00:00Z, conditions: [Failed, FailureTarget]}
+
+        batch/v1 Job
+        {status: {succeeded: 2, failed: 1}}, [{active: 1, succeeded: 1}], {active: 1, succeeded: 2, failed: 1}
 
         batch/v1 Job
         {status: {conditions: [{type: Failed, status: 'True'}]}}, [{active: 1}], {conditions: [Failed]}

@@ -6,7 +6,7 @@ use bothy_policy::{
     names::{self, Named},
     overrides::OverridePolicy,
     prune::{forget_managers, prune},
-    work::{Bound, Renderer},
+    work::{Bound, Renderer, is_behind},
 };
 use proptest::{
     prelude::*,
@@ -190,4 +190,24 @@ async fn rules_too_long_for_an_annotation_are_only_named() {
     let work = overridden("demo", "/spec/text", "x".repeat(300_000).into()).await.unwrap();
     let record = &work["metadata"]["annotations"]["policy.karmada.io/applied-overrides"];
     assert_eq!(record, r#"[{"overriders":{},"policyName":"p"}]"#);
+}
+
+#[test]
+fn a_report_is_behind_by_the_works_generation_or_else_by_the_templates() {
+    for (answered, seen, wanted) in [
+        (json!(3), json!(1), false),
+        (json!(2), json!(5), true),
+        (json!(null), json!(4), true),
+        (json!(null), json!(5), false),
+        (json!(null), json!(null), false),
+    ] {
+        let manifest =
+            json!({"metadata": {"annotations": {"resourcetemplate.karmada.io/generation": "5"}}});
+        let status = json!({
+            "conditions": [{"type": "Applied", "observedGeneration": answered}],
+            "manifestStatuses": [{"status": {"resourceTemplateGeneration": seen}}],
+        });
+        let work = json!({"metadata": {"generation": 3}, "spec": {"workload": {"manifests": [manifest]}}, "status": status});
+        assert_eq!(is_behind(&work), wanted, "{work}");
+    }
 }

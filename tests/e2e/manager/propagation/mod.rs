@@ -10,5 +10,6 @@ mod overrides;
 mod policies;
 mod scheduling;
 mod schemas;
+mod status;
 mod support;
 mod works;

@@ -118,7 +118,8 @@ impl<'a> Fleet<'a> {
     /// Where an object of this test's namespace is, or one of a kind that has none.
     pub fn path(&self, api_version: &str, kind: &str, name: &str) -> String {
         let root = if api_version == "v1" { "/api" } else { "/apis" };
-        let plural = kind.to_lowercase().replace("policy", "policie") + "s";
+        let plural =
+            kind.to_lowercase().replace("policy", "policie").replace("ingress", "ingresse") + "s";
         match kind.starts_with("Cluster")
             || ["Namespace", "CustomResourceDefinition"].contains(&kind)
             || kind.starts_with("ResourceInterpreter")

@@ -187,29 +187,6 @@ async fn odd_names_get_karmadas_and_a_collision_overwrites_nothing() {
 }
 
 #[tokio::test]
-async fn a_job_shares_its_completions_and_finishes_at_the_centre() {
-    let fleet = Fleet::new(&["a", "b"]).await;
-    let pod = json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "main", "image": "sum:1"}]}});
-    let spec =
-        json!({"parallelism": 2, "completions": 6, "ttlSecondsAfterFinished": 9, "template": pod});
-    let job = fleet.apply(json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "sum"}, "spec": spec})).await;
-    fleet.send("jobs", ("batch/v1", "Job"), &[], divided()).await;
-    let holds = |type_| json!({"type": type_, "status": "True"});
-    for work in fleet.delivered("sum-job", &["a", "b"]).await {
-        let sent = &manifest(&work)["spec"];
-        assert_eq!((&sent["parallelism"], &sent["completions"]), (&json!(1), &json!(3)));
-        assert!(
-            !manifest(&work).to_string().contains("controller-uid")
-                && sent["ttlSecondsAfterFinished"].is_null()
-        );
-        let conditions = [holds("SuccessCriteriaMet"), holds("Complete")];
-        fleet.report(&work, json!({"succeeded": 3, "conditions": conditions, "startTime": "2026-01-01T00:00:00Z", "completionTime": "2026-01-01T00:01:00Z"})).await;
-    }
-    let done = fleet.has(&job, "/status/succeeded", json!(6)).await;
-    assert_eq!(done["status"]["conditions"][0]["type"], "Complete");
-}
-
-#[tokio::test]
 async fn a_binding_that_is_made_anew_keeps_the_shares_of_members_that_are_now_full() {
     let fleet = Fleet::new(&["a", "b"]).await;
     fleet.apply(deployment("web", 4)).await;

@@ -1,8 +1,11 @@
 //! Puts the members' reports on the binding, and their sum on the template.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use bothy_api::{binding::FULLY_APPLIED, work::Health, workload::StatusItem};
 use bothy_daemon::lock;
 use bothy_policy::binding::destinations;
@@ -15,7 +18,7 @@ use serde_json::{Value, json};
 
 use super::{
     super::{records::Binding, templates::Template},
-    Pass, difference, is_stale,
+    Pass, Stale, difference, is_stale,
     place::Placed,
 };
 use crate::events::fingerprint;
@@ -25,6 +28,12 @@ const STATUS_AGGREGATED: &str = "StatusAggregated";
 /// An object may have 1.5 MiB, and the spec needs some.
 const ROOM: usize = 1 << 20;
 
+/// A sum that is undone is written again after this, doubling, and so many times.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const MOST_UNDONE: u32 = 4;
+/// After this, a sum that is undone counts as the first.
+const FORGIVEN: Duration = Duration::from_mins(5);
+
 /// The last sum that was written to a template.
 #[derive(Clone, Copy)]
 pub struct Sum {
@@ -32,6 +41,9 @@ pub struct Sum {
     inputs: u64,
     /// A digest of the status that the write left.
     left: u64,
+    at: Instant,
+    /// How often in a row the same sum has been undone.
+    undone: u32,
 }
 
 impl Pass<'_> {
@@ -131,8 +143,7 @@ impl Pass<'_> {
                 ..StatusItem::default()
             };
             let item = work.map_or_else(silent, |work| work.item());
-            waiting +=
-                usize::from(!item.applied || work.is_some_and(|work| !work.report.is_current));
+            waiting += usize::from(!item.applied || !item.applied_message.is_empty());
             item
         };
         let items = destinations(&binding.spec).into_iter().map(report).collect();
@@ -172,8 +183,15 @@ impl Pass<'_> {
         if old == new || old.is_null() && *new == json!({}) {
             return Ok(None);
         }
-        if last.is_some() && template.status_writer.is_some() {
-            return Ok(template.status_writer.clone());
+        let last = last.filter(|last| last.at.elapsed() < FORGIVEN);
+        if let Some(last) = last {
+            // One that only removes fields leaves no name. Nor does a replica that is behind, which passes.
+            if template.status_writer.is_some() || last.undone >= MOST_UNDONE {
+                return Ok(Some(
+                    template.status_writer.as_deref().unwrap_or("Another controller").into(),
+                ));
+            }
+            ensure!(last.at.elapsed() >= FIRST_PAUSE * (1 << last.undone), Stale);
         }
         if !template.resource.has_status {
             bail!("{} has no status subresource to hold the sum", template.subject.kind);
@@ -198,8 +216,9 @@ impl Pass<'_> {
             }
             written => written?,
         };
-        lock(&self.sums)
-            .insert(self.key.into(), Sum { inputs, left: fingerprint(&written["status"]) });
+        let undone = last.map_or(0, |last| last.undone + 1);
+        let sum = Sum { inputs, left: fingerprint(&written["status"]), at: Instant::now(), undone };
+        lock(&self.sums).insert(self.key.into(), sum);
         template
             .resource
             .cursor

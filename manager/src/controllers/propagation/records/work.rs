@@ -9,7 +9,7 @@ use bothy_api::{
 use bothy_interpreter::{items, text};
 use bothy_policy::{
     names::{self, BINDING_MARKS, Named, WORK_ID},
-    work::{APPLIED_OVERRIDES, RENDERED},
+    work::{APPLIED_OVERRIDES, RENDERED, is_behind},
 };
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -67,8 +67,6 @@ pub struct Work {
 #[derive(PartialEq)]
 pub struct Report {
     is_applied: bool,
-    /// Whether that is about the present generation.
-    pub is_current: bool,
     message: Box<str>,
     health: Option<Health>,
     status: Option<Box<str>>,
@@ -215,13 +213,14 @@ impl Report {
     fn of(work: &Value) -> Self {
         let applied = condition(work, APPLIED).unwrap_or(&Value::Null);
         let is_applied = applied["status"] == "True";
-        let message = if is_applied { "" } else { text(&applied["message"]) };
+        let message = match is_applied {
+            true if is_behind(work) => "The member has yet to apply the latest change",
+            true => "",
+            false => text(&applied["message"]),
+        };
         let reported = &work["status"]["manifestStatuses"][0];
         Self {
             is_applied,
-            // karmada-agent does not say.
-            is_current: applied["observedGeneration"].is_null()
-                || applied["observedGeneration"] == work["metadata"]["generation"],
             message: message[..message.floor_char_boundary(Self::LONGEST_MESSAGE)].into(),
             health: Health::deserialize(&reported["health"]).ok(),
             status: reported["status"].is_object().then(|| reported["status"].to_string().into()),
