@@ -242,6 +242,16 @@ impl Cluster {
         self.kubectl().run(&args).await;
     }
 
+    /// Applies OpenYurt's part of `deploy/crds`. Karmada's costs the API server seconds.
+    pub async fn deploy_node_kinds(&self) {
+        let files = fs::read_dir(repository().join("deploy/crds")).unwrap();
+        let files = files.map(|file| format!("--filename={}", file.unwrap().path().display()));
+        let files = Vec::from_iter(files.filter(|file| file.ends_with(".openyurt.io.yaml")));
+        let mut args = vec!["apply", "--server-side", "--validate=false"];
+        args.extend(files.iter().map(String::as_str));
+        self.kubectl().run(&args).await;
+    }
+
     /// Kills the API server: its connections are closed and its port refuses.
     pub fn stop_api_server(&self) {
         self.server.kill();

@@ -63,7 +63,7 @@ impl SiteBuilder {
         self
     }
 
-    /// Applies `deploy/crds`, and runs a [`Manager`] as [`Manager::start`] does.
+    /// Applies the CRDs for nodes, and runs a [`Manager`] as [`Manager::start`] does.
     pub fn with_manager(self) -> Self {
         Self { with_manager: true, ..self }
     }
@@ -95,7 +95,7 @@ impl SiteBuilder {
             controllers(&cluster, dir.path(), &self.controllers, &self.controller_flags);
         let mut manager = None;
         if self.with_manager {
-            cluster.deploy("crds").await;
+            cluster.deploy_node_kinds().await;
             manager = Some(Manager::start(&cluster).await);
         }
         let api = cluster.admin();

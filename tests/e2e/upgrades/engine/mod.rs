@@ -13,7 +13,7 @@ use bothy_tests::{Api, Node, NodeBuilder, Reply, Site, StaticPod, eventually};
 use serde_json::{Value, json};
 
 async fn edge(site: &Site) -> NodeBuilder<'_> {
-    site.cluster().deploy("crds").await;
+    site.cluster().deploy_node_kinds().await;
     site.node("edge").agent_flag("--static-pod-health-timeout=20s")
 }
 
