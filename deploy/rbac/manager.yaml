@@ -29,6 +29,9 @@ rules:
   - clusterpropagationpolicies.policy.karmada.io
   - clusterresourcebindings.work.karmada.io
   - clusters.cluster.karmada.io
+  - clustertaintpolicies.policy.karmada.io
+  - federatedresourcequotas.policy.karmada.io
+  - multiclusteringresses.networking.karmada.io
   - nodebuckets.apps.openyurt.io
   - nodepools.apps.openyurt.io
   - overridepolicies.policy.karmada.io
@@ -37,6 +40,8 @@ rules:
   - resourcebindings.work.karmada.io
   - resourceinterpretercustomizations.config.karmada.io
   - resourceinterpreterwebhookconfigurations.config.karmada.io
+  - serviceexports.multicluster.x-k8s.io
+  - serviceimports.multicluster.x-k8s.io
   - works.work.karmada.io
   - yurtstaticsets.apps.openyurt.io
   verbs: [list, watch]
@@ -182,6 +187,15 @@ rules:
   verbs: [get, list, watch, create, update, patch, delete]
 - apiGroups: [work.karmada.io]
   resources: [works/status, resourcebindings/status, clusterresourcebindings/status]
+  verbs: [patch]
+- apiGroups: [policy.karmada.io]
+  resources: [clustertaintpolicies]
+  verbs: [get, list, watch]
+- apiGroups: [policy.karmada.io]
+  resources: [federatedresourcequotas]
+  verbs: [get, list, watch, patch]
+- apiGroups: [policy.karmada.io]
+  resources: [federatedresourcequotas/status]
   verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

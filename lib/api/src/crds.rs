@@ -7,7 +7,10 @@ use kube::CustomResourceExt;
 use schemars::Schema;
 use serde_json::Value;
 
-use crate::{cluster, interpreter, node_bucket, node_pool, policy, pool_service, static_set, work};
+use crate::{
+    cluster, interpreter, networking, node_bucket, node_pool, policy, pool_service, quota,
+    static_set, taint_policy, work,
+};
 
 /// Every definition, as it is installed. Each becomes one file, named after it.
 pub fn all() -> serde_json::Result<Vec<CustomResourceDefinition>> {
@@ -22,6 +25,9 @@ pub fn all() -> serde_json::Result<Vec<CustomResourceDefinition>> {
         static_set::definition(),
     ];
     all.extend(policy::schema::definitions()?);
+    all.extend(taint_policy::definitions()?);
+    all.extend(quota::definitions()?);
+    all.extend(networking::definitions()?);
     Ok(all)
 }
 

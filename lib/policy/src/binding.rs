@@ -48,7 +48,10 @@ pub fn follow(spec: &mut BindingSpec, policy: &PropagationSpec) {
         scheduling: spec.suspension.as_ref().and_then(|held| held.scheduling),
     };
     spec.placement = Some(policy.placement.clone());
-    spec.propagate_deps = policy.propagate_deps;
+    // An import is nothing without its derived Service.
+    spec.propagate_deps = policy.propagate_deps
+        || spec.resource.kind == "ServiceImport"
+            && spec.resource.api_version.starts_with("multicluster.x-k8s.io/");
     spec.scheduler_name = scheduler.unwrap_or(DEFAULT_SCHEDULER).into();
     spec.failover.clone_from(&policy.failover);
     spec.conflict_resolution = Some(policy.conflict_resolution.unwrap_or_default());

@@ -11,9 +11,11 @@ mod member;
 pub mod names;
 pub mod overrides;
 pub mod prune;
+pub mod quota;
 pub mod schedule;
 pub mod scope;
 pub mod select;
+pub mod taints;
 pub mod work;
 
 pub use member::Member;

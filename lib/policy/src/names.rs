@@ -56,6 +56,10 @@ pub const APPLIED_PLACEMENT: &str = "policy.karmada.io/applied-placement";
 pub const DEPENDENCIES: &str = "resourcebinding.karmada.io/dependencies";
 /// On a template that a Lazy policy has claimed: the digest that it must depart from to be sent.
 pub const DEFERRED: &str = "bothy.dev/deferred-at";
+/// On a policy, and from there on its bindings: the least and the most replicas for each member.
+pub const REPLICA_LIMITS: &str = "bothy.dev/replica-limits";
+/// On a policy, and from there on its bindings: the waves in which a change reaches the members.
+pub const ROLLOUT: &str = "bothy.dev/rollout";
 /// Begins the labels by which a binding names those that need it.
 pub const DEPENDED_BY: &str = "resourcebinding.karmada.io/depended-by-";
 /// `true` keeps a Namespace from going to every member.

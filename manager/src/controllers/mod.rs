@@ -5,13 +5,16 @@ pub mod csr_approver;
 pub mod daemon_pods;
 mod image_preheat;
 pub mod load_balancer_set;
+mod networking;
 mod node_bucket;
 mod node_pool;
 pub mod pod_binding;
 mod propagation;
+mod quota;
 mod service_isolation;
 mod service_topology;
 mod static_set;
+mod taint_policy;
 
 use std::fmt::Debug;
 
@@ -35,6 +38,13 @@ pub const ALL: &[Entry] = &[
     cluster::ENTRY,
     propagation::BINDING,
     propagation::NAMESPACE,
+    taint_policy::ENTRY,
+    quota::SYNC,
+    quota::STATUS,
+    quota::ENFORCEMENT,
+    networking::SERVICE_IMPORT,
+    networking::ENDPOINT_SLICE,
+    networking::INGRESS,
 ];
 
 /// What the manager knows of a controller before it runs.

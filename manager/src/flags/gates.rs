@@ -13,6 +13,9 @@ pub struct Gates {
     pub propagate_deps: bool,
     pub preemption: bool,
     pub resource_models: bool,
+    pub failover: bool,
+    pub state_injection: bool,
+    pub quota_enforcement: bool,
 }
 
 pub fn gates(given: &Given) -> Result<Gates, Error> {
@@ -26,7 +29,14 @@ pub fn warnings(given: &Given) -> Result<Option<String>, Error> {
 }
 
 fn parse(list: &str) -> Result<(Gates, Vec<String>), String> {
-    let mut gates = Gates { propagate_deps: true, preemption: true, resource_models: true };
+    let mut gates = Gates {
+        propagate_deps: true,
+        preemption: true,
+        resource_models: true,
+        failover: true,
+        state_injection: true,
+        quota_enforcement: true,
+    };
     let mut others = Vec::new();
     for item in items(list) {
         let (name, value) = item.split_once('=').unwrap_or((item, ""));
@@ -34,6 +44,9 @@ fn parse(list: &str) -> Result<(Gates, Vec<String>), String> {
             "PropagateDeps" => &mut gates.propagate_deps,
             "PropagationPolicyPreemption" => &mut gates.preemption,
             "CustomizedClusterResourceModeling" => &mut gates.resource_models,
+            "Failover" => &mut gates.failover,
+            "StatefulFailoverInjection" => &mut gates.state_injection,
+            "FederatedQuotaEnforcement" => &mut gates.quota_enforcement,
             other => {
                 others.push(quoted(other));
                 continue;

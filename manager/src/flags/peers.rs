@@ -25,7 +25,6 @@ pub const TABLE: &[Peers<Part>] = &[
             ("concurrent-platform-administrator-workers", Int),
             ("concurrent-yurtappset-workers", Int),
             ("concurrent-yurtnodeconversion-workers", Int),
-            ("federated-resource-quota-sync-period", Duration),
             ("horizontal-pod-autoscaler-cpu-initialization-period", Duration),
             ("horizontal-pod-autoscaler-downscale-delay", Duration),
             ("horizontal-pod-autoscaler-downscale-stabilization", Duration),
@@ -169,20 +168,14 @@ pub const OF_AGENTS: &[&str] =
 /// Its others, which can also be switched off, but not on.
 pub const OF_KARMADA: &[&str] = &[
     "applicationFailover",
-    "clustertaintpolicy",
     "cronFederatedHorizontalPodAutoscaler",
     "deploymentReplicasSyncer",
-    "endpointSlice",
     "endpointsliceDispatch",
     "federatedHorizontalPodAutoscaler",
-    "federatedResourceQuotaEnforcement",
-    "federatedResourceQuotaStatus",
-    "federatedResourceQuotaSync",
     "gracefulEviction",
     "hpaScaleTargetMarker",
     "multiclusterservice",
     "remedy",
-    "serviceImport",
     "unifiedAuth",
     "workloadRebalancer",
 ];

@@ -82,6 +82,22 @@ pub struct Step {
     pub plugin: Option<&'static str>,
 }
 
+/// Why this is no value for [`REPLICA_LIMITS`](crate::names::REPLICA_LIMITS) beside `placement`, if it is none.
+pub fn limits_fault(_limits: &str, _placement: &Placement) -> Option<String> {
+    None
+}
+
+/// As [`schedule`], with the value of [`REPLICA_LIMITS`](crate::names::REPLICA_LIMITS). If that has changed
+/// since `spec.clusters` were chosen, `request.applied` must be `None`.
+pub fn schedule_within(
+    request: Request,
+    _limits: Option<&str>,
+    members: &[&Member],
+    ended: &mut dyn FnMut(Step),
+) -> Outcome {
+    schedule(request, members, ended)
+}
+
 /// Places it among `members`, which are all that there are, in any order.
 pub fn schedule(request: Request, members: &[&Member], ended: &mut dyn FnMut(Step)) -> Outcome {
     // Karmada cannot tell such a one from a kind without replicas, and its users count on that.

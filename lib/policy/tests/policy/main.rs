@@ -3,5 +3,7 @@
 
 mod matching;
 mod overrides;
+mod quota;
 mod schedule;
+mod taints;
 mod works;

@@ -6,6 +6,7 @@ mod interpreters;
 mod metrics;
 mod pass;
 mod policies;
+mod quotas;
 mod records;
 mod settings;
 mod templates;
@@ -31,6 +32,7 @@ use crate::{
 use agenda::Agenda;
 use interpreters::Interpreters;
 use metrics::Metrics;
+use quotas::Quotas;
 use records::{Binding, Both, Override, Propagation, Site, Work};
 use settings::Settings;
 use templates::Templates;
@@ -126,6 +128,7 @@ struct Fleet<'a> {
     agenda: Arc<Agenda>,
     templates: Templates,
     interpreters: Interpreters,
+    quotas: Quotas,
     template_writes: Semaphore,
     work_writes: Semaphore,
     dependency_searches: Semaphore,
@@ -143,6 +146,7 @@ impl<'a> Fleet<'a> {
         let (agenda, workers) = (Arc::<Agenda>::default(), &settings.workers);
         Self {
             interpreters: Interpreters::load(context, &settings.scripts).await,
+            quotas: Quotas::new(context, &settings.quotas).await,
             templates: Templates::new(
                 context.clone(),
                 caches.clone(),

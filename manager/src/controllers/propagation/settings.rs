@@ -11,6 +11,7 @@ use bothy_flags::{
 use bothy_interpreter::files::read_directory;
 use bothy_policy::scope::{SKIPPED_NAMESPACES, Scope};
 
+use super::quotas::Enforcement;
 use crate::flags::{self, Given};
 
 #[rustfmt::skip]
@@ -57,6 +58,7 @@ pub struct Settings {
     pub keeps_empty: bool,
     pub allows_preemption: bool,
     pub sends_dependencies: bool,
+    pub quotas: Enforcement,
     pub scheduler: String,
     pub resync: Option<Duration>,
     pub scripts: Vec<ResourceInterpreterCustomization>,
@@ -89,6 +91,7 @@ impl Settings {
             keeps_empty: given.is_true("enable-empty-workload-propagation"),
             allows_preemption: gates.preemption,
             sends_dependencies: gates.propagate_deps,
+            quotas: Enforcement::new(given)?,
             scheduler: given.get("scheduler-name", |name| match name {
                 "" => Err("it must not be empty".into()),
                 _ => Ok(name.into()),

@@ -33,6 +33,7 @@ impl Fleet<'_> {
                 tokio::join!(
                     caches.policies.follow(|old, new| self.policy_changed(old, new)),
                     caches.bindings.follow(|old, new| self.binding_changed(old, new)),
+                    self.follow_quotas(),
                 );
             }
         };

@@ -8,6 +8,9 @@ use tokio::sync::OnceCell;
 pub const CLUSTERS: &str = "/apis/cluster.karmada.io/v1alpha1/clusters";
 pub const BINDINGS: &str = "/apis/work.karmada.io/v1alpha2";
 pub const WORKS: &str = "/apis/work.karmada.io/v1alpha1";
+const CONTROLLERS: &str = "--controllers=cluster,binding,namespace,clustertaintpolicy,\
+    federatedResourceQuotaSync,federatedResourceQuotaStatus,federatedResourceQuotaEnforcement,\
+    serviceImport,endpointSlice,multiClusterIngress";
 const SERVED: [(&str, &[&str]); 6] = [
     ("v1", &["ConfigMap", "Namespace", "Pod", "Secret", "Service", "ServiceAccount"]),
     ("apps/v1", &["Deployment", "ReplicaSet", "StatefulSet"]),
@@ -28,7 +31,7 @@ pub async fn control_plane() -> Cluster {
 /// The manager for members that renew no Lease.
 pub async fn manager(cluster: &Cluster) -> ManagerBuilder {
     let flags = [
-        "--controllers=cluster,binding,namespace",
+        CONTROLLERS,
         "--cluster-monitor-grace-period=24h",
         "--cluster-startup-grace-period=24h",
         "--rest-config-qps=0",

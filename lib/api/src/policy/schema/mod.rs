@@ -4,7 +4,7 @@
 
 mod overrides;
 mod propagation;
-mod selectors;
+pub(crate) mod selectors;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceColumnDefinition, CustomResourceConversion, CustomResourceDefinition,
@@ -22,7 +22,7 @@ use crate::{
     quantity::Quantity,
 };
 
-const AGE: (&str, &str, &str) = ("AGE", "date", ".metadata.creationTimestamp");
+pub(crate) const AGE: (&str, &str, &str) = ("AGE", "date", ".metadata.creationTimestamp");
 
 /// The three namespaced kinds and their cluster-scoped twins.
 pub(crate) fn definitions() -> serde_json::Result<Vec<CustomResourceDefinition>> {
@@ -72,7 +72,7 @@ fn binding() -> serde_json::Result<CustomResourceDefinition> {
 }
 
 /// `fields` is laid over the top-level fields. A column is a name, a type and a path.
-fn define(
+pub(crate) fn define(
     mut crd: CustomResourceDefinition,
     fields: Value,
     columns: &[(&str, &str, &str)],
@@ -130,20 +130,20 @@ fn cluster_scoped(mut crd: CustomResourceDefinition) -> CustomResourceDefinition
 }
 
 /// A list of objects with these fields.
-fn each(fields: Value) -> Value {
+pub(crate) fn each(fields: Value) -> Value {
     json!({"items": {"properties": fields}})
 }
 
 /// An object with these fields, and rules on the whole.
-fn object(fields: Value, rules: &[Value]) -> Value {
+pub(crate) fn object(fields: Value, rules: &[Value]) -> Value {
     json!({"properties": fields, "x-kubernetes-validations": rules})
 }
 
-fn rule(holds: &str, message: &str) -> Value {
+pub(crate) fn rule(holds: &str, message: &str) -> Value {
     json!({"rule": holds, "message": message})
 }
 
 /// CEL for "this list is there and not empty".
-fn filled(list: &str) -> String {
+pub(crate) fn filled(list: &str) -> String {
     format!("(has({list}) && size({list}) > 0)")
 }

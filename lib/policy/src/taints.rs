@@ -1,0 +1,1 @@
+//! What ClusterTaintPolicies make of a member's taints.

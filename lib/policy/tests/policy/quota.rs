@@ -1,0 +1,1 @@
+//! What bindings use of a FederatedResourceQuota.
