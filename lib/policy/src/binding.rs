@@ -9,6 +9,7 @@ use bothy_interpreter::{Interpreter, Result, text};
 use serde_json::Value;
 
 use crate::{
+    failover::keeps_copy,
     names::Named,
     prune::prune,
     select::{Subject, has_labels},
@@ -65,7 +66,7 @@ pub fn require(spec: &mut BindingSpec, requirers: &[(&Named, &BindingSpec)]) {
     let snapshot = |(named, theirs): &(&Named, &BindingSpec)| Requirer {
         namespace: named.namespace.clone(),
         name: named.name.clone(),
-        clusters: theirs.clusters.clone(),
+        clusters: theirs.clusters.iter().cloned().chain(old_copies(theirs)).collect(),
     };
     spec.required_by = requirers.iter().map(snapshot).collect();
     spec.required_by.sort_by(|a, b| a.name.cmp(&b.name));
@@ -80,6 +81,15 @@ pub fn require(spec: &mut BindingSpec, requirers: &[(&Named, &BindingSpec)]) {
         spec.preserve_resources_on_deletion =
             any(|it| it.preserve_resources_on_deletion == Some(true)).then_some(true);
     }
+}
+
+/// An old copy still needs what it needed.
+fn old_copies(spec: &BindingSpec) -> impl Iterator<Item = Target> {
+    let kept = spec.graceful_eviction_tasks.iter().filter(|task| keeps_copy(task));
+    kept.map(|task| Target {
+        name: task.from_cluster.clone(),
+        replicas: task.replicas.unwrap_or(0),
+    })
 }
 
 /// What `template` needs in its own namespace. Nothing else can go with it.
@@ -108,11 +118,21 @@ pub fn is_divided(spec: &BindingSpec) -> bool {
     strategy.is_some_and(|it| it.replica_scheduling_type != Some(SchedulingType::Duplicated))
 }
 
-/// The names of the members that are to have the object, sorted, each once.
+/// Whether changes to this member are held back.
+pub fn is_suspended(spec: &BindingSpec, member: &str) -> bool {
+    spec.suspension.as_ref().is_some_and(|BindingSuspension { works, .. }| {
+        let mut some = works.dispatching_on_clusters.iter().flat_map(|all| &all.cluster_names);
+        works.dispatching == Some(true) || some.any(|name| name == member)
+    })
+}
+
+/// The names of the members that are to have the object, or keep an old copy, sorted, each once.
 pub fn destinations(spec: &BindingSpec) -> Vec<&str> {
     let needed = spec.required_by.iter().flat_map(|requirer| &requirer.clusters);
     let all = spec.clusters.iter().chain(needed);
     let mut names = Vec::from_iter(all.map(|Target { name, .. }| name.as_str()));
+    let kept = spec.graceful_eviction_tasks.iter().filter(|task| keeps_copy(task));
+    names.extend(kept.map(|task| task.from_cluster.as_str()));
     names.sort_unstable();
     names.dedup();
     names

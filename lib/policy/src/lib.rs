@@ -3,7 +3,9 @@
 //! A *template* is an object at the control plane that a policy selects. The steps are [`matching`],
 //! [`binding`], [`schedule`] and [`work`], which applies the [`overrides`].
 
+mod annotation;
 pub mod binding;
+pub mod failover;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 pub mod matching;
@@ -12,6 +14,7 @@ pub mod names;
 pub mod overrides;
 pub mod prune;
 pub mod quota;
+pub mod rollout;
 pub mod schedule;
 pub mod scope;
 pub mod select;

@@ -40,7 +40,6 @@ impl Policy {
         let by_label = placement.spread_constraints.iter().any(|it| !it.spread_by_label.is_empty());
         let fields = [
             ("association", spec.association),
-            ("failover", spec.failover.is_some()),
             ("schedulePriority", spec.schedule_priority.is_some()),
             ("placement.workloadAffinity", placement.workload_affinity.is_some()),
             ("placement.spreadConstraints[].spreadByLabel", by_label),

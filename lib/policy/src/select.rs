@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use bothy_api::policy::{ClusterAffinity, ResourceSelector};
 use bothy_interpreter::text;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::{
+    api::core::v1::{Taint, Toleration},
+    apimachinery::pkg::apis::meta::v1::LabelSelector,
+};
 use serde_json::Value;
 
 use crate::Member;
@@ -124,4 +127,16 @@ pub fn mismatch(affinity: &ClusterAffinity, member: &Member) -> Option<&'static 
     } else {
         (!has_fields).then_some("fieldSelector")
     }
+}
+
+/// Whether a toleration is for this taint, however long it lasts.
+pub fn tolerates(
+    Toleration { key, operator, value, effect, .. }: &Toleration,
+    taint: &Taint,
+) -> bool {
+    let [key, operator, value, effect, theirs] =
+        [key, operator, value, effect, &taint.value].map(|it| it.as_deref().unwrap_or_default());
+    ["", taint.key.as_str()].contains(&key)
+        && ["", taint.effect.as_str()].contains(&effect)
+        && (operator == "Exists" || value == theirs)
 }

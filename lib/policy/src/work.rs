@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Member,
-    binding::is_divided,
+    binding::{is_divided, is_suspended},
     matching::mark,
     names::{self, BINDING_MARKS, Named, WORK_ID},
     overrides::{self, Applied, OverridePolicy},
@@ -103,6 +103,11 @@ impl<'a> Renderer<'a> {
         !self.overrides.is_empty()
     }
 
+    /// Whether it makes Works for a binding.
+    pub fn is_bound(&self) -> bool {
+        self.bound.is_some()
+    }
+
     /// The permanent ID of a new Work for `member`.
     pub fn new_id(&self, member: &str) -> String {
         names::permanent_id(&[text(&self.template["metadata"]["uid"]), member])
@@ -120,6 +125,13 @@ impl<'a> Renderer<'a> {
         }
         self.check_identity(&manifest)?;
         prune(&mut manifest);
+        for task in self.bound.iter().flat_map(|bound| &bound.spec.graceful_eviction_tasks) {
+            if !task.clusters_before_failover.contains(&member.name) {
+                for (key, value) in &task.preserved_label_state {
+                    manifest["metadata"]["labels"][key] = value.as_str().into();
+                }
+            }
+        }
         let mut work = self.empty(&member.name, id);
         self.stamp(&mut manifest, &mut work);
         for (key, is_cluster_wide) in APPLIED_OVERRIDES.into_iter().zip([false, true]) {
@@ -152,12 +164,7 @@ impl<'a> Renderer<'a> {
             return work;
         };
         mark(&mut work, BINDING_MARKS, named, id);
-        let held = spec.suspension.as_ref().map(|suspension| &suspension.works);
-        let is_held = held.is_some_and(|held| {
-            let mut some = held.dispatching_on_clusters.iter().flat_map(|all| &all.cluster_names);
-            held.dispatching == Some(true) || some.any(|name| name == member)
-        });
-        work["spec"]["suspendDispatching"] = is_held.into();
+        work["spec"]["suspendDispatching"] = is_suspended(spec, member).into();
         work["spec"]["preserveResourcesOnDeletion"] =
             (spec.preserve_resources_on_deletion == Some(true)).into();
         work
@@ -257,4 +264,16 @@ pub fn is_behind(work: &Value) -> bool {
     let seen =
         work["status"]["manifestStatuses"][0]["status"]["resourceTemplateGeneration"].as_i64();
     seen.is_some() && seen < text(sent).parse().ok()
+}
+
+/// Whether a member that names no generation counts fewer replicas than it has been given. A new share
+/// leaves the template's generation as it is.
+pub fn is_behind_its_share(work: &Value) -> bool {
+    let mut conditions = items(&work["status"]["conditions"]).iter();
+    let manifest = &work["spec"]["workload"]["manifests"][0];
+    let counted = work["status"]["manifestStatuses"][0]["status"]["replicas"].as_i64();
+    conditions.all(|it| it["type"] != APPLIED || it["observedGeneration"].is_null())
+        && manifest["metadata"]["labels"][label::RETAIN_REPLICAS] != "true"
+        && counted.is_some()
+        && counted < manifest["spec"]["replicas"].as_i64()
 }

@@ -38,6 +38,8 @@ pub const ALL: &[Entry] = &[
     cluster::ENTRY,
     propagation::BINDING,
     propagation::NAMESPACE,
+    propagation::APPLICATION_FAILOVER,
+    propagation::GRACEFUL_EVICTION,
     taint_policy::ENTRY,
     quota::SYNC,
     quota::STATUS,

@@ -81,18 +81,6 @@ pub const TABLE: &[Peers<Part>] = &[
     ),
     Peers {
         role: General,
-        reason: "this release evicts nothing from a member",
-        inert: &[
-            ("enable-taint-manager", Bool),
-            ("graceful-eviction-timeout", Duration),
-            ("no-execute-taint-eviction-purge-mode", Text),
-            ("resource-eviction-rate", Float),
-        ],
-        refused: &[("enable-no-execute-taint-eviction", Bool, off)],
-        instead: "leave it out, and take the member out of the policies",
-    },
-    Peers {
-        role: General,
         reason: "estimates come from the members' resource summaries and models",
         inert: &[
             ("disable-scheduler-estimator-in-pull-mode", Bool),
@@ -167,12 +155,10 @@ pub const OF_AGENTS: &[&str] =
 
 /// Its others, which can also be switched off, but not on.
 pub const OF_KARMADA: &[&str] = &[
-    "applicationFailover",
     "cronFederatedHorizontalPodAutoscaler",
     "deploymentReplicasSyncer",
     "endpointsliceDispatch",
     "federatedHorizontalPodAutoscaler",
-    "gracefulEviction",
     "hpaScaleTargetMarker",
     "multiclusterservice",
     "remedy",

@@ -27,6 +27,9 @@ pub struct Metrics {
     extension_points: Durations<2>,
     plugins: Durations<3>,
     pub kinds: Gauge,
+    pub evictions: Family<[(&'static str, String); 1], Counter>,
+    pub evictions_waiting: Gauge,
+    pub evictions_paused: Gauge,
 }
 
 fn buckets() -> Histogram {
@@ -49,6 +52,9 @@ impl Default for Metrics {
             extension_points: Family::new_with_constructor(buckets),
             plugins: Family::new_with_constructor(buckets),
             kinds: Gauge::default(),
+            evictions: Family::default(),
+            evictions_waiting: Gauge::default(),
+            evictions_paused: Gauge::default(),
         }
     }
 }
@@ -62,6 +68,9 @@ impl Metrics {
         registry.register("policy_preemption", "Templates that one policy took from another", self.preemptions.clone());
         registry.register("binding_sync_work_duration_seconds", "Bringing its Works up to date", self.syncing.clone());
         registry.register("bothy_template_kinds", "The kinds that are watched for templates", self.kinds.clone());
+        registry.register("bothy_evictions", "Times that an object began to leave a member", self.evictions.clone());
+        registry.register("eviction_queue_depth", "Objects that wait for their turn to be evicted", self.evictions_waiting.clone());
+        registry.register("bothy_evictions_paused", "Whether too many members are not Ready for that", self.evictions_paused.clone());
         let scheduler = registry.sub_registry_with_prefix("karmada_scheduler");
         scheduler.register("schedule_attempts", "Times that members were chosen", self.schedules.clone());
         scheduler.register("framework_extension_point_duration_seconds", "Each stage of that", self.extension_points.clone());

@@ -2,6 +2,7 @@
 //! `docs/propagation.md` describes the behaviour, and `bothy_policy` makes the decisions.
 
 mod agenda;
+mod evictions;
 mod interpreters;
 mod metrics;
 mod pass;
@@ -9,6 +10,7 @@ mod policies;
 mod quotas;
 mod records;
 mod settings;
+mod stopwatches;
 mod templates;
 mod triggers;
 
@@ -30,11 +32,13 @@ use crate::{
     reconcile,
 };
 use agenda::Agenda;
+use evictions::Evictions;
 use interpreters::Interpreters;
 use metrics::Metrics;
 use quotas::Quotas;
 use records::{Binding, Both, Override, Propagation, Site, Work};
 use settings::Settings;
+use stopwatches::Stopwatches;
 use templates::Templates;
 
 pub const BINDING: Entry = Entry {
@@ -50,6 +54,14 @@ pub const NAMESPACE: Entry = Entry {
     flags: settings::NAMESPACE_FLAGS,
     configure: |given| configure(given, !crate::flags::runs(given, "binding")?),
 };
+
+pub const APPLICATION_FAILOVER: Entry = switch("applicationFailover");
+pub const GRACEFUL_EVICTION: Entry = switch("gracefulEviction");
+
+/// A part of `binding` that Karmada's name for it switches off.
+const fn switch(name: &'static str) -> Entry {
+    Entry { name, aliases: &[], flags: &[], configure: |given| configure(given, false) }
+}
 
 /// A Namespace may have a policy too, and has one Work for both. So the two controllers are one,
 /// which the first that is on runs.
@@ -129,6 +141,9 @@ struct Fleet<'a> {
     templates: Templates,
     interpreters: Interpreters,
     quotas: Quotas,
+    evictions: Evictions,
+    failovers: Stopwatches,
+    rollouts: Stopwatches,
     template_writes: Semaphore,
     work_writes: Semaphore,
     dependency_searches: Semaphore,
@@ -157,6 +172,9 @@ impl<'a> Fleet<'a> {
             work_writes: Semaphore::new(workers.work_writes.into()),
             dependency_searches: Semaphore::new(workers.dependencies.into()),
             sums: Mutex::default(),
+            evictions: Evictions::default(),
+            failovers: Stopwatches::default(),
+            rollouts: Stopwatches::default(),
             context,
             settings,
             metrics,
@@ -167,6 +185,8 @@ impl<'a> Fleet<'a> {
 
     async fn act(&self) {
         let workers = &self.settings.workers;
+        // No pass may take a part of the members for all of them.
+        self.caches.sites.all().iter().for_each(|it| self.count_member(&it.member.name, Some(it)));
         let passes = ["binding", "clusterbinding", "namespace"].into_iter().enumerate().map(
             async |(index, name)| {
                 let (queue, count) = (&self.agenda.queues[index], workers.passes[index]);

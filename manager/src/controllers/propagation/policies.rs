@@ -3,8 +3,13 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use bothy_api::policy::ResourceSelector;
-use bothy_policy::names::{POLICY_MARKS, scoped};
+use bothy_api::policy::{Failover, ResourceSelector};
+use bothy_policy::{
+    failover::check_path,
+    names::{POLICY_MARKS, REPLICA_LIMITS, ROLLOUT, scoped},
+    rollout::Plan,
+    schedule::limits_fault,
+};
 use bothy_rest::Verb;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
@@ -70,6 +75,17 @@ impl Fleet<'_> {
                 );
             }
         }
+        self.report_on_failover(record);
+        let note = |key| record.notes.get(key);
+        for (key, fault) in [
+            (ROLLOUT, note(ROLLOUT).and_then(|it| Plan::parse(it).err())),
+            (
+                REPLICA_LIMITS,
+                note(REPLICA_LIMITS).and_then(|it| limits_fault(it, &policy.spec.placement)),
+            ),
+        ] {
+            fault.inspect(|why| warn("InvalidAnnotation", &format!("{key}: {why}")));
+        }
         for selector in &policy.spec.resource_selectors {
             if let Some(why) = self.fault(selector, &policy.named.namespace) {
                 let ResourceSelector { api_version, kind, .. } = selector;
@@ -78,6 +94,35 @@ impl Fleet<'_> {
                     &format!("The selector for {api_version} {kind} selects nothing: {why}"),
                 );
             }
+        }
+    }
+
+    fn report_on_failover(&self, record: &Propagation) {
+        let Some(Failover { application, cluster }) = &record.policy.spec.failover else { return };
+        let rules = &self.settings.evictions;
+        let states = [
+            application.as_ref().and_then(|it| it.state_preservation.as_ref()),
+            cluster.as_ref().and_then(|it| it.state_preservation.as_ref()),
+        ];
+        let idle = [
+            (
+                cluster.is_some() && !rules.for_taints,
+                "cluster has no effect: it needs --enable-no-execute-taint-eviction, with the feature gate Failover and --enable-taint-manager left on",
+            ),
+            (
+                application.is_some() && !rules.for_failures,
+                "application has no effect: the controller applicationFailover is off",
+            ),
+            (
+                states != [None, None] && !rules.preserves_state,
+                "*.statePreservation has no effect: the feature gate StatefulFailoverInjection is off",
+            ),
+        ];
+        let idle =
+            idle.into_iter().filter(|it| it.0).map(|(_, text)| format!("spec.failover.{text}"));
+        let paths = states.into_iter().flatten().flat_map(|it| &it.rules);
+        for text in idle.chain(paths.filter_map(|it| check_path(&it.json_path).err())) {
+            self.context.events.warn_about(record.subject(), "UnsupportedField", &text);
         }
     }
 

@@ -5,13 +5,13 @@ use std::time::Duration;
 use bothy_api::interpreter::ResourceInterpreterCustomization;
 use bothy_flags::{
     Error,
-    Kind::{Bool, Int, List, Path, Text},
+    Kind::{self, Bool, Float, Int, List, Path, Text},
     Own, flag,
 };
 use bothy_interpreter::files::read_directory;
 use bothy_policy::scope::{SKIPPED_NAMESPACES, Scope};
 
-use super::quotas::Enforcement;
+use super::{evictions, quotas::Enforcement};
 use crate::flags::{self, Given};
 
 #[rustfmt::skip]
@@ -28,6 +28,12 @@ pub const BINDING_FLAGS: &[Own] = &[
     flag("enable-empty-workload-propagation", Bool, "", "false", "Send a workload also to members whose share is no replica."),
     flag("scheduler-name", Text, "NAME", "default-scheduler", "Place only the bindings that name this scheduler."),
     flag("interpreter-dir", Path, "DIR", "", "Interpreter customizations in files, read at the start."),
+    flag("enable-no-execute-taint-eviction", Bool, "", "false", "Move objects out of a member with a NoExecute taint that they do not tolerate."),
+    flag("enable-taint-manager", Bool, "", "true", "False switches that off again."),
+    flag("no-execute-taint-eviction-purge-mode", Text, "MODE", "Gracefully", "When the old copy goes, unless the policy says: Gracefully or Directly."),
+    flag("graceful-eviction-timeout", Kind::Duration, "DURATION", "10m", "How long an old copy waits for the new one to be healthy."),
+    flag("resource-eviction-rate", Float, "RATE", "0.5", "How many objects are evicted each second, at most. 0 stops evictions."),
+    flag("unhealthy-cluster-threshold", Float, "SHARE", "0.55", "Nothing is evicted while more than this share of the members, and at least two, are not Ready."),
 ];
 
 #[rustfmt::skip]
@@ -58,6 +64,7 @@ pub struct Settings {
     pub keeps_empty: bool,
     pub allows_preemption: bool,
     pub sends_dependencies: bool,
+    pub evictions: evictions::Rules,
     pub quotas: Enforcement,
     pub scheduler: String,
     pub resync: Option<Duration>,
@@ -91,6 +98,7 @@ impl Settings {
             keeps_empty: given.is_true("enable-empty-workload-propagation"),
             allows_preemption: gates.preemption,
             sends_dependencies: gates.propagate_deps,
+            evictions: evictions::Rules::new(given)?,
             quotas: Enforcement::new(given)?,
             scheduler: given.get("scheduler-name", |name| match name {
                 "" => Err("it must not be empty".into()),

@@ -34,6 +34,7 @@ impl Fleet<'_> {
                     caches.policies.follow(|old, new| self.policy_changed(old, new)),
                     caches.bindings.follow(|old, new| self.binding_changed(old, new)),
                     self.follow_quotas(),
+                    self.pace_evictions(),
                 );
             }
         };
@@ -87,7 +88,7 @@ impl Fleet<'_> {
         };
         self.rewatch(kinds(old), kinds(new));
         new.inspect(|it| self.agenda.check_policy(&it.policy.named));
-        let asked = |it: &'p Propagation| (&it.policy, it.is_deleted);
+        let asked = |it: &'p Propagation| (&it.policy, &it.notes, it.is_deleted);
         if old.map(asked) != new.map(asked) {
             old.into_iter().chain(new).for_each(|record| self.revisit_selected(record));
         }
@@ -157,14 +158,17 @@ impl Fleet<'_> {
     }
 
     fn site_changed(&self, old: Option<&Site>, new: Option<&Site>) {
+        new.or(old).inspect(|it| self.count_member(&it.member.name, new));
+        let is_as_present = old.map(|it| it.presence) == new.map(|it| it.presence);
         let (old, new) = (old.map(|it| &it.member), new.map(|it| &it.member));
         fn selectable(it: &Member) -> impl PartialEq {
             (&it.labels, &it.provider, &it.region, &it.zones, it.is_leaving)
         }
         let is_same = old.map(selectable) == new.map(selectable);
-        let is_as_open = old
-            .zip(new)
-            .is_some_and(|(old, new)| (&old.taints, &old.apis) == (&new.taints, &new.apis));
+        let is_as_open = is_as_present
+            && old
+                .zip(new)
+                .is_some_and(|(old, new)| (&old.taints, &old.apis) == (&new.taints, &new.apis));
         if !is_same {
             self.templates
                 .revisit("", Depth::Works, |it| self.settings.scope.goes_everywhere(&it.subject));
@@ -177,8 +181,14 @@ impl Fleet<'_> {
                     .iter()
                     .any(|it| it.type_ == SCHEDULED && it.status != "True")
             };
-            if !is_same || !is_as_open || fails() {
-                let depth = if is_same { Depth::Binding } else { Depth::Works };
+            // Where a binding stays for want of room, more room is a reason to look again.
+            let may_move = || {
+                binding.spec.failover.as_ref().is_some_and(|it| it.application.is_some())
+                    && self.failovers.is_running(&binding.named.key())
+            };
+            if !is_same || !is_as_open || fails() || may_move() {
+                let is_staged = !is_as_present && binding.annotations.contains_key(names::ROLLOUT);
+                let depth = if is_same && !is_staged { Depth::Binding } else { Depth::Works };
                 self.agenda.push_after(&binding.named.key(), depth, GATHER);
             }
         }

@@ -6,15 +6,19 @@ use anyhow::{Context, Error, Result, anyhow};
 use bothy_api::binding::Requirer;
 use bothy_policy::{
     binding::{self, reference},
-    matching,
-    names::{self, BINDING_MARKS, DEPENDED_BY, DEPENDENCIES, Named, scoped},
+    failover, matching,
+    names::{self, BINDING_MARKS, DEPENDED_BY, DEPENDENCIES, Named, ROLLOUT, scoped},
+    rollout,
     select::strings,
 };
 use bothy_rest::{Detail, Verb};
 use serde_json::{Value, json};
 
 use super::{
-    super::records::{Binding, TEMPLATE_DIGEST},
+    super::{
+        records::{Binding, NOTES, TEMPLATE_DIGEST},
+        templates::Template,
+    },
     Pass, Stale,
     claim::Standing,
     difference,
@@ -75,7 +79,8 @@ impl Pass<'_> {
             bound.fault.get_or_insert(Stale.into());
         }
         let sites = self.sites();
-        bound.placed = self.place(&mut new, &sites, bound.is_frozen);
+        self.allot(&mut new, &standing.template, &sites, &mut bound).await?;
+        self.list_dependencies(&mut new, &standing.template, bound.is_frozen);
         if old.as_ref().is_some_and(|old| old.asks_the_same(&new)) {
             return Ok(bound);
         }
@@ -99,6 +104,7 @@ impl Pass<'_> {
         self.write_binding(old.as_deref(), &new).await.context("cannot write its binding")?;
         bound.is_written = true;
         self.tell_of_binding(old.as_deref(), &new, standing, is_governed && !bound.is_frozen);
+        old.inspect(|old| self.tell_of_evictions(&old.spec, &new.spec, &standing.template));
         Ok(bound)
     }
 
@@ -150,6 +156,11 @@ impl Pass<'_> {
         let waits = standing.is_lazy() && !is_edited && new.spec.placement.is_some();
         if let Some((record, _)) = standing.policy.as_ref().filter(|_| is_governed && !waits) {
             binding::follow(&mut new.spec, &record.policy.spec);
+            new.annotations.retain(|key, _| !NOTES.contains(&key.as_str()));
+            new.annotations.extend(record.notes.clone());
+            if !record.notes.contains_key(ROLLOUT) {
+                new.annotations.remove(rollout::RECORD);
+            }
         }
         let failed = |reason: &str, error: bothy_interpreter::Error| {
             self.warn(template, reason, &error.to_string());
@@ -159,7 +170,6 @@ impl Pass<'_> {
             let measured = binding::measure(&mut new.spec, object, &self.interpreter).await;
             measured.map_err(|error| failed("GetReplicasFailed", error))?;
         }
-        new.annotations.remove(DEPENDENCIES);
         new.dependencies.clear();
         if new.spec.propagate_deps && self.settings.sends_dependencies {
             let _turn = self.dependency_searches.acquire().await;
@@ -168,10 +178,25 @@ impl Pass<'_> {
             new.dependencies
                 .retain(|it| self.settings.scope.bars_kind(&it.api_version, &it.kind).is_none());
         }
-        if !new.dependencies.is_empty() {
-            new.annotations.insert(DEPENDENCIES.into(), json!(new.dependencies).to_string());
-        }
         Ok(())
+    }
+
+    /// While any member keeps an earlier form of the template, what that needed stays too.
+    fn list_dependencies(&self, new: &mut Binding, template: &Template, is_frozen: bool) {
+        let has_old_copy = new.spec.graceful_eviction_tasks.iter().any(failover::keeps_copy);
+        if let Some(old) = self.binding.as_ref().filter(|old| old.dependencies != new.dependencies)
+            && (is_frozen
+                || new.spec.propagate_deps && (has_old_copy || self.has_laggards(new, template)))
+        {
+            let added = new.dependencies.iter().filter(|it| !old.dependencies.contains(it));
+            new.dependencies = old.dependencies.iter().chain(added).cloned().collect();
+        }
+        match new.dependencies.is_empty() {
+            true => new.annotations.remove(DEPENDENCIES),
+            false => {
+                new.annotations.insert(DEPENDENCIES.into(), json!(new.dependencies).to_string())
+            }
+        };
     }
 
     /// False if one of them is being made anew: until it is back, its part stays.
@@ -190,7 +215,7 @@ impl Pass<'_> {
 
     /// Whether a binding that needs this one is deleted or missing, and will be made anew.
     pub(super) fn is_returning(&self, requirer: &Requirer, standing: &Standing) -> bool {
-        let is_claimed = |all: Vec<Arc<super::Template>>| {
+        let is_claimed = |all: Vec<Arc<Template>>| {
             all.iter().any(|it| it.claim.is_some() && !it.is_deleted && it.deferred_at.is_none())
         };
         let seen = standing.former.iter().find(|it| it.named.name == requirer.name);
@@ -202,7 +227,11 @@ impl Pass<'_> {
                 .is_none_or(is_claimed)
     }
 
-    async fn write_binding(&mut self, old: Option<&Binding>, new: &Binding) -> Result<()> {
+    pub(super) async fn write_binding(
+        &mut self,
+        old: Option<&Binding>,
+        new: &Binding,
+    ) -> Result<()> {
         let (bindings, namespace) = (&self.caches.bindings, &new.named.namespace);
         let mut object = written_part(new);
         let (verb, path) = match old {

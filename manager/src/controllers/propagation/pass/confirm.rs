@@ -16,7 +16,7 @@ use serde_json::value::RawValue;
 
 use super::{
     super::{
-        records::{Binding, Override, Propagation},
+        records::{Binding, Override, Propagation, site},
         templates::Template,
     },
     Pass, Stale,
@@ -74,7 +74,7 @@ impl Pass<'_> {
             let live =
                 found(self.context.api.get::<Propagation>(&self.caches.policies.path(key)).await)?;
             fn asked(it: Option<&Propagation>) -> Option<impl PartialEq> {
-                it.filter(|it| !it.is_deleted).map(|it| &it.policy)
+                it.filter(|it| !it.is_deleted).map(|it| (&it.policy, &it.notes))
             }
             ensure!(asked(live.as_ref()) == asked(seen), Stale);
             self.confirmed.policies.push(key.into());
@@ -146,8 +146,7 @@ impl Pass<'_> {
         };
         self.context.api.list(&path, Detail::Metadata, each).await?;
         let is_same = |name: &&str| {
-            let place = seen.binary_search_by(|site| site.member.name.as_str().cmp(name));
-            let seen = place.ok().map(|at| &seen[at]);
+            let seen = site(seen, name);
             seen.map(|it| (it.generation, &it.member.labels))
                 == live.get(*name).map(|(at, labels)| (*at, labels))
         };

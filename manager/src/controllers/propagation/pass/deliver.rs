@@ -3,9 +3,10 @@
 use std::{cell::Cell, collections::BTreeSet, sync::Arc};
 
 use anyhow::{Error, Result};
+use bothy_api::{binding::Reference, names::execution_namespace};
 use bothy_policy::{
     binding::{destinations, measure},
-    names,
+    failover, names,
     work::{Bound, Renderer},
 };
 use bothy_rest::{Verb, Written, escape};
@@ -13,20 +14,27 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::{super::records::Work, Pass, claim::Standing, delivery::Delivery, is_stale};
+use super::{
+    super::records::{Work, site},
+    Pass,
+    claim::Standing,
+    delivery::Delivery,
+    is_stale,
+};
 
 impl Pass<'_> {
-    pub(super) async fn deliver(&self, standing: &mut Standing, is_frozen: bool) -> Result<()> {
+    pub(super) async fn deliver(&mut self, standing: &mut Standing, is_frozen: bool) -> Result<()> {
         let (template, object) = self.whole(&standing.template).await?;
         standing.template = template.clone();
         let subject = &template.subject;
+        let (sites, records) = (self.sites(), self.caches.overrides.reaching(&subject.namespace));
+        let gate = self.stage(&template, &records, &sites, is_frozen).await?;
         let mut binding = self.binding.clone();
         if let Some(binding) = binding.as_mut().filter(|it| is_frozen && it.spec.replicas.is_some())
         {
             // A Work that is missing must get its share, whatever the template has come to ask for.
             let _ = measure(&mut Arc::make_mut(binding).spec, &object, &self.interpreter).await;
         }
-        let records = self.caches.overrides.reaching(&subject.namespace);
         let overrides = || records.iter().map(|record| &record.policy);
         let bound =
             binding.as_ref().map(|it| Bound { named: &it.named, id: it.id(), spec: &it.spec });
@@ -36,10 +44,18 @@ impl Pass<'_> {
             .then(|| Renderer::new(&object, None, overrides(), &self.interpreter));
         let chosen = BTreeSet::from_iter(binding.iter().flat_map(|it| destinations(&it.spec)));
 
-        let (sites, works) = (self.sites(), self.caches.works.group(self.key));
+        let works = self.caches.works.group(self.key);
+        let leaving =
+            |member: &str| binding.as_ref().and_then(|it| failover::leaving(&it.spec, member));
+        // With purgeMode Directly, two copies must never run at once.
+        let is_purging = by_itself.is_none()
+            && works
+                .iter()
+                .any(|it| leaving(it.member()).is_some_and(|task| !failover::keeps_copy(task)));
         let delivery = Delivery {
             overrides: &records,
             sites: &sites,
+            gate,
             // Only overrides make a Work depend on its member's labels.
             overridden: match by_binding.has_overrides() {
                 true if by_itself.is_none() => Vec::from_iter(chosen.iter().copied()),
@@ -54,6 +70,7 @@ impl Pass<'_> {
         };
         let members = sites.iter().map(|site| &site.member).filter(|member| !member.is_leaving);
         let wanted = members.filter_map(|member| match chosen.contains(member.name.as_str()) {
+            true if is_purging || leaving(&member.name).is_some() => None,
             true => Some((member, &by_binding, is_frozen)),
             false => by_itself.as_ref().map(|renderer| (member, renderer, false)),
         });
@@ -69,11 +86,10 @@ impl Pass<'_> {
             binding.as_ref().is_some_and(|it| it.spec.preserve_resources_on_deletion == Some(true));
         let is_unwanted = |work: &&Arc<Work>| {
             let is_due = by_itself.is_some() || chosen.contains(work.member());
-            let site = sites.binary_search_by(|site| site.member.name.as_str().cmp(work.member()));
             work.is_bound
                 && !work.is_deleted
                 && (!is_due || *work.name != delivery.name)
-                && site.is_ok_and(|at| sites[at].can_disown(work))
+                && site(&sites, work.member()).is_some_and(|site| site.can_disown(work))
         };
         let removals = works.iter().filter(is_unwanted).map(async |work| {
             let removal = async {
@@ -114,6 +130,13 @@ impl Pass<'_> {
         works
             .iter()
             .any(|it| it.is_bound && !it.is_deleted && chosen.binary_search(&it.member()).is_err())
+    }
+
+    /// This template's Work for a member, even one that is being deleted.
+    pub(super) fn work_in(&self, member: &str) -> Option<Arc<Work>> {
+        let Reference { kind, namespace, name, .. } = &self.binding.as_ref()?.spec.resource;
+        let key = names::key(&execution_namespace(member), &names::work(kind, namespace, name));
+        self.caches.works.get(&key).filter(|work| work.binding.as_deref() == Some(self.key))
     }
 
     pub(super) fn work_path(&self, namespace: &str, name: &str) -> String {

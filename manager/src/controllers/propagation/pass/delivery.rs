@@ -2,11 +2,13 @@
 
 use std::{cell::Cell, sync::Arc};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use bothy_api::names::execution_namespace;
 use bothy_policy::{
     Member,
+    binding::{is_divided, is_suspended},
     names::key,
+    rollout::REVISION,
     work::{self, RENDERED, Renderer},
 };
 use bothy_rest::{Verb, Written};
@@ -21,6 +23,7 @@ use super::{
         templates::Template,
     },
     Pass, Stale, is_stale,
+    stage::Gate,
     status::put_condition,
 };
 use crate::events::Subject;
@@ -32,6 +35,8 @@ pub(super) struct Delivery<'a> {
     pub name: String,
     pub overrides: &'a [Arc<Override>],
     pub sites: &'a [Arc<Site>],
+    /// Present if its changes are staged.
+    pub gate: Option<Gate>,
     /// The members whose Clusters go into their Works.
     pub overridden: Vec<&'a str>,
     /// Whether all of that, and the binding, are as this pass has seen them, once a write needs to know.
@@ -58,6 +63,11 @@ impl Delivery<'_> {
             Some(old) if old.is_deleted || is_frozen => return Ok(()),
             _ => {}
         }
+        // A Namespace that goes everywhere has no waves in the members that no policy has chosen.
+        let gate = self.gate.as_ref().filter(|_| renderer.is_bound());
+        if gate.is_some_and(|gate| !gate.is_open(&member.name, old.as_deref())) {
+            return self.hold(&member.name, old.as_deref()).await;
+        }
         let id = old.as_ref().map(|old| old.id.to_string()).filter(|id| !id.is_empty());
         let id = id.unwrap_or_else(|| renderer.new_id(&member.name));
         let mut rendered = match renderer.render(member, &id).await {
@@ -71,6 +81,9 @@ impl Delivery<'_> {
         let mut targets = pass.binding.iter().flat_map(|binding| &binding.spec.clusters);
         if let Some(target) = targets.find(|it| it.name == member.name && it.replicas > 0) {
             rendered.work["metadata"]["annotations"][SHARE] = target.replicas.to_string().into();
+        }
+        if let Some(gate) = gate {
+            rendered.work["metadata"]["annotations"][REVISION] = gate.revision.as_str().into();
         }
         if self.write(old.as_deref(), rendered.work).await? {
             for applied in &rendered.applied {
@@ -87,6 +100,39 @@ impl Delivery<'_> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// A member that waits for its wave keeps its revision. It still follows the policy's switches,
+    /// and its share of divided replicas, so that their sum stays right.
+    async fn hold(&self, member: &str, old: Option<&Work>) -> Result<()> {
+        let pass = self.pass;
+        let Some((old, binding)) = old.filter(|it| !it.is_empty).zip(pass.binding.as_ref()) else {
+            return Ok(());
+        };
+        let spec = &binding.spec;
+        let target = spec.clusters.iter().find(|it| it.name == member && is_divided(spec));
+        let share = target.map_or(old.share, |it| it.replicas);
+        let switches =
+            (is_suspended(spec, member), spec.preserve_resources_on_deletion == Some(true));
+        if (share, switches) == (old.share, (old.is_suspended, old.is_preserved)) {
+            return Ok(());
+        }
+        self.confirm().await?;
+        let path = pass.work_path(&old.namespace, &old.name);
+        let mut work: Value = pass.context.api.get(&path).await?;
+        ensure!(work["metadata"]["resourceVersion"] == old.version.as_str(), Stale);
+        if let Some(manifest) = work.pointer_mut("/spec/workload/manifests/0") {
+            // An override that has set other replicas holds.
+            let size = pass.interpreter.replicas(manifest).await?;
+            if share != old.share && size.is_some_and(|it| it.count == old.share) {
+                *manifest = pass.interpreter.revise_replicas(manifest, share).await?;
+            }
+        }
+        work["metadata"]["annotations"][SHARE] = share.to_string().into();
+        work["spec"]["suspendDispatching"] = switches.0.into();
+        work["spec"]["preserveResourcesOnDeletion"] = switches.1.into();
+        self.note(Some(pass.write_work(Verb::Replace, &path, &work).await?));
+        Ok(())
     }
 
     /// True if there was anything to write.

@@ -4,13 +4,17 @@
 //! name follows from the template's, so nothing is made twice. And a pass [confirms](confirm) what
 //! it has read before it writes, so a cache that is behind another replica undoes nothing.
 
+mod allot;
 mod bind;
 mod claim;
 mod confirm;
 mod deliver;
 mod delivery;
+mod evict;
+mod failover;
 mod place;
 mod retire;
+mod stage;
 mod status;
 
 use std::{ops::Deref, sync::Arc, time::Instant};
@@ -18,6 +22,7 @@ use std::{ops::Deref, sync::Arc, time::Instant};
 use anyhow::Result;
 use bothy_daemon::lock;
 use bothy_interpreter::Interpreter;
+use bothy_policy::rollout::Phase;
 use serde_json::{Map, Value};
 
 use super::{
@@ -49,6 +54,8 @@ struct Pass<'a> {
     /// The UIDs of templates of this key that are known to be gone.
     deleted: Vec<String>,
     confirmed: Confirmed,
+    /// Where a staged rollout stands, once the Works have been seen to.
+    rollout: Option<(Phase, String)>,
 }
 
 impl<'a> Deref for Pass<'a> {
@@ -85,6 +92,7 @@ impl Fleet<'_> {
                     interpreter,
                     binding,
                     confirmed: Confirmed::default(),
+                    rollout: None,
                 };
                 Box::pin(pass.run(templates, depth)).await
             }
@@ -107,6 +115,9 @@ impl Pass<'_> {
         templates.retain(|template| !template.is_gone);
         if self.binding.is_none() {
             lock(&self.sums).remove(self.key);
+            self.failovers.forget(self.key);
+            self.rollouts.forget(self.key);
+            self.leave_line(self.key);
         }
         if depth == Depth::Status {
             let resource = self.binding.as_ref().map(|binding| &binding.spec.resource);

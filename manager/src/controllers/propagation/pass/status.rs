@@ -68,6 +68,7 @@ impl Pass<'_> {
             ),
         };
         put_condition(&mut status.conditions, FULLY_APPLIED, is_applied, reason, message);
+        let has_rolled_on = self.record_rollout(binding, &mut status.conditions);
 
         // Each change to the binding is a reason to try the template's status again.
         status.conditions.retain(|it| {
@@ -111,15 +112,17 @@ impl Pass<'_> {
             let path = format!("{}/status", self.caches.bindings.path(self.key));
             let written = self.context.api.write_tersely(Verb::Merge, &path, &patch).await?;
             self.caches.bindings.reaches(self.key, &written.version).await;
-            if let Some(outcome) =
-                placed.and_then(|it| it.outcome.as_ref()).filter(|_| is_placed_anew)
+            if let Some(placed) = placed.filter(|_| is_placed_anew)
+                && let Some((_, text)) = placed.verdict()
             {
-                let is_success = outcome.reason == bothy_policy::schedule::Reason::Success;
                 self.tell(
                     template,
                     "ScheduleBinding",
-                    if is_success { Ok(&outcome.message) } else { Err(&outcome.message) },
+                    if placed.is_success() { Ok(text) } else { Err(text) },
                 );
+            }
+            if let Some((phase, text)) = self.rollout.as_ref().filter(|_| has_rolled_on) {
+                self.tell_of_rollout(template, *phase, text);
             }
             if is_applied && summed.is_ok() {
                 self.tell(template, "AggregateStatus", Ok("The members' statuses are summed up"));

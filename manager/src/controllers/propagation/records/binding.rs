@@ -1,7 +1,7 @@
 //! ResourceBindings and ClusterResourceBindings.
 
 use bothy_api::{
-    binding::{BindingSpec, BindingStatus},
+    binding::{BindingSpec, BindingStatus, SCHEDULED},
     policy::Placement,
     workload::Dependency,
 };
@@ -26,6 +26,8 @@ use crate::{
 pub const TEMPLATE_DIGEST: &str = "bothy.dev/template-digest";
 /// The term of `clusterAffinities` in use. Unlike the status, it is written together with the members.
 pub const AFFINITY: &str = "bothy.dev/affinity";
+/// The replica limits by which the members were chosen.
+pub const APPLIED_LIMITS: &str = "bothy.dev/applied-replica-limits";
 
 #[derive(Clone, Default, Deserialize, PartialEq)]
 #[serde(try_from = "Value")]
@@ -108,6 +110,11 @@ impl Binding {
 
     pub fn applied_placement(&self) -> Option<Placement> {
         serde_json::from_str(self.annotations.get(APPLIED_PLACEMENT)?).ok()
+    }
+
+    /// Whether the last scheduling that its status tells of was a success.
+    pub fn is_scheduled(&self) -> bool {
+        self.status.conditions.iter().any(|it| it.type_ == SCHEDULED && it.status == "True")
     }
 
     pub fn subject(&self) -> Subject<'_> {

@@ -6,7 +6,7 @@ mod work;
 
 use std::sync::Arc;
 
-use bothy_api::cluster::{Cluster, NOT_READY, UNREACHABLE};
+use bothy_api::cluster::{Cluster, NOT_READY, READY, UNREACHABLE};
 use bothy_policy::{
     Member,
     names::scoped,
@@ -21,9 +21,9 @@ use crate::{
     cache::{Cache, Cached, Needed, Served, Source},
     context::Context,
 };
-pub use binding::{AFFINITY, Binding, TEMPLATE_DIGEST};
-pub use policy::{Override, Propagation, changed_at};
-pub use work::{MANAGED_BY, SHARE, Work};
+pub use binding::{AFFINITY, APPLIED_LIMITS, Binding, TEMPLATE_DIGEST};
+pub use policy::{NOTES, Override, Propagation, changed_at};
+pub use work::{MANAGED_BY, Progress, SHARE, Work};
 
 /// A Cluster.
 #[derive(Deserialize, PartialEq)]
@@ -31,7 +31,37 @@ pub use work::{MANAGED_BY, SHARE, Work};
 pub struct Site {
     pub member: Member,
     pub generation: i64,
+    pub presence: Presence,
     created_at: i64,
+}
+
+/// What the condition Ready says.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub enum Presence {
+    /// It has never reported.
+    New,
+    Ready,
+    NotReady,
+    Silent,
+}
+
+impl Presence {
+    fn of(cluster: &Value) -> Self {
+        let conditions = bothy_interpreter::items(&cluster["status"]["conditions"]);
+        match conditions.iter().find(|it| it["type"] == READY) {
+            None => Self::New,
+            Some(ready) if ready["status"] == "True" => Self::Ready,
+            Some(ready) if ready["status"] == "False" => Self::NotReady,
+            Some(ready) if ready["reason"] == "ClusterStatusNeverUpdated" => Self::New,
+            Some(_) => Self::Silent,
+        }
+    }
+}
+
+/// Among `sites`, which are in the order of their names.
+pub fn site<'s>(sites: &'s [Arc<Site>], name: &str) -> Option<&'s Site> {
+    let place = sites.binary_search_by(|site| site.member.name.as_str().cmp(name));
+    place.ok().map(|at| &*sites[at])
 }
 
 impl TryFrom<Value> for Site {
@@ -40,6 +70,7 @@ impl TryFrom<Value> for Site {
     /// A member writes its own Cluster. What cannot be read of it must not make it seem gone.
     fn try_from(mut object: Value) -> Result<Self, Self::Error> {
         forget_managers(&mut object);
+        let presence = Presence::of(&object);
         remove(&mut object, "/status", &["conditions", "nodeSummary"]);
         let cluster = Cluster::deserialize(&object).or_else(|_| {
             remove(&mut object, "/status", &["resourceSummary"]);
@@ -49,7 +80,12 @@ impl TryFrom<Value> for Site {
             Cluster::deserialize(&object)
         })?;
         let generation = cluster.metadata.generation.unwrap_or(0);
-        Ok(Self { generation, created_at: created_at(&object["metadata"]), member: cluster.into() })
+        Ok(Self {
+            generation,
+            presence,
+            created_at: created_at(&object["metadata"]),
+            member: cluster.into(),
+        })
     }
 }
 

@@ -4,8 +4,9 @@ use bothy_api::policy::{OverrideSpec, ResourceSelector};
 use bothy_interpreter::{items, text};
 use bothy_policy::{
     matching::Policy,
-    names::{Named, POLICY_MARKS, scoped},
+    names::{Named, POLICY_MARKS, REPLICA_LIMITS, ROLLOUT, scoped},
     overrides::OverridePolicy,
+    select::Labels,
 };
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
@@ -15,11 +16,14 @@ use super::{TwoScopes, strings};
 use crate::{cache::Version, events::Subject};
 
 const API_VERSION: &str = "policy.karmada.io/v1alpha1";
+/// The annotations of a propagation policy that count as part of it, and pass to its bindings.
+pub const NOTES: [&str; 2] = [REPLICA_LIMITS, ROLLOUT];
 
 #[derive(Deserialize, PartialEq)]
 #[serde(try_from = "Value")]
 pub struct Propagation {
     pub policy: Policy,
+    pub notes: Labels,
     pub uid: String,
     pub generation: i64,
     pub version: Version,
@@ -38,7 +42,9 @@ impl TryFrom<Value> for Propagation {
         let field = |name: &str| text(&metadata[name]).to_owned();
         let named = Named { namespace: field("namespace"), name: field("name") };
         let id = metadata["labels"][scoped(POLICY_MARKS, &named.namespace).id].as_str();
+        let note = |key: &str| Some((key.into(), metadata["annotations"][key].as_str()?.into()));
         Ok(Self {
+            notes: NOTES.into_iter().filter_map(note).collect(),
             policy: Policy { named, id: id.map_or_else(|| field("uid"), String::from), spec },
             uid: field("uid"),
             generation: metadata["generation"].as_i64().unwrap_or(0),

@@ -9,7 +9,8 @@ use bothy_api::{
 use bothy_interpreter::{items, text};
 use bothy_policy::{
     names::{self, BINDING_MARKS, Named, WORK_ID},
-    work::{APPLIED_OVERRIDES, RENDERED, is_behind},
+    rollout::REVISION,
+    work::{APPLIED_OVERRIDES, RENDERED, is_behind, is_behind_its_share},
 };
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -25,8 +26,9 @@ pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const SHARE: &str = "bothy.dev/replicas";
 const EXECUTION_PREFIX: &str = "karmada-es-";
 const LABELS: [&str; 4] = [WORK_ID, MANAGED_BY, BINDING_MARKS[0].id, BINDING_MARKS[1].id];
-const ANNOTATIONS: [&str; 7] = [
+const ANNOTATIONS: [&str; 8] = [
     SHARE,
+    REVISION,
     annotation::CONFLICT_RESOLUTION,
     APPLIED_OVERRIDES[0],
     APPLIED_OVERRIDES[1],
@@ -55,6 +57,9 @@ pub struct Work {
     foreign: Option<Box<Value>>,
     pub created_at: i64,
     pub share: i32,
+    /// Empty unless its changes are staged.
+    pub revision: Box<str>,
+    pub is_suspended: bool,
     pub is_empty: bool,
     pub is_deleted: bool,
     pub is_preserved: bool,
@@ -67,9 +72,21 @@ pub struct Work {
 #[derive(PartialEq)]
 pub struct Report {
     is_applied: bool,
+    progress: Progress,
     message: Box<str>,
     health: Option<Health>,
     status: Option<Box<str>>,
+}
+
+/// How far a member is with the present form of its Work.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub enum Progress {
+    Unanswered,
+    Refused,
+    /// Its health is not known.
+    Applied,
+    Unhealthy,
+    Healthy,
 }
 
 impl Cached for Work {
@@ -118,6 +135,8 @@ impl From<Value> for Work {
             foreign: foreign(metadata).map(Box::new),
             created_at: super::created_at(metadata),
             share: text(&metadata["annotations"][SHARE]).parse().unwrap_or(0).max(0),
+            revision: text(&metadata["annotations"][REVISION]).into(),
+            is_suspended: work["spec"]["suspendDispatching"] == true,
             is_empty: manifest.is_null(),
             is_deleted: metadata["deletionTimestamp"].is_string(),
             is_preserved: work["spec"]["preserveResourcesOnDeletion"] == true,
@@ -193,6 +212,10 @@ impl Work {
         self.namespace.strip_prefix(EXECUTION_PREFIX).unwrap_or_default()
     }
 
+    pub fn progress(&self) -> Progress {
+        self.report.progress
+    }
+
     /// A member whose Work is blocked still runs the earlier one, so its status counts.
     pub fn item(&self) -> StatusItem {
         let Report { is_applied, message, health, status, .. } = &self.report;
@@ -219,10 +242,20 @@ impl Report {
             false => text(&applied["message"]),
         };
         let reported = &work["status"]["manifestStatuses"][0];
+        let health = Health::deserialize(&reported["health"]).ok();
+        let progress = match health {
+            _ if applied.is_null() || is_behind(work) => Progress::Unanswered,
+            _ if !is_applied => Progress::Refused,
+            Some(Health::Healthy) if is_behind_its_share(work) => Progress::Unanswered,
+            Some(Health::Healthy) => Progress::Healthy,
+            Some(Health::Unhealthy) => Progress::Unhealthy,
+            _ => Progress::Applied,
+        };
         Self {
             is_applied,
+            progress,
             message: message[..message.floor_char_boundary(Self::LONGEST_MESSAGE)].into(),
-            health: Health::deserialize(&reported["health"]).ok(),
+            health,
             status: reported["status"].is_object().then(|| reported["status"].to_string().into()),
         }
     }
