@@ -23,7 +23,7 @@ pub mod label {
     pub const MADE_BY: &str = "bothy.dev/made-by";
     /// The member that an object serves.
     pub const MEMBER: &str = "bothy.dev/member";
-    /// `true` on a Deployment whose replicas the member decides.
+    /// `true` on an object whose `spec.replicas` the member decides.
     pub const RETAIN_REPLICAS: &str = "resourcetemplate.karmada.io/retain-replicas";
 
     /// What ties an object to the control plane, and goes when the object is preserved.
@@ -57,6 +57,8 @@ pub mod annotation {
     pub const DELETION_PROPAGATION: &str = "bothy.dev/deletion-propagation";
     /// The seconds that a deleted object is given to stop.
     pub const DELETION_GRACE_PERIOD: &str = "bothy.dev/deletion-grace-period-seconds";
+    /// Both of those as JSON, with the fields `propagationPolicy` and `gracePeriodSeconds`.
+    pub const DELETE_OPTIONS: &str = "bothy.dev/delete-options";
     /// On a Cluster's Lease: the replica of the agent that last renewed it.
     pub const REPORTER: &str = "bothy.dev/reporter";
     /// An operator's answer to a hold on deletions.

@@ -4,6 +4,7 @@
 //! leniently: a Cluster that could not be read could not be removed.
 
 use bothy_api::cluster::{FINALIZER, READY};
+use bothy_policy::select::Labels;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -20,9 +21,12 @@ pub struct Member {
     pub uid: String,
     pub version: Version,
     pub generation: i64,
+    pub labels: Labels,
     pub finalizers: Vec<String>,
     pub is_deleted: bool,
     pub pulls: bool,
+    pub provider: String,
+    pub region: String,
     pub zone: String,
     pub zones: Vec<String>,
     pub taints: Vec<Value>,
@@ -48,6 +52,19 @@ impl Member {
 
     pub fn is_held(&self) -> bool {
         self.finalizers.iter().any(|one| one == FINALIZER)
+    }
+
+    /// As much of it as an affinity looks at.
+    pub fn for_affinities(&self) -> bothy_policy::Member {
+        let zone = Some(&self.zone).filter(|zone| !zone.is_empty());
+        bothy_policy::Member {
+            name: self.name.clone(),
+            labels: self.labels.clone(),
+            provider: self.provider.clone(),
+            region: self.region.clone(),
+            zones: self.zones.iter().chain(zone).cloned().collect(),
+            ..Default::default()
+        }
     }
 
     pub fn subject(&self) -> Subject<'_> {
@@ -77,6 +94,7 @@ struct Metadata {
     uid: String,
     resource_version: Version,
     generation: i64,
+    labels: Labels,
     finalizers: Vec<String>,
     deletion_timestamp: Option<String>,
 }
@@ -85,6 +103,8 @@ struct Metadata {
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
     sync_mode: String,
+    provider: String,
+    region: String,
     zone: String,
     zones: Vec<String>,
     taints: Vec<Value>,
@@ -110,9 +130,12 @@ impl From<Whole> for Member {
             uid: metadata.uid,
             version: metadata.resource_version,
             generation: metadata.generation,
+            labels: metadata.labels,
             finalizers: metadata.finalizers,
             is_deleted: metadata.deletion_timestamp.is_some(),
             pulls: spec.sync_mode == "Pull",
+            provider: spec.provider,
+            region: spec.region,
             zone: spec.zone,
             zones: spec.zones,
             taints: spec.taints,

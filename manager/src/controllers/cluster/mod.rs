@@ -27,6 +27,7 @@ use crate::{
     context::Context,
     flags::{self, Given},
 };
+pub(super) use member::Member;
 use metrics::Metrics;
 
 #[rustfmt::skip]
