@@ -10,6 +10,7 @@ use self::check::{Check, assert_one_line, text};
 use crate::{
     Member,
     overrides::{OverridePolicy, apply},
+    schedule::{Reason, Request, limits_fault, schedule_within},
 };
 
 pub const DOCUMENTS: &[Check] = &[
@@ -17,6 +18,10 @@ pub const DOCUMENTS: &[Check] = &[
     (yaml_field, &[
         b"a: &a {b: [on, 010, '', ~], ? c}\nd:\n  <<: *a\n  e: !Ref |\n    f\n\n    g\nh:\n- - !!str\n  - \"\\t\"\n---\ni: 1 # j\n",
         b"%YAML 1.1\n---\n!t {a: >-\n  b\n}",
+    ]),
+    (replica_limits, &[
+        br#"[{"targetCluster": {"clusterNames": ["a"]}, "min": 1, "max": 2}, {"max": 9223372036854775807}]"#,
+        b"- &a {targetCluster: {labelSelector: {matchExpressions: [{key: k, operator: Exists}]}}}\n- <<: *a\n- min: 3\n",
     ]),
     (image, &[b"[::1]:5000/a__b/c-d:v1.0@sha256:0123456789abcdef0123456789abcdef"]),
 ];
@@ -63,6 +68,27 @@ fn image(input: &[u8]) {
     if let Some(output) = overridden(&input, json!({"imageOverrider": [overrider]})) {
         assert!(output == input || input.starts_with(&(output + "@")));
     }
+}
+
+/// The scheduler refuses just what has a fault, and otherwise makes up no replica.
+fn replica_limits(input: &[u8]) {
+    let input = text(input);
+    let resource = json!({"apiVersion": "v1", "kind": "K", "name": "n"});
+    let spec = json!({"resource": resource, "replicas": 7, "placement": {"replicaScheduling": {}}});
+    let (spec, status) = (serde_json::from_value(spec).unwrap(), Default::default());
+    let request = Request { spec: &spec, status: &status, applied: None, keeps_empty: false };
+    let member =
+        |name: &str| Member { name: name.into(), apis: "\nv1 K\n".into(), ..Member::default() };
+    let outcome =
+        schedule_within(request, Some(&input), &[&member("a"), &member("b")], &mut |_| {});
+    let fault = limits_fault(&input, spec.placement.as_ref().unwrap());
+    assert_eq!(
+        fault.as_ref(),
+        (outcome.reason == Reason::SchedulerError).then_some(&outcome.message)
+    );
+    assert_one_line(&outcome.message);
+    assert!(outcome.clusters.iter().all(|it| it.replicas > 0));
+    assert!(outcome.clusters.iter().map(|it| it.replicas).sum::<i32>() <= 7);
 }
 
 #[test]

@@ -5,21 +5,26 @@ use std::{cmp::Reverse, collections::HashMap};
 use bothy_api::binding::Target;
 
 use super::{
-    Reason, Request, Step,
+    Reason, Request, Step, bounded,
     divide::divide,
     due::is_triggered,
     estimate::room,
     filter::FILTERS,
+    limits::Limits,
     report::counted,
-    rules::{Rules, Term},
+    rules::{Rules, Strategy, Term},
     spread::select,
 };
 use crate::{Member, select::mismatch};
+
+const NO_FIT: &str = "no cluster fits";
 
 /// What all attempts for one binding share.
 pub(super) struct Case<'a> {
     pub request: Request<'a>,
     pub rules: Rules<'a>,
+    /// None for a kind without replicas.
+    limits: Option<Limits>,
     /// Whether the trigger has fired.
     pub is_fresh: bool,
     /// By name.
@@ -44,11 +49,19 @@ pub(super) struct Candidate<'a> {
 /// How one term fared.
 pub(super) struct Attempt<'a> {
     pub term: &'a str,
-    pub result: Result<Vec<Target>, Failure>,
+    pub result: Result<Placed, Failure>,
     /// For each member, by name. After a failure, these do not move with what members have free.
     pub whys: Vec<String>,
     /// After a failure for want of room, the figures of the members with these indices.
     pub figures: HashMap<usize, String>,
+}
+
+pub(super) struct Placed {
+    pub targets: Vec<Target>,
+    /// The replicas that the limits leave no place for.
+    pub unplaced: i64,
+    /// What the limits stood in the way of.
+    pub note: Option<String>,
 }
 
 pub(super) struct Failure {
@@ -77,10 +90,16 @@ pub(super) fn capacity(candidates: &[Candidate]) -> i64 {
 }
 
 impl<'a> Case<'a> {
-    pub fn new(request: Request<'a>, rules: Rules<'a>, members: &'a [&'a Member]) -> Self {
+    pub fn new(
+        request: Request<'a>,
+        rules: Rules<'a>,
+        limits: Option<Limits>,
+        members: &'a [&'a Member],
+    ) -> Self {
         let targets = request.spec.clusters.iter();
         let held = targets.map(|it| (it.name.as_str(), it.replicas.max(0).into())).collect();
-        Self { request, rules, is_fresh: is_triggered(request), members, held }
+        let limits = limits.filter(|_| request.spec.replicas.is_some());
+        Self { request, rules, limits, is_fresh: is_triggered(request), members, held }
     }
 
     pub fn replicas(&self) -> i64 {
@@ -123,11 +142,11 @@ impl<'a> Case<'a> {
         whys: &mut [String],
         figures: &mut HashMap<usize, String>,
         ended: &mut dyn FnMut(&'static str, Option<&'static str>),
-    ) -> Result<Vec<Target>, Failure> {
+    ) -> Result<Placed, Failure> {
         let passed = (0..whys.len()).filter(|index| whys[*index].is_empty());
         let mut ranked = Vec::from_iter(passed.map(|index| self.candidate(term, index)));
         if ranked.is_empty() {
-            let cause = if whys.is_empty() { "there are no clusters" } else { "no cluster fits" };
+            let cause = if whys.is_empty() { "there are no clusters" } else { NO_FIT };
             return Err(Failure { reason: Reason::NoClusterFit, cause: cause.into() });
         }
         // Only the trigger brings replicas back from overflow.
@@ -144,7 +163,13 @@ impl<'a> Case<'a> {
         let unschedulable = |cause| Failure { reason: Reason::Unschedulable, cause };
         let selected = selected.inspect_err(|_| say("fits")).map_err(unschedulable)?;
 
-        let shares = divide(self, &selected);
+        let (shares, note) = match (&self.limits, self.rules.strategy) {
+            (Some(limits), Strategy::Static(weights)) => {
+                let (shares, note) = bounded::divide(self, &selected, weights, limits);
+                (Some(shares), note)
+            }
+            _ => (divide(self, &selected), None),
+        };
         ended("AssignReplicas", None);
         let Some(mut shares) = shares else {
             for it in &ranked {
@@ -162,6 +187,11 @@ impl<'a> Case<'a> {
         }
         shares.sort_by_key(|share| share.candidate.index);
         let keeps_all = self.request.keeps_empty || self.request.spec.replicas.is_none();
+        let given: i64 = shares.iter().map(|share| share.replicas).sum();
+        if given == 0 && !keeps_all {
+            shares.into_iter().for_each(|share| whys[share.candidate.index] = share.why);
+            return Err(Failure { reason: Reason::NoClusterFit, cause: NO_FIT.into() });
+        }
         let mut targets = Vec::with_capacity(shares.len());
         for share in shares {
             let Candidate { member, index, .. } = share.candidate;
@@ -172,7 +202,7 @@ impl<'a> Case<'a> {
                 whys[index].insert_str(0, "gets no replica: ");
             }
         }
-        Ok(targets)
+        Ok(Placed { targets, unplaced: (self.replicas() - given).max(0), note })
     }
 
     fn candidate(&self, term: &Term, index: usize) -> Candidate<'a> {

@@ -9,7 +9,7 @@ use super::{
     rounding::apportion,
     rules::Strategy,
 };
-use crate::select::mismatch;
+use crate::{Member, select::mismatch};
 
 /// A member's replicas, and how they came about.
 pub(super) struct Share<'a> {
@@ -32,15 +32,19 @@ pub(super) fn divide<'a>(case: &Case, selected: &[Candidate<'a>]) -> Option<Vec<
     }
 }
 
+/// The largest that matches, or 0.
+pub(super) fn static_weight(rules: &[StaticWeight], member: &Member) -> i64 {
+    let matching = rules.iter().filter(|it| mismatch(&it.target_cluster, member).is_none());
+    matching.map(|rule| rule.weight).max().unwrap_or(0)
+}
+
 fn by_static_weight<'a>(
     case: &Case,
     selected: &[Candidate<'a>],
     rules: &[StaticWeight],
 ) -> Vec<Share<'a>> {
-    let weights = Vec::from_iter(selected.iter().map(|Candidate { member, .. }| {
-        let matching = rules.iter().filter(|it| mismatch(&it.target_cluster, member).is_none());
-        (member.name.as_str(), matching.map(|rule| rule.weight).max().unwrap_or(0))
-    }));
+    let members = selected.iter().map(|it| it.member);
+    let weights = Vec::from_iter(members.map(|it| (it.name.as_str(), static_weight(rules, it))));
     let sum: i128 = weights.iter().map(|(_, weight)| i128::from(*weight)).sum();
     let shares = apportion(case.replicas(), &weights, &case.request.spec.resource.uid);
     let share = |((&candidate, (_, weight)), replicas)| {

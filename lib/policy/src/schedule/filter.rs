@@ -44,13 +44,22 @@ fn without_group(case: &Case, _: &Term, member: &Member) -> Option<String> {
     lacking.map(|field| format!("no {field} to spread by"))
 }
 
+/// Why a member would be ruled out if it were no target.
+pub(super) fn bars_newcomer(case: &Case, member: &Member) -> Option<String> {
+    untolerated(case, member).or_else(|| unserved(case, member))
+}
+
 fn tainted(case: &Case, _: &Term, member: &Member) -> Option<String> {
+    case.held(member).is_none().then(|| untolerated(case, member))?
+}
+
+fn untolerated(case: &Case, member: &Member) -> Option<String> {
     let tolerations = &case.rules.placement.cluster_tolerations;
     let Taint { key, value, effect, .. } = member.taints.iter().find(|taint| {
         ["NoSchedule", "NoExecute"].contains(&taint.effect.as_str())
             && !tolerations.iter().any(|toleration| tolerates(toleration, taint))
     })?;
-    case.held(member).is_none().then(|| match text(value) {
+    Some(match text(value) {
         "" => format!("untolerated taint {key}:{effect}"),
         value => format!("untolerated taint {key}={value}:{effect}"),
     })
@@ -67,7 +76,11 @@ fn text(field: &Option<String>) -> &str {
 }
 
 fn without_api(case: &Case, _: &Term, member: &Member) -> Option<String> {
+    case.held(member).is_none().then(|| unserved(case, member))?
+}
+
+fn unserved(case: &Case, member: &Member) -> Option<String> {
     let Reference { api_version, kind, .. } = &case.request.spec.resource;
-    let lacks = case.held(member).is_none() && !member.serves(api_version, kind);
+    let lacks = !member.serves(api_version, kind);
     lacks.then(|| format!("no API for {api_version} {kind} reported"))
 }

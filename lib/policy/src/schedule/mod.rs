@@ -3,10 +3,12 @@
 //! Scheduling is a fixed point: asked again with its own outcome, it changes nothing.
 
 mod attempt;
+mod bounded;
 mod divide;
 mod due;
 mod estimate;
 mod filter;
+mod limits;
 mod report;
 mod rounding;
 mod rules;
@@ -19,7 +21,11 @@ use bothy_api::{
     policy::Placement,
 };
 
-use self::{attempt::Case, rules::Rules};
+use self::{
+    attempt::{Attempt, Case},
+    limits::Limits,
+    rules::Rules,
+};
 pub use self::{due::is_due, rounding::in_proportion};
 use crate::Member;
 
@@ -83,23 +89,26 @@ pub struct Step {
 }
 
 /// Why this is no value for [`REPLICA_LIMITS`](crate::names::REPLICA_LIMITS) beside `placement`, if it is none.
-pub fn limits_fault(_limits: &str, _placement: &Placement) -> Option<String> {
-    None
-}
-
-/// As [`schedule`], with the value of [`REPLICA_LIMITS`](crate::names::REPLICA_LIMITS). If that has changed
-/// since `spec.clusters` were chosen, `request.applied` must be `None`.
-pub fn schedule_within(
-    request: Request,
-    _limits: Option<&str>,
-    members: &[&Member],
-    ended: &mut dyn FnMut(Step),
-) -> Outcome {
-    schedule(request, members, ended)
+pub fn limits_fault(limits: &str, placement: &Placement) -> Option<String> {
+    Limits::read(limits, placement).err()
 }
 
 /// Places it among `members`, which are all that there are, in any order.
 pub fn schedule(request: Request, members: &[&Member], ended: &mut dyn FnMut(Step)) -> Outcome {
+    schedule_within(request, None, members, ended)
+}
+
+/// As [`schedule`], with the value of [`REPLICA_LIMITS`](crate::names::REPLICA_LIMITS). If that has changed
+/// since `spec.clusters` were chosen, `request.applied` must be `None`.
+///
+/// Limits can make a success of fewer replicas than there are. Such a binding stays [due](is_due), so
+/// that a member that turns up gets the rest.
+pub fn schedule_within(
+    request: Request,
+    limits: Option<&str>,
+    members: &[&Member],
+    ended: &mut dyn FnMut(Step),
+) -> Outcome {
     // Karmada cannot tell such a one from a kind without replicas, and its users count on that.
     let is_weightless =
         request.spec.replicas == Some(0) && request.spec.replica_requirements.is_none();
@@ -112,15 +121,19 @@ pub fn schedule(request: Request, members: &[&Member], ended: &mut dyn FnMut(Ste
         let clusters = if stays { remaining(&request.spec.clusters, &members) } else { Vec::new() };
         Outcome { clusters, affinity: observed.clone(), reason, message, verdicts }
     };
-    let rules = match Rules::of(request.spec) {
-        Ok(rules) => rules,
+    let rules = Rules::of(request.spec).map_err(|fault| format!("invalid placement: {fault}"));
+    let read = rules.and_then(|rules| {
+        Ok((limits.map(|text| Limits::read(text, rules.placement)).transpose()?, rules))
+    });
+    let (limits, rules) = match read {
+        Ok(both) => both,
         Err(fault) => {
-            let message = report::clipped(format!("invalid placement: {fault}"), report::LONGEST);
+            let message = report::clipped(fault, report::LONGEST);
             let verdicts = verdicts(&members, |_| "the placement is invalid".into());
             return failed(Reason::SchedulerError, message, verdicts);
         }
     };
-    let case = Case::new(request, rules, &members);
+    let case = Case::new(request, rules, limits, &members);
     let terms = &case.rules.terms;
     let in_use = terms.iter().position(|term| term.name == observed && !case.is_fresh);
     let (earlier, onward) = terms.split_at(in_use.unwrap_or(0));
@@ -133,19 +146,28 @@ pub fn schedule(request: Request, members: &[&Member], ended: &mut dyn FnMut(Ste
             verdicts: verdicts(&members, |_| "there are no replicas to place".into()),
         };
     }
-    let mut failures = Vec::new();
+    // The first term that places all replicas, or else the first that places the most.
+    let (mut failures, mut successes) = (Vec::new(), Vec::new());
     for term in onward.iter().chain(earlier) {
-        let mut attempt = case.attempt(term, ended);
-        if let Ok(clusters) = attempt.result {
-            return Outcome {
-                message: report::success(clusters.len(), term.name, &case.rules.unheeded),
-                clusters,
-                affinity: term.name.into(),
-                reason: Reason::Success,
-                verdicts: verdicts(&members, |index| std::mem::take(&mut attempt.whys[index])),
-            };
+        match case.attempt(term, ended) {
+            Attempt { result: Ok(placed), whys, .. } => {
+                let is_whole = placed.unplaced == 0;
+                successes.push((term.name, placed, whys));
+                if is_whole {
+                    break;
+                }
+            }
+            failure => failures.push(failure),
         }
-        failures.push(attempt);
+    }
+    if let Some((term, placed, mut whys)) = successes.into_iter().min_by_key(|it| it.1.unplaced) {
+        return Outcome {
+            message: report::success(&placed, term, &case.rules.unheeded),
+            clusters: placed.targets,
+            affinity: term.into(),
+            reason: Reason::Success,
+            verdicts: verdicts(&members, |index| std::mem::take(&mut whys[index])),
+        };
     }
     // It is taken from all only if no term has any member for it.
     let mut reasons = failures.iter().filter_map(|it| Some(it.result.as_ref().err()?.reason));

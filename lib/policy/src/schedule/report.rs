@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::attempt::Attempt;
+use super::attempt::{Attempt, Placed};
 use crate::Member;
 
 /// In bytes.
@@ -15,12 +15,13 @@ pub(super) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-pub(super) fn success(clusters: usize, term: &str, unheeded: &[&str]) -> String {
-    let mut message = format!("placed in {}", counted(clusters, "cluster"));
+pub(super) fn success(placed: &Placed, term: &str, unheeded: &[&str]) -> String {
+    let mut message = format!("placed in {}", counted(placed.targets.len(), "cluster"));
     if !term.is_empty() {
         message.extend([" by affinity ", term]);
     }
-    message.extend(unheeded.iter().flat_map(|note| ["; ", note]));
+    let notes = placed.note.as_deref().into_iter().chain(unheeded.iter().copied());
+    message.extend(notes.flat_map(|note| ["; ", note]));
     clipped(message, LONGEST)
 }
 

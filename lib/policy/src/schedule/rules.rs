@@ -138,7 +138,7 @@ fn terms<'a>(
 }
 
 /// A mistyped selector matches nothing, which would take the object from every member.
-fn check_selectors(affinity: &ClusterAffinity) -> Result<(), String> {
+pub(super) fn check_selectors(affinity: &ClusterAffinity) -> Result<(), String> {
     for test in affinity.field_selector.iter().flat_map(|all| &all.match_expressions) {
         let (key, operator) = (test.key.as_str(), test.operator.as_str());
         if !["provider", "region", "zone"].contains(&key) {

@@ -2,6 +2,7 @@
 
 mod choice;
 mod division;
+mod limits;
 mod properties;
 mod rescheduling;
 
@@ -11,7 +12,7 @@ use bothy_api::{
 };
 use bothy_policy::{
     Member,
-    schedule::{Outcome, Reason, Request, is_due, schedule},
+    schedule::{Outcome, Reason, Request, is_due, schedule, schedule_within},
 };
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde::de::DeserializeOwned;
@@ -60,6 +61,7 @@ struct World {
     status: BindingStatus,
     applied: Option<Placement>,
     keeps_empty: bool,
+    limits: Option<String>,
     members: Vec<Member>,
 }
 
@@ -71,6 +73,7 @@ impl World {
             status: BindingStatus::default(),
             applied: None,
             keeps_empty: false,
+            limits: None,
             members: targets(rooms).iter().map(|it| member(&it.name, it.replicas)).collect(),
         };
         world.spec.replicas = Some(replicas);
@@ -108,7 +111,11 @@ impl World {
 
     /// Schedules, and stores the outcome.
     fn run(&mut self) -> Outcome {
-        let outcome = schedule(self.request(), &Vec::from_iter(&self.members), &mut |_| {});
+        let (request, members) = (self.request(), Vec::from_iter(&self.members));
+        let outcome = match self.limits.as_deref() {
+            None => schedule(request, &members, &mut |_| {}),
+            limits => schedule_within(request, limits, &members, &mut |_| {}),
+        };
         if outcome.reason == Reason::Success {
             let trigger = self.spec.reschedule_triggered_at.clone();
             self.status.last_scheduled_time = trigger.max(Some(time(NOW)));

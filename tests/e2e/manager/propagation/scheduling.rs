@@ -87,6 +87,38 @@ async fn replicas_follow_affinities_taints_room_and_the_trigger() {
 }
 
 #[tokio::test]
+async fn replicas_keep_to_the_limits_on_their_policy() {
+    let fleet = Fleet::new(&["a", "b"]).await;
+    let shares = async |wanted| fleet.manifests_have(WEB, "/spec/replicas", wanted).await;
+    let policy = fleet.send("web", DEPLOYMENT, &[], divided()).await;
+    let limit = async |limits: Value| {
+        let annotations = json!({"bothy.dev/replica-limits": limits});
+        fleet.api.patch(&policy, json!({"metadata": {"annotations": annotations}})).await;
+    };
+    fleet.apply(deployment("web", 12)).await;
+    shares(json!({"a": 6, "b": 6})).await;
+    limit(json!([{"targetCluster": fleet.only(&["a"]), "max": 2}]).to_string().into()).await;
+    shares(json!({"a": 2, "b": 10})).await;
+
+    limit(json!("- maximum: 4")).await;
+    let message = fleet.condition(WEB, "Scheduled", "SchedulerError").await;
+    assert!(message.contains("replica-limits: entry 1: it has the field \"maximum\""), "{message}");
+    shares(json!({"a": 2, "b": 10})).await;
+
+    limit(json!("- max: 4")).await;
+    shares(json!({"a": 4, "b": 4})).await;
+    let message = fleet.condition(WEB, "Scheduled", "Success").await;
+    assert!(message.contains("only 8 of 12 replicas are placed"), "{message}");
+    fleet.join("c").await;
+    shares(json!({"a": 4, "b": 4, "c": 4})).await;
+
+    limit(json!([{"targetCluster": fleet.only(&["c"]), "min": 6}]).to_string().into()).await;
+    shares(json!({"a": 2, "b": 2, "c": 8})).await;
+    limit(Value::Null).await;
+    shares(json!({"a": 4, "b": 4, "c": 4})).await;
+}
+
+#[tokio::test]
 async fn empty_workloads_are_sent_when_the_flag_asks_for_it() {
     let cluster = control_plane().await;
     let _manager = manager(&cluster).await.arg("--enable-empty-workload-propagation").start().await;

@@ -1,6 +1,9 @@
 //! What holds for every placement, member and history.
 
-use std::collections::BTreeSet;
+use std::{
+    cmp::Ordering::{Equal, Less},
+    collections::BTreeSet,
+};
 
 use bothy_policy::{
     names::fnv,
@@ -97,8 +100,11 @@ fn check(world: &mut World, divides: bool, heeds_room: bool) {
     if let (Success, Some(replicas)) = (outcome.reason, world.spec.replicas) {
         let mut shares = outcome.clusters.iter().map(|it| it.replicas);
         if divides {
-            assert_eq!(shares.sum::<i32>(), replicas);
-            assert!(!world.is_due());
+            let placed = shares.sum::<i32>();
+            let is_short = outcome.message.contains(&format!("only {placed} of {replicas} "));
+            assert_eq!(placed.cmp(&replicas), if is_short { Less } else { Equal });
+            assert!(world.limits.is_some() || !is_short);
+            assert_eq!(world.is_due(), is_short);
         } else {
             assert!(shares.all(|share| share == replicas));
         }
@@ -157,6 +163,39 @@ proptest! {
                 world.trigger();
             }
             check(&mut world, *divides, *heeds_room);
+        }
+    }
+
+    #[test]
+    fn outcomes_keep_to_limits_and_are_fixed_points(
+        weights in vec(0..6_i64, NAMES.len()),
+        ranges in vec((prop_oneof![3 => Just(0), 1 => 0..4_i64], option::of(0..5_i64)), NAMES.len()),
+        split in 0..NAMES.len(),
+        history in vec((members(), option::weighted(0.9, 0..25), 0..8), 1..8),
+        keeps_empty in prop::bool::weighted(0.2),
+    ) {
+        let weights = Vec::from_iter(NAMES.into_iter().zip(weights).filter(|it| it.1 > 0));
+        let (first, second) = (NAMES[..split].join(", "), NAMES[split..].join(", "));
+        let terms = format!(
+            "clusterAffinities: [{{affinityName: p, clusterNames: [{first}]}}, \
+             {{affinityName: q, clusterNames: [{second}]}}]"
+        );
+        let mut world = World { keeps_empty, ..World::new("", 0, &[&terms, &weighted(&weights)]) };
+        let ranges = NAMES.into_iter().zip(ranges);
+        let ranges = Vec::from_iter(ranges.map(|(name, (min, more))| (name, min, more.map(|it| min + it))));
+        world.limits = Some(limits::written(ranges.iter().copied()));
+        for (members, replicas, event) in history {
+            (world.members, world.spec.replicas) = (members, replicas);
+            if event == 1 {
+                world.trigger();
+            }
+            check(&mut world, true, false);
+            let outcome = world.run();
+            for (name, min, max) in &ranges {
+                let share = held(&outcome.clusters, name);
+                assert!(max.is_none_or(|max| share <= max));
+                assert!(share == 0 || share >= *min || outcome.message.contains("too few replicas"));
+            }
         }
     }
 
