@@ -26,16 +26,17 @@ const ALWAYS: [Field; 3] = [
 ];
 
 /// The retained fields of one object.
-pub struct Retention(&'static [Rule]);
+pub struct Retention {
+    of_kind: &'static [Rule],
+    by_label: Option<Rule>,
+}
 
 impl Retention {
     /// The built-in rules for this manifest.
     pub fn of(desired: &Value) -> Self {
         use Rule::{Live, Mounts, Union};
-        Self(match group_kind(desired) {
-            ("apps", "Deployment") if desired["metadata"]["labels"][RETAIN_REPLICAS] == "true" => {
-                &[Live(&["spec", "replicas"])]
-            }
+        let retains_replicas = desired["metadata"]["labels"][RETAIN_REPLICAS] == "true";
+        let of_kind: &[Rule] = match group_kind(desired) {
             ("batch", "Job") => {
                 &[Live(&["spec", "selector"]), Live(&["spec", "template", "metadata", "labels"])]
             }
@@ -61,12 +62,17 @@ impl Retention {
                 &[Live(&["rules"])]
             }
             _ => &[],
-        })
+        };
+        Self { of_kind, by_label: retains_replicas.then_some(Live(&["spec", "replicas"])) }
+    }
+
+    fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.of_kind.iter().chain(&self.by_label)
     }
 
     /// Copies the retained values into `desired`.
     pub fn carry_over(&self, live: &Value, desired: &mut Value) {
-        for rule in self.0 {
+        for rule in self.rules() {
             let (Rule::Live(field) | Rule::Union(field) | Rule::Mounts(field)) = *rule;
             let theirs = get(live, field);
             if theirs.is_null() || theirs == "" {
@@ -105,7 +111,7 @@ impl Retention {
             field.iter().all(|name| steps.next() == Some(Some(name)))
         };
         ALWAYS.into_iter().any(within)
-            || self.0.iter().any(|rule| match *rule {
+            || self.rules().any(|rule| match *rule {
                 Rule::Live(field) | Rule::Union(field) => within(field),
                 Rule::Mounts(field) => {
                     within(field)

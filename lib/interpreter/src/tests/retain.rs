@@ -24,10 +24,17 @@ fn the_member_decides_the_retained_fields_of_each_kind() {
             None,
         ),
         (
-            "other/v1 Deployment",
-            json!({"metadata": retaining}),
+            "apps/v1 StatefulSet",
+            json!({"metadata": retaining, "spec": {"replicas": 2}}),
             json!({"spec": {"replicas": 5}}),
-            Some(json!({})),
+            None,
+        ),
+        ("other/v1 Kiosk", json!({"metadata": retaining}), json!({"spec": {"replicas": 5}}), None),
+        (
+            "v1 Service",
+            json!({"metadata": retaining}),
+            json!({"spec": {"clusterIP": "None"}}),
+            None,
         ),
         (
             "v1 Service",
@@ -112,5 +119,11 @@ fn edits_to_retained_fields_are_not_drift() {
     ] {
         let steps: Vec<_> = path.split(' ').map(String::from).collect();
         assert_eq!(pod.covers(&steps), covered, "{path}");
+    }
+    for (value, covered) in [("true", true), ("false", false)] {
+        let labels = json!({"resourcetemplate.karmada.io/retain-replicas": value});
+        let kiosk =
+            json!({"apiVersion": "other/v1", "kind": "Kiosk", "metadata": {"labels": labels}});
+        assert_eq!(Retention::of(&kiosk).covers(&["f:spec".into(), "f:replicas".into()]), covered);
     }
 }
