@@ -49,9 +49,7 @@ const BY_KUBEFED: &str = "
 
 #[test]
 fn replicas_are_divided_as_by_kubefed() {
-    let table =
-        std::env::var("TRIAL").map_or(BY_KUBEFED.into(), |it| std::fs::read_to_string(it).unwrap()); // TRIAL
-    for row in table.trim().lines() {
+    for row in BY_KUBEFED.trim().lines() {
         let parts = Vec::from_iter(row.split('|').map(str::trim));
         let mut world = world(parts[2], parts[1].parse().unwrap());
         let (namespace, name) = parts[0].split_once('/').unwrap_or(("", parts[0]));

@@ -167,6 +167,40 @@ proptest! {
     }
 
     #[test]
+    fn regions_are_found_whenever_some_would_do(
+        regions in vec((1..5_usize, 0..3), 1..7),
+        (clusters, more_clusters) in (1..10_usize, 3..5_usize),
+        (least, more) in (1..4_usize, 0..3_usize),
+    ) {
+        let (most_clusters, most) = (clusters + more_clusters, least + more);
+        let mut world = World::new("", 2, &[&spread((clusters, most_clusters), (least, most))]);
+        for (region, &(size, room)) in regions.iter().enumerate() {
+            world.members.extend((0..size).map(|n| member(&format!("r{region}-{n}"), room)));
+        }
+        let would_do = |set: usize| {
+            let chosen = regions.iter().enumerate().filter(|(n, _)| set >> n & 1 == 1);
+            (least..=most).contains(&(set.count_ones() as usize))
+                && chosen.map(|(_, (size, _))| size).sum::<usize>() >= clusters
+        };
+        let outcome = world.run();
+        assert_eq!(outcome.reason == Success, (0..1 << regions.len()).any(would_do));
+        if outcome.reason == Success {
+            let used = BTreeSet::from_iter(outcome.clusters.iter().map(|it| &it.name[..2]));
+            assert!((least..=most).contains(&used.len()));
+            assert!((clusters..=most_clusters).contains(&outcome.clusters.len()));
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 48,
+        rng_seed: RngSeed::Fixed(9),
+        failure_persistence: None,
+        ..Default::default()
+    })]
+
+    #[test]
     fn outcomes_keep_to_limits_and_are_fixed_points(
         weights in vec(0..6_i64, NAMES.len()),
         ranges in vec((prop_oneof![3 => Just(0), 1 => 0..4_i64], option::of(0..5_i64)), NAMES.len()),
@@ -196,31 +230,6 @@ proptest! {
                 assert!(max.is_none_or(|max| share <= max));
                 assert!(share == 0 || share >= *min || outcome.message.contains("too few replicas"));
             }
-        }
-    }
-
-    #[test]
-    fn regions_are_found_whenever_some_would_do(
-        regions in vec((1..5_usize, 0..3), 1..7),
-        (clusters, more_clusters) in (1..10_usize, 3..5_usize),
-        (least, more) in (1..4_usize, 0..3_usize),
-    ) {
-        let (most_clusters, most) = (clusters + more_clusters, least + more);
-        let mut world = World::new("", 2, &[&spread((clusters, most_clusters), (least, most))]);
-        for (region, &(size, room)) in regions.iter().enumerate() {
-            world.members.extend((0..size).map(|n| member(&format!("r{region}-{n}"), room)));
-        }
-        let would_do = |set: usize| {
-            let chosen = regions.iter().enumerate().filter(|(n, _)| set >> n & 1 == 1);
-            (least..=most).contains(&(set.count_ones() as usize))
-                && chosen.map(|(_, (size, _))| size).sum::<usize>() >= clusters
-        };
-        let outcome = world.run();
-        assert_eq!(outcome.reason == Success, (0..1 << regions.len()).any(would_do));
-        if outcome.reason == Success {
-            let used = BTreeSet::from_iter(outcome.clusters.iter().map(|it| &it.name[..2]));
-            assert!((least..=most).contains(&used.len()));
-            assert!((clusters..=most_clusters).contains(&outcome.clusters.len()));
         }
     }
 }
