@@ -4,10 +4,13 @@ use bothy_api::{
     binding::Reference,
     policy::{Placement, SpreadField},
 };
-use k8s_openapi::api::core::v1::{Taint, Toleration};
+use k8s_openapi::api::core::v1::Taint;
 
 use super::{attempt::Case, rules::Term};
-use crate::{Member, select::mismatch};
+use crate::{
+    Member,
+    select::{mismatch, tolerates},
+};
 
 type Filter = fn(&Case, &Term, &Member) -> Option<String>;
 
@@ -59,20 +62,10 @@ fn untolerated(case: &Case, member: &Member) -> Option<String> {
         ["NoSchedule", "NoExecute"].contains(&taint.effect.as_str())
             && !tolerations.iter().any(|toleration| tolerates(toleration, taint))
     })?;
-    Some(match text(value) {
+    Some(match value.as_deref().unwrap_or_default() {
         "" => format!("untolerated taint {key}:{effect}"),
         value => format!("untolerated taint {key}={value}:{effect}"),
     })
-}
-
-fn tolerates(Toleration { key, operator, value, effect, .. }: &Toleration, taint: &Taint) -> bool {
-    ["", taint.key.as_str()].contains(&text(key))
-        && ["", taint.effect.as_str()].contains(&text(effect))
-        && (text(operator) == "Exists" || text(value) == text(&taint.value))
-}
-
-fn text(field: &Option<String>) -> &str {
-    field.as_deref().unwrap_or_default()
 }
 
 fn without_api(case: &Case, _: &Term, member: &Member) -> Option<String> {

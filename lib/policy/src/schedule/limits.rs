@@ -1,11 +1,10 @@
 //! The least and the most replicas for each member, as a policy's annotation gives them.
 
 use bothy_api::policy::{ClusterAffinity, Division, Placement, SchedulingType};
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{report::clipped, rules::check_selectors};
-use crate::{Member, names::REPLICA_LIMITS, select::mismatch};
+use crate::{Member, annotation, names::REPLICA_LIMITS, select::mismatch};
 
 /// In bytes. The API server takes no more for all of an object's annotations.
 const LONGEST: usize = 256 << 10;
@@ -34,10 +33,7 @@ impl Limits {
         if text.len() > LONGEST {
             return Err(format!("it is longer than {LONGEST} bytes"));
         }
-        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-        let value = serde_saphyr::from_str_with_options(text, options)
-            .map_err(|error| error.render_with_formatter(&serde_saphyr::UserMessageFormatter))?;
-        let Value::Array(entries) = value else {
+        let Value::Array(entries) = annotation::read(text)? else {
             return Err("expected a list of {targetCluster, min, max}".into());
         };
         let numbered = entries.iter().zip(1..);
@@ -53,9 +49,13 @@ impl Limits {
 }
 
 fn entry(entry: &Value) -> Result<(Option<ClusterAffinity>, Range), String> {
-    check_fields("it", entry)?;
-    let affinity = Option::<ClusterAffinity>::deserialize(&entry["targetCluster"])
-        .map_err(|error| format!("targetCluster: {error}"))?;
+    let mut fields = entry.as_object().ok_or("it is not a map")?.keys();
+    if let Some(field) = fields.find(|it| !["targetCluster", "min", "max"].contains(&it.as_str())) {
+        return Err(format!("it has the field {field:?}, not one of targetCluster, min, max"));
+    }
+    let written = Some(&entry["targetCluster"]).filter(|it| !it.is_null());
+    let affinity = written.map(annotation::affinity).transpose();
+    let affinity = affinity.map_err(|fault| format!("targetCluster: {fault}"))?;
     affinity.iter().try_for_each(check_selectors)?;
     let count =
         |name: &str| match &entry[name] {
@@ -69,32 +69,6 @@ fn entry(entry: &Value) -> Result<(Option<ClusterAffinity>, Range), String> {
         return Err("max is below min".into());
     }
     Ok((affinity, Range { min, max }))
-}
-
-/// No API server checks an annotation, and a misspelt field of an affinity would match every member.
-fn check_fields(name: &str, value: &Value) -> Result<(), String> {
-    let known: &[&str] = match (name, value) {
-        ("it", _) => &["targetCluster", "min", "max"],
-        (_, Value::Null) => return Ok(()),
-        ("targetCluster", _) => &["clusterNames", "exclude", "labelSelector", "fieldSelector"],
-        ("labelSelector", _) => &["matchLabels", "matchExpressions"],
-        ("fieldSelector", _) => &["matchExpressions"],
-        ("matchExpressions", Value::Array(tests)) => {
-            return tests.iter().try_for_each(|test| check_fields("an expression", test));
-        }
-        ("an expression", _) if value["key"].is_null() => {
-            return Err("an expression has no key".into());
-        }
-        ("an expression", _) => &["key", "operator", "values"],
-        _ => return Ok(()),
-    };
-    for (field, inner) in value.as_object().ok_or_else(|| format!("{name} is not a map"))? {
-        if !known.contains(&field.as_str()) {
-            return Err(format!("{name} has the field {field:?}, not one of {}", known.join(", ")));
-        }
-        check_fields(field, inner)?;
-    }
-    Ok(())
 }
 
 fn check_strategy(placement: &Placement) -> Result<(), String> {

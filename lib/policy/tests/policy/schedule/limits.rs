@@ -74,6 +74,7 @@ fn the_first_match_counts_in_yaml_or_json_and_no_weights_are_equal_ones() {
         &format!(
             "- targetCluster: {{exclude: [b, c]}}\n  max: 1\n- {{targetCluster: {region}, max: 2}}"
         ),
+        "\u{feff}# With CRLF\r\n- {targetCluster: {clusterNames: [c, no]}}\r\n- targetCluster:\r\n    exclude: [a]\r\n  max: 2\r\n- max: 1\r\n",
         "[\n\t{\"targetCluster\": {\"clusterNames\": [\"c\"]}, \"max\": null},\n\t{\"targetCluster\":{\"exclude\":[\"a\"]},\"max\":2},{\"max\":1}\n]",
     ] {
         let outcome = limited(limits, 10, &[EVENLY]).run();
@@ -158,12 +159,18 @@ fn a_fault_is_named_and_leaves_the_targets() {
         ("[{max: 1.5}]", "max is 1.5"),
         ("[{max: '1'}]", "max is \"1\""),
         ("[{min: 2, max: 1}]", "max is below min"),
-        ("[{targetCluster: [a]}]", "targetCluster is not a map"),
-        ("[{targetCluster: {clusterName: []}}]", "\"clusterName\""),
+        ("[{targetCluster: [a]}]", "targetCluster: expected clusterNames"),
+        ("[{targetCluster: {clusterName: []}}]", "clusterName"),
         ("[{targetCluster: {clusterNames: a}}]", "targetCluster: invalid type"),
-        ("[{targetCluster: {labelSelector: {site: a}}}]", "labelSelector has the field \"site\""),
-        ("[{targetCluster: {labelSelector: {matchExpressions: [{operator: Exists}]}}}]", "no key"),
-        ("[{targetCluster: {fieldSelector: {matchExpressions: [{key: town}]}}}]", "\"town\""),
+        ("[{targetCluster: {labelSelector: {site: a}}}]", "site"),
+        (
+            "[{targetCluster: {labelSelector: {matchExpressions: [{key: k, operator: In}]}}}]",
+            "no values",
+        ),
+        (
+            "[{targetCluster: {fieldSelector: {matchExpressions: [{key: town}]}}}]",
+            "takes provider, region or zone",
+        ),
     ];
     let unfit = [
         ("", "has no replicaScheduling"),
