@@ -72,10 +72,12 @@ async fn any_writers_change_to_our_fields_is_undone() {
 }
 
 /// One of each kind that has retained fields, as a control plane would send it.
-fn retaining(site: &Site, image: &str) -> [Value; 6] {
+fn retaining(site: &Site, image: &str) -> [Value; 7] {
     let mut deployment = site.deployment("scaled", image);
     deployment["metadata"]["labels"] =
         json!({"resourcetemplate.karmada.io/retain-replicas": "true"});
+    let mut set = deployment.clone();
+    set["kind"] = "StatefulSet".into();
     let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "job:1"}]});
     let job = json!({"selector": {"matchLabels": {}}, "template": {"metadata": {"labels": {}}, "spec": pod}});
     let claim =
@@ -92,6 +94,7 @@ fn retaining(site: &Site, image: &str) -> [Value; 6] {
         site.manifest("v1", "Service", "web", json!({"spec": {"ports": [{"port": 80}]}})),
         site.manifest("batch/v1", "Job", "once", json!({"spec": job})),
         site.manifest("v1", "Pod", "bare", json!({"spec": pod})),
+        set,
     ];
     for manifest in &mut manifests {
         manifest["metadata"]["annotations"] = json!({image.replace(':', "-"): "set"});
@@ -104,12 +107,13 @@ async fn retained_fields_survive_an_update_and_a_dropped_annotation_does_not() {
     let site = Site::shared().await;
     let _agent = site.agent().start().await;
     let paths = retaining(&site, "web:1").each_ref().map(path);
-    let [deployment, account, claim, service, ..] = &paths;
+    let [deployment, account, claim, service, .., set] = &paths;
     site.deliver("app", &retaining(&site, "web:1")).await;
     let local = site.local();
     let address = local.get(service).await["spec"]["clusterIP"].clone();
-    let scale = format!("{deployment}/scale");
-    patch_as(&local, "kubectl", &scale, json!({"spec": {"replicas": 5}})).await;
+    for scale in [deployment, set].map(|path| format!("{path}/scale")) {
+        patch_as(&local, "kubectl", &scale, json!({"spec": {"replicas": 5}})).await;
+    }
     let secrets = json!([{"name": "central"}, {"name": "local"}]);
     patch_as(&local, "kubectl-patch", account, json!({"imagePullSecrets": secrets})).await;
     patch_as(&local, "binder", claim, json!({"spec": {"volumeName": "disk"}})).await;
@@ -122,6 +126,7 @@ async fn retained_fields_survive_an_update_and_a_dropped_annotation_does_not() {
     site.applied("app").await;
     let scaled = local.get(deployment).await;
     assert_eq!(scaled["spec"]["replicas"], 5);
+    assert_eq!(local.get(set).await["spec"]["replicas"], 5);
     assert_eq!(scaled["spec"]["template"]["spec"]["containers"][0]["image"], "web:2");
     assert_eq!(scaled["spec"]["template"]["spec"]["containers"][1]["name"], "sidecar");
     assert_eq!(local.get(account).await["imagePullSecrets"], secrets);
