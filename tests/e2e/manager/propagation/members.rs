@@ -96,7 +96,7 @@ fn agent(name: &str, centre: &Cluster, member: &Cluster) -> AgentBuilder {
 }
 
 /// Null is absence.
-async fn has(api: &Api, path: &str, pointer: &str, wanted: impl Into<Value>) -> Value {
+pub async fn has(api: &Api, path: &str, pointer: &str, wanted: impl Into<Value>) -> Value {
     let wanted = wanted.into();
     eventually(&format!("{path} to have {wanted} at {pointer}"), async || {
         let object = api.try_get(path).await?;
@@ -106,7 +106,7 @@ async fn has(api: &Api, path: &str, pointer: &str, wanted: impl Into<Value>) -> 
     .await
 }
 
-async fn gone(api: &Api, path: &str) {
+pub async fn gone(api: &Api, path: &str) {
     eventually(&format!("{path} to go"), async || {
         let reply = api.request("GET", path).send().await;
         if reply.status == 404 { Ok(()) } else { Err(format!("{reply:?}")) }

@@ -2,6 +2,7 @@
 
 mod cli;
 mod dependencies;
+mod failover;
 mod faults;
 mod interpreters;
 mod kubefed;
@@ -11,6 +12,7 @@ mod networking;
 mod overrides;
 mod policies;
 mod quotas;
+mod rollouts;
 mod scheduling;
 mod schemas;
 mod status;

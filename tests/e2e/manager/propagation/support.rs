@@ -9,6 +9,7 @@ pub const CLUSTERS: &str = "/apis/cluster.karmada.io/v1alpha1/clusters";
 pub const BINDINGS: &str = "/apis/work.karmada.io/v1alpha2";
 pub const WORKS: &str = "/apis/work.karmada.io/v1alpha1";
 const CONTROLLERS: &str = "--controllers=cluster,binding,namespace,clustertaintpolicy,\
+    applicationFailover,gracefulEviction,\
     federatedResourceQuotaSync,federatedResourceQuotaStatus,federatedResourceQuotaEnforcement,\
     serviceImport,endpointSlice,multiClusterIngress";
 const SERVED: [(&str, &[&str]); 6] = [
@@ -256,14 +257,40 @@ impl<'a> Fleet<'a> {
 
     /// Does as a member that has applied a Work, and has this status for its object.
     pub async fn report(&self, work: &Value, status: Value) {
+        self.report_health(work, status, "Healthy").await;
+    }
+
+    pub async fn report_health(&self, work: &Value, status: Value, health: &str) {
         let path = work_path(work);
         let work = self.api.get(&path).await;
         let (object, generation) = (manifest(&work), &work["metadata"]["generation"]);
         let applied = json!({"type": "Applied", "status": "True", "reason": "AppliedSuccessful", "message": "", "observedGeneration": generation, "lastTransitionTime": "2026-01-01T00:00:00Z"});
         let identifier = json!({"ordinal": 0, "version": "v1", "kind": object["kind"], "resource": "", "name": object["metadata"]["name"]});
-        let reported = json!({"identifier": identifier, "status": status, "health": "Healthy"});
+        let reported = json!({"identifier": identifier, "status": status, "health": health});
         let status = json!({"conditions": [applied], "manifestStatuses": [reported]});
         self.api.patch(&format!("{path}/status"), json!({"status": status})).await;
+    }
+
+    /// Has a member report on its Work of a binding, and waits until the binding shows that. By then
+    /// the manager has acted on it.
+    pub async fn answer(&self, binding: &str, short: &str, health: &str) {
+        let works = self.works(binding).await;
+        let (_, work) = works.iter().find(|(member, _)| member == short).unwrap();
+        let mark = unique("report");
+        self.report_health(work, json!({"mark": mark}), health).await;
+        let shows =
+            async || self.api.get(&self.binding_path(binding)).await.to_string().contains(&mark);
+        eventually(&format!("{binding} to show the report of {short}"), shows).await;
+    }
+
+    /// Sets a member's condition Ready, and waits for the taint that follows it.
+    pub async fn set_ready(&self, short: &str, status: &str) {
+        let path = self.member_path(short);
+        let ready = json!({"type": "Ready", "status": status, "reason": "Set", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"});
+        self.api.patch(&format!("{path}/status"), json!({"status": {"conditions": [ready]}})).await;
+        let is_tainted =
+            async || self.api.get(&path).await["spec"]["taints"].to_string().contains("NoSchedule");
+        eventually("the taint to follow", async || is_tainted().await == (status != "True")).await;
     }
 
     /// Waits until a Work is deleted, and lets it go as a member does. Returns its last state.
