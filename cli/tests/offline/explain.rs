@@ -249,3 +249,20 @@ fn blank_fields_are_no_mistake_and_directories_are_read_as_by_kubectl() {
         json!(["shop", "till"])
     );
 }
+
+#[test]
+fn replica_limits_and_waves_are_heeded() {
+    let mut policy = for_web(
+        "p",
+        json!({"placement": {"clusterAffinity": {"exclude": ["depot"]}, "replicaScheduling": {"replicaSchedulingType": "Divided"}}}),
+    );
+    policy["metadata"]["annotations"] = json!({
+        "bothy.dev/replica-limits": "[{targetCluster: {clusterNames: [north]}, max: 1}]",
+        "bothy.dev/rollout": "waves: [{clusterNames: [south]}]",
+    });
+    let item = first("", &[web(6), policy.clone()]);
+    assert_eq!(column(&item["clusters"], "/replicas"), json!([null, 1, 5]), "{item}");
+    assert_eq!(item["notes"], json!(["A change goes out in waves: south; then north."]));
+    policy["metadata"]["annotations"]["bothy.dev/rollout"] = "wave: []".into();
+    assert!(first("", &[web(6), policy])["error"].as_str().unwrap().contains("unknown field"));
+}

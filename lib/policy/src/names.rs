@@ -52,6 +52,8 @@ pub const BINDING_FINALIZERS: [&str; 2] =
 pub const WORK_ID: &str = "work.karmada.io/permanent-id";
 /// On a binding: the placement by which its members were chosen.
 pub const APPLIED_PLACEMENT: &str = "policy.karmada.io/applied-placement";
+/// On a binding: the [`REPLICA_LIMITS`] by which they were.
+pub const APPLIED_LIMITS: &str = "bothy.dev/applied-replica-limits";
 /// On a binding: what its template needs.
 pub const DEPENDENCIES: &str = "resourcebinding.karmada.io/dependencies";
 /// On a template that a Lazy policy has claimed: the digest that it must depart from to be sent.

@@ -9,7 +9,7 @@ use bothy_api::{
     workload::Dependency,
 };
 use bothy_policy::{
-    Member, binding,
+    Member, binding, failover,
     names::{self, DEPENDENCIES, Named, WORK_ID},
     overrides::Applied,
     schedule::in_proportion,
@@ -104,7 +104,8 @@ async fn sites(plan: &Plan, world: &World, ids: &BTreeMap<String, String>) -> Ve
     let (destinations, is_new) = (binding::destinations(spec), object["metadata"]["uid"].is_null());
     let mut all = Vec::new();
     for member in &world.members {
-        let is_bound = destinations.contains(&member.name.as_str());
+        let is_bound = destinations.contains(&member.name.as_str())
+            && failover::leaving(spec, &member.name).is_none();
         let selected = !member.is_leaving && (is_bound || plan.goes_everywhere);
         let share = spec.clusters.iter().find(|it| it.name == member.name && selected);
         let replicas = spec.replicas.and(share).map(|it| it.replicas);

@@ -6,7 +6,7 @@ use bothy_api::{
     policy::{DEFAULT_SCHEDULER, Placement},
 };
 use bothy_policy::{
-    names::APPLIED_PLACEMENT,
+    names::{APPLIED_LIMITS, APPLIED_PLACEMENT, REPLICA_LIMITS},
     schedule::{self, Reason, Request},
 };
 use serde_json::Value;
@@ -41,6 +41,9 @@ impl Plan {
         let status: BindingStatus = typed(live, "status")?;
         let applied = text(&live["metadata"]["annotations"][APPLIED_PLACEMENT]);
         let applied: Option<Placement> = serde_json::from_str(applied).ok();
+        let limits = self.annotations.get(REPLICA_LIMITS).map(String::as_str);
+        let applied =
+            applied.filter(|_| limits == live["metadata"]["annotations"][APPLIED_LIMITS].as_str());
         let members = Vec::from_iter(&world.members);
         let request = Request {
             spec,
@@ -48,7 +51,7 @@ impl Plan {
             applied: applied.as_ref(),
             keeps_empty: settings.keeps_empty,
         };
-        let outcome = schedule::schedule(request, &members, &mut |_| {});
+        let outcome = schedule::schedule_within(request, limits, &members, &mut |_| {});
         let mut placed = Placed {
             reason: format!("{:?}", outcome.reason),
             message: outcome.message,
@@ -71,8 +74,12 @@ impl Plan {
                 // Ties go by the parity of the UID's hash, and no UID counts as even.
                 let mut odd = spec.clone();
                 odd.resource.uid = ODD_UID.into();
-                let other =
-                    schedule::schedule(Request { spec: &odd, ..request }, &members, &mut |_| {});
+                let other = schedule::schedule_within(
+                    Request { spec: &odd, ..request },
+                    limits,
+                    &members,
+                    &mut |_| {},
+                );
                 placed.alternative = Some(other.clusters).filter(|it| *it != outcome.clusters);
             }
             self.spec.clusters = outcome.clusters;

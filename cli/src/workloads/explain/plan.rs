@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use bothy_api::{binding::BindingSpec, workload::Dependency};
+use bothy_interpreter::items;
 use bothy_policy::{
     binding,
     matching::{self, Policy, Title},
-    names::{self, BINDING_MARKS, DEFERRED, Named},
+    names::{self, BINDING_MARKS, DEFERRED, Named, ROLLOUT},
     prune::remove,
+    rollout,
     scope::is_generated,
-    select::{Subject, strings},
+    select::{Labels, Subject, strings},
 };
 use serde_json::Value;
 
@@ -21,7 +23,7 @@ use super::{
     template::Template,
     world::{World, typed},
 };
-use crate::objects::{Id, is_leaving, text};
+use crate::objects::{Id, is_leaving, some, text};
 
 pub struct Plan {
     pub answer: Explanation,
@@ -31,6 +33,8 @@ pub struct Plan {
     pub named: Named,
     pub id: String,
     pub spec: BindingSpec,
+    /// Those of its policy, as far as the binding has followed it.
+    pub annotations: Labels,
     /// Why each member was chosen or not.
     pub whys: BTreeMap<String, String>,
     pub dependencies: Vec<Dependency>,
@@ -76,6 +80,7 @@ pub async fn plan(template: &Template, world: &World, settings: &Settings) -> Re
         id,
         before: binding::destinations(&spec).into_iter().map(String::from).collect(),
         spec,
+        annotations: strings(&live["metadata"]["annotations"]),
         whys: BTreeMap::new(),
         dependencies: Vec::new(),
         is_barred: bar.is_some(),
@@ -103,6 +108,7 @@ pub async fn plan(template: &Template, world: &World, settings: &Settings) -> Re
     }
     if plan.answer.error.is_none() && plan.spec.placement.is_some() {
         plan.place(live, template.is_new(), world, settings)?;
+        plan.foresee(live, world);
     }
     Ok(plan)
 }
@@ -174,11 +180,43 @@ impl Plan {
         self.is_governed = is_placed || !waits;
         if !waits {
             self.spec = followed;
+            self.annotations = world.annotations.get(&policy.named).cloned().unwrap_or_default();
             remove(&mut self.object, "/metadata/annotations", &[DEFERRED]);
         } else if followed != self.spec {
             answer
                 .notes
                 .push("The policy is Lazy: it takes effect when the object next changes.".into());
+        }
+    }
+
+    /// What may keep the members from getting it as it is shown.
+    fn foresee(&mut self, live: &Value, world: &World) {
+        let answer = &mut self.answer;
+        match self.annotations.get(ROLLOUT).map(|text| rollout::Plan::parse(text)) {
+            Some(Ok(rollout)) => {
+                let (mut waves, all) =
+                    (BTreeMap::<_, Vec<_>>::new(), binding::destinations(&self.spec));
+                for member in world.members.iter().filter(|it| all.contains(&it.name.as_str())) {
+                    waves.entry(rollout.wave_of(member)).or_default().push(member.name.as_str());
+                }
+                let waves =
+                    Vec::from_iter(waves.into_values().map(|names| some(names.into_iter())));
+                answer
+                    .notes
+                    .push(format!("A change goes out in waves: {}.", waves.join("; then ")));
+            }
+            Some(Err(why)) => answer.error = Some(format!("{ROLLOUT} cannot be read: {why}")),
+            None => {}
+        }
+        for condition in items(&live["status"]["conditions"]) {
+            if let reason @ ("QuotaExceeded" | "Halted" | "Progressing") =
+                text(&condition["reason"])
+            {
+                answer.notes.push(format!(
+                    "Its binding now says {reason}: {}.",
+                    text(&condition["message"])
+                ));
+            }
         }
     }
 

@@ -13,6 +13,7 @@ use bothy_policy::{
     matching::Policy,
     names::{self, Named, POLICY_MARKS},
     overrides::OverridePolicy,
+    select::{Labels, strings},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -34,6 +35,8 @@ pub struct World {
     /// By name.
     pub members: Vec<Member>,
     pub policies: Vec<Policy>,
+    /// The annotations of each.
+    pub annotations: BTreeMap<Named, Labels>,
     /// The policies that the files add or change.
     pub edited: BTreeSet<Named>,
     pub overrides: Vec<OverridePolicy>,
@@ -102,6 +105,7 @@ impl World {
             Own::Propagation => {
                 let label = &metadata["labels"][names::scoped(POLICY_MARKS, &named.namespace).id];
                 let id = label.as_str().or(metadata["uid"].as_str()).unwrap_or(UNASSIGNED).into();
+                self.annotations.insert(named.clone(), strings(&metadata["annotations"]));
                 self.policies.push(Policy { named, id, spec: typed(object, "spec")? });
             }
             Own::Override => {

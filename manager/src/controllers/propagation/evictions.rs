@@ -11,6 +11,7 @@ use bothy_daemon::lock;
 use bothy_flags::{
     Error,
     common::{MOMENT, duration},
+    values::boolean,
 };
 use bothy_policy::failover::is_mass_outage;
 use tokio::{sync::Notify, time::sleep};
@@ -52,9 +53,10 @@ impl Rules {
                 number.ok_or_else(|| format!("it must be from 0 to {most}"))
             })
         };
-        let is_asked = ["enable-no-execute-taint-eviction", "enable-taint-manager"];
         Ok(Self {
-            for_taints: gates.failover && is_asked.iter().all(|flag| given.is_true(flag)),
+            for_taints: given.get("enable-taint-manager", boolean)?
+                && gates.failover
+                && given.is_true("enable-no-execute-taint-eviction"),
             for_failures: flags::runs(given, super::APPLICATION_FAILOVER.name)?,
             ends_tasks: flags::runs(given, super::GRACEFUL_EVICTION.name)?,
             preserves_state: gates.state_injection,

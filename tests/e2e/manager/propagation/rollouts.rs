@@ -64,7 +64,7 @@ async fn a_change_goes_wave_by_wave_within_the_limit_and_offline_members_catch_u
         json!({"waves": [fleet.only(&["a"]), fleet.only(&["b", "c"])], "maxConcurrent": 1});
     fleet.stage("web", rollout, json!({"propagateDeps": true})).await;
     fleet.apply(config_map("web-1", "")).await;
-    let template = fleet.release("web", 1, "web:1").await;
+    fleet.release("web", 1, "web:1").await;
     fleet.run("1").await;
     for (short, tags) in [("a", "11"), ("b", "111"), ("c", "1111"), ("d", "1111")] {
         fleet.then(short, tags).await;
@@ -87,7 +87,7 @@ async fn a_change_goes_wave_by_wave_within_the_limit_and_offline_members_catch_u
         fleet.then(short, tags).await;
     }
     assert!(fleet.condition(WEB, "RolledOut", "CatchingUp").await.ends_with(&fleet.member("b")));
-    fleet.told(&template, "RolloutSucceed", "has yet to reach").await;
+    fleet.told(&fleet.binding_path(WEB), "RolloutSucceed", "has yet to reach").await;
     fleet.delivered("web-1-configmap", &["a", "b", "c", "d"]).await;
 
     fleet.set_ready("b", "True").await;

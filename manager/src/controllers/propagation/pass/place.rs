@@ -7,14 +7,14 @@ use bothy_api::{
     policy::DEFAULT_SCHEDULER,
 };
 use bothy_policy::{
-    names::{APPLIED_PLACEMENT, REPLICA_LIMITS},
+    names::{APPLIED_LIMITS, APPLIED_PLACEMENT, REPLICA_LIMITS},
     schedule::{self, Outcome, Reason, Request},
 };
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde_json::json;
 
 use super::{
-    super::records::{AFFINITY, APPLIED_LIMITS, Binding, Site, Work},
+    super::records::{AFFINITY, Binding, Site, Work},
     Pass,
     status::put_condition,
 };

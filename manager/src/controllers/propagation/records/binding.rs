@@ -26,8 +26,6 @@ use crate::{
 pub const TEMPLATE_DIGEST: &str = "bothy.dev/template-digest";
 /// The term of `clusterAffinities` in use. Unlike the status, it is written together with the members.
 pub const AFFINITY: &str = "bothy.dev/affinity";
-/// The replica limits by which the members were chosen.
-pub const APPLIED_LIMITS: &str = "bothy.dev/applied-replica-limits";
 
 #[derive(Clone, Default, Deserialize, PartialEq)]
 #[serde(try_from = "Value")]

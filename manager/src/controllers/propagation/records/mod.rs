@@ -21,7 +21,7 @@ use crate::{
     cache::{Cache, Cached, Needed, Served, Source},
     context::Context,
 };
-pub use binding::{AFFINITY, APPLIED_LIMITS, Binding, TEMPLATE_DIGEST};
+pub use binding::{AFFINITY, Binding, TEMPLATE_DIGEST};
 pub use policy::{NOTES, Override, Propagation, changed_at};
 pub use work::{MANAGED_BY, Progress, SHARE, Work};
 
