@@ -1,1 +1,0 @@
-//! What bindings use of a FederatedResourceQuota.
