@@ -3,6 +3,7 @@
 mod admin;
 mod centre;
 mod connect;
+mod convert;
 mod interpret;
 mod invocation;
 mod member;
@@ -42,6 +43,9 @@ enum Command {
     Upgrade(upgrade::Options),
     /// Checks interpreter customizations, or runs one operation on an object. Needs no cluster
     Interpret(interpret::Options),
+    /// Turns another system's resources into plain objects and policies. Needs no cluster
+    #[command(subcommand)]
+    Convert(convert::Command),
     /// Prints the script with which a shell completes this command's words
     #[command(after_help = "For bash, put this in ~/.bashrc: source <(bothy completion bash)")]
     Completion { shell: Shell },
@@ -67,6 +71,7 @@ fn main() -> ExitCode {
         Command::Site(command) => conclude(block_on(command.run())),
         Command::Upgrade(options) => options.run(),
         Command::Interpret(options) => conclude(options.run()),
+        Command::Convert(command) => conclude(command.run()),
     }
 }
 

@@ -2,11 +2,11 @@
 
 mod apply;
 mod explain;
-mod files;
-mod flags;
+pub mod files;
+pub mod flags;
 mod get;
-mod kinds;
-mod labels;
+pub mod kinds;
+pub mod labels;
 mod taint;
 mod trial;
 

@@ -48,7 +48,7 @@ pub struct Files {
 pub struct Document {
     pub object: Value,
     /// The file, and which of its objects.
-    place: String,
+    pub place: String,
 }
 
 /// An object as it is to be applied.
