@@ -1,6 +1,7 @@
 //! The commands that need no cluster, as an operator runs them.
 #![allow(clippy::panic, clippy::unwrap_used)]
 
+mod convert;
 mod explain;
 mod interpret;
 

@@ -62,9 +62,11 @@ pub fn carry_delete_options(resource: &Resource, template: &mut Value, notes: &m
 
 /// KubeFed sends none of the labels and annotations that an object has in the host cluster.
 pub fn tell_of_the_rest(metadata: &Value, notes: &mut About) {
-    for (map, handled) in [("labels", &[NAME_LABEL][..]), ("annotations", &[ORPHAN, THEIR_OPTIONS])] {
+    for (map, handled) in [("labels", &[NAME_LABEL][..]), ("annotations", &[ORPHAN, THEIR_OPTIONS])]
+    {
         let all = strings(&metadata[map]);
-        let keys = Vec::from_iter(all.keys().map(String::as_str).filter(|key| !handled.contains(key)));
+        let keys =
+            Vec::from_iter(all.keys().map(String::as_str).filter(|key| !handled.contains(key)));
         if !keys.is_empty() {
             let why = format!("left out, as KubeFed does not send them: {}", keys.join(", "));
             notes.say(format_args!("metadata.{map}"), why);

@@ -80,8 +80,8 @@ impl Draft {
         let mut rest = Vec::new();
         patch::difference(&self.bare, "", &self.bare, &copy.object, &mut rest);
         for edit in &rest {
- self.make(edit);
-}
+            self.make(edit);
+        }
         let mut stale = Vec::new();
         mend("", &self.stored, &copy.object, &filled(&copy.object), &mut stale);
         for edit in stale {

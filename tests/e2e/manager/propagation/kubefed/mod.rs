@@ -59,7 +59,10 @@ async fn delivered(centre: &Cluster, member: &str, wanted: BTreeSet<String>) {
         let mut found = BTreeSet::new();
         for work in centre.admin().try_get(&works).await?["items"].as_array().unwrap() {
             let mut conditions = work["status"]["conditions"].as_array().into_iter().flatten();
-            ensure!(conditions.any(|it| it["type"] == "Applied" && it["status"] == "True"), "{work}");
+            ensure!(
+                conditions.any(|it| it["type"] == "Applied" && it["status"] == "True"),
+                "{work}"
+            );
             found.insert(path(&work["spec"]["workload"]["manifests"][0], NAMESPACE));
         }
         ensure!(found == wanted, "{found:?}");
@@ -79,7 +82,8 @@ async fn members_get_what_kubefed_gives_them_and_keep_what_it_made() {
     let _manager = Manager::start(&centre).await;
     let join = async |name: &str, member: &Cluster| {
         centre.add_member(name).await;
-        let (outer, inner) = (centre.kubeconfig(&User::member(name)), member.kubeconfig(&User::admin()));
+        let (outer, inner) =
+            (centre.kubeconfig(&User::member(name)), member.kubeconfig(&User::admin()));
         let agent = Agent::builder().member(name, &outer, &inner);
         let agent = agent.flag("cluster-status-update-frequency", "1s").start().await;
         centre.member_is_ready(name).await;
