@@ -37,7 +37,8 @@ fn namespace(placement: Value) -> Value {
 
 /// The FederatedDeployment `web`, for all clusters unless `more` of its spec says otherwise.
 fn web(more: Value) -> Value {
-    let container = json!({"name": "main", "image": "web:1", "resources": {"requests": {"cpu": "1"}}});
+    let container =
+        json!({"name": "main", "image": "web:1", "resources": {"requests": {"cpu": "1"}}});
     let spec = json!({"replicas": 2, "selector": {"matchLabels": {"app": "web"}}, "template": {"spec": {"containers": [container]}}});
     let template = json!({"metadata": {"labels": {"app": "web"}}, "spec": spec});
     let mut spec = json!({"template": template, "placement": everywhere()});
@@ -110,7 +111,13 @@ fn the_manuals_example_converts_as_the_manual_shows() {
     assert_eq!(text(&output.stderr), shown.split_once("```").unwrap().0);
     let objects = documents(&output.stdout[..]).unwrap();
     let kinds = objects.iter().map(|it| it["kind"].as_str().unwrap());
-    let order = ["Namespace", "OverridePolicy", "PropagationPolicy", "ClusterPropagationPolicy", "Deployment"];
+    let order = [
+        "Namespace",
+        "OverridePolicy",
+        "PropagationPolicy",
+        "ClusterPropagationPolicy",
+        "Deployment",
+    ];
     assert_eq!(Vec::from_iter(kinds), order);
     assert_eq!(objects[2]["spec"]["dependentOverrides"], json!([objects[1]["metadata"]["name"]]));
 }

@@ -19,13 +19,41 @@ fn patches_have_kubefeds_effect_in_their_cluster_alone() {
         (json!([{"path": "/spec/paused", "value": true}]), "/spec/paused", json!(true)),
         (json!([{"path": "/spec/replicas"}]), "/spec/replicas", json!(null)),
         (json!([{"path": at("resources"), "op": "remove"}]), &at("resources"), json!(null)),
-        (json!([{"path": at("args"), "op": "add", "value": []}, {"path": at("args/-"), "op": "add", "value": "x"}]), &at("args"), json!(["x"])),
-        (json!([{"path": "/spec/template/spec/containers/-1", "value": {"name": "n", "image": "i"}}]), "/spec/template/spec/containers", json!([{"name": "n", "image": "i"}])),
-        (json!([{"path": at("image"), "value": "host:5000/web"}]), &at("imagePullPolicy"), json!("Always")),
-        (json!([{"path": "/metadata/labels", "value": {"x": "y"}}]), "/metadata/labels/app", json!(null)),
-        (json!([{"path": "/metadata/annotations", "op": "add", "value": {"a/b": "c"}}]), "/metadata/annotations/a~1b", json!("c")),
-        (json!([{"path": "/metadata/annotations/a~1b", "op": "add", "value": "c"}]), "/metadata/annotations/a~1b", json!("c")),
-        (json!([{"path": "/metadata", "value": {"name": "web", "namespace": "shop"}}]), "/metadata/labels/app", json!(null)),
+        (
+            json!([{"path": at("args"), "op": "add", "value": []}, {"path": at("args/-"), "op": "add", "value": "x"}]),
+            &at("args"),
+            json!(["x"]),
+        ),
+        (
+            json!([{"path": "/spec/template/spec/containers/-1", "value": {"name": "n", "image": "i"}}]),
+            "/spec/template/spec/containers",
+            json!([{"name": "n", "image": "i"}]),
+        ),
+        (
+            json!([{"path": at("image"), "value": "host:5000/web"}]),
+            &at("imagePullPolicy"),
+            json!("Always"),
+        ),
+        (
+            json!([{"path": "/metadata/labels", "value": {"x": "y"}}]),
+            "/metadata/labels/app",
+            json!(null),
+        ),
+        (
+            json!([{"path": "/metadata/annotations", "op": "add", "value": {"a/b": "c"}}]),
+            "/metadata/annotations/a~1b",
+            json!("c"),
+        ),
+        (
+            json!([{"path": "/metadata/annotations/a~1b", "op": "add", "value": "c"}]),
+            "/metadata/annotations/a~1b",
+            json!("c"),
+        ),
+        (
+            json!([{"path": "/metadata", "value": {"name": "web", "namespace": "shop"}}]),
+            "/metadata/labels/app",
+            json!(null),
+        ),
         (json!([{"path": "/apiVersion", "value": "apps/v2"}]), "/apiVersion", json!("apps/v2")),
     ] {
         let converted = convert(&[web(json!({"overrides": in_b(patches.clone())}))]);
@@ -50,14 +78,38 @@ fn an_override_stays_even_where_the_template_agrees() {
 fn what_cannot_be_applied_is_told_and_sent_nowhere() {
     let replicas = json!({"path": "/spec/replicas", "value": 1});
     for (overrides, clusters, note) in [
-        (in_b(json!([replicas, {"op": "move", "from": "/a", "path": "/b"}])), "ac", r#"spec.overrides[0].clusterOverrides[1].op: "move" is not"#),
-        (in_b(json!([{"path": "/spec/a/b", "value": "hunter2"}])), "ac", r#"clusterOverrides[0]: cannot add "/spec/a/b": "/spec/a" does not exist"#),
+        (
+            in_b(json!([replicas, {"op": "move", "from": "/a", "path": "/b"}])),
+            "ac",
+            r#"spec.overrides[0].clusterOverrides[1].op: "move" is not"#,
+        ),
+        (
+            in_b(json!([{"path": "/spec/a/b", "value": "hunter2"}])),
+            "ac",
+            r#"clusterOverrides[0]: cannot add "/spec/a/b": "/spec/a" does not exist"#,
+        ),
         (in_b(json!([{"path": "/spec/paused", "op": "remove"}])), "ac", "cannot remove"),
-        (in_b(json!([{"path": "/metadata", "value": {"name": "x"}}])), "ac", "spec.overrides[0]: they make another object"),
+        (
+            in_b(json!([{"path": "/metadata", "value": {"name": "x"}}])),
+            "ac",
+            "spec.overrides[0]: they make another object",
+        ),
         (in_b(json!([{"path": "", "value": [1]}])), "ac", "another object"),
-        (in_b(json!([{"path": "/apiVersion", "value": "extensions/v1beta1"}])), "ac", "changes the API group"),
-        (in_b(json!([{"path": "/metadata/finalizers", "value": ["x"]}])), "abc", "finalizers are not sent"),
-        (in_b(json!([{"path": "/metadata/ownerReferences", "value": [{}]}])), "abc", "/metadata/ownerReferences is left out"),
+        (
+            in_b(json!([{"path": "/apiVersion", "value": "extensions/v1beta1"}])),
+            "ac",
+            "changes the API group",
+        ),
+        (
+            in_b(json!([{"path": "/metadata/finalizers", "value": ["x"]}])),
+            "abc",
+            "finalizers are not sent",
+        ),
+        (
+            in_b(json!([{"path": "/metadata/ownerReferences", "value": [{}]}])),
+            "abc",
+            "/metadata/ownerReferences is left out",
+        ),
         (in_b(json!([{"path": "/kind", "value": "Pod"}])), "", "those of b change /kind"),
         (in_b(json!([replicas, replicas])), "", "have /spec/replicas twice"),
         (json!([{"clusterName": "b"}, {"clusterName": "b"}]), "", "b is there twice"),
@@ -78,7 +130,9 @@ fn a_template_that_needs_its_overrides_is_made_whole() {
     own["spec"]["template"]["spec"]["template"]["spec"]["containers"] = json!([]);
     own["spec"]["template"]["spec"]["replicas"] = 0.into();
     let converted = convert(&[own]);
-    converted.tells("spec.template: it lacks /spec/template/spec/containers, so the template is what a gets");
+    converted.tells(
+        "spec.template: it lacks /spec/template/spec/containers, so the template is what a gets",
+    );
     let only = |image: &str| json!([{"name": "main", "image": image}]);
     let containers = converted.delivers("Deployment", "/spec/template/spec/containers");
     assert_eq!(containers, json!({"a": only("a"), "c": only("c")}));
@@ -89,13 +143,18 @@ fn a_template_that_needs_its_overrides_is_made_whole() {
 fn an_old_ingress_is_rewritten_with_its_overrides() {
     let backend = json!({"serviceName": "web", "servicePort": 80});
     let template = json!({"apiVersion": "extensions/v1beta1", "spec": {"backend": backend, "rules": [{"http": {"paths": [{"backend": backend}]}}]}});
-    let overrides = in_b(json!([{"path": "/spec/rules/0/http/paths/0/backend/servicePort", "value": "tls"}]));
+    let overrides =
+        in_b(json!([{"path": "/spec/rules/0/http/paths/0/backend/servicePort", "value": "tls"}]));
     let spec = json!({"template": template, "placement": everywhere(), "overrides": overrides});
     let converted = convert(&[federated("Ingress", "web", spec)]);
     converted.tells("spec.template.spec: it is an Ingress of the beta form");
-    let (ingress, paths) = (converted.one("Ingress"), converted.delivers("Ingress", "/spec/rules/0/http/paths"));
+    let (ingress, paths) =
+        (converted.one("Ingress"), converted.delivers("Ingress", "/spec/rules/0/http/paths"));
     assert_eq!(ingress["apiVersion"], "networking.k8s.io/v1");
-    assert_eq!(ingress["spec"]["defaultBackend"], json!({"service": {"name": "web", "port": {"number": 80}}}));
+    assert_eq!(
+        ingress["spec"]["defaultBackend"],
+        json!({"service": {"name": "web", "port": {"number": 80}}})
+    );
     let backend = json!({"service": {"name": "web", "port": {"name": "tls"}}});
     assert_eq!(paths["b"], json!([{"pathType": "ImplementationSpecific", "backend": backend}]));
 }
@@ -105,21 +164,35 @@ fn retained_replicas_yield_to_an_override() {
     let overrides = in_b(json!([{"path": "/spec/replicas", "value": 7}]));
     let converted = convert(&[web(json!({"retainReplicas": true, "overrides": overrides}))]);
     let label = "/metadata/labels/resourcetemplate.karmada.io~1retain-replicas";
-    assert_eq!(converted.delivers("Deployment", label), json!({"a": "true", "b": null, "c": "true"}));
+    assert_eq!(
+        converted.delivers("Deployment", label),
+        json!({"a": "true", "b": null, "c": "true"})
+    );
 }
 
 #[test]
 fn orphaning_and_delete_options_are_carried_over() {
     let with = |options: &str| {
         let mut own = web(json!({}));
-        own["metadata"]["annotations"] = json!({"kubefed.io/orphan": "true", "kubefed.io/deleteoption": options, "team": "x"});
+        own["metadata"]["annotations"] =
+            json!({"kubefed.io/orphan": "true", "kubefed.io/deleteoption": options, "team": "x"});
         convert(&[own])
     };
-    let converted = with(r#"{"gracePeriodSeconds": 0, "propagationPolicy": "Foreground", "preconditions": {"uid": "1"}}"#);
+    let converted = with(
+        r#"{"gracePeriodSeconds": 0, "propagationPolicy": "Foreground", "preconditions": {"uid": "1"}}"#,
+    );
     assert_eq!(converted.one("PropagationPolicy")["spec"]["preserveResourcesOnDeletion"], true);
     let options = r#"{"gracePeriodSeconds":0,"propagationPolicy":"Foreground"}"#;
-    assert_eq!(converted.one("Deployment")["metadata"]["annotations"], json!({"bothy.dev/delete-options": options}));
-    for note in ["deleteoption: preconditions is left out", "karmada-agent ignores", "orphan: preserve", "does not send them: team"] {
+    assert_eq!(
+        converted.one("Deployment")["metadata"]["annotations"],
+        json!({"bothy.dev/delete-options": options})
+    );
+    for note in [
+        "deleteoption: preconditions is left out",
+        "karmada-agent ignores",
+        "orphan: preserve",
+        "does not send them: team",
+    ] {
         converted.tells(note);
     }
     for bad in ["", "[]", r#"{"propagationPolicy": "Soon"}"#, r#"{"gracePeriodSeconds": -1}"#] {

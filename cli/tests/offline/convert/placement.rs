@@ -31,7 +31,10 @@ fn an_object_goes_where_both_it_and_its_namespace_are_placed() {
         (coast("east"), "ab"),
         (coast("west"), "c"),
         (test("NotIn", json!(["east"])), "c"),
-        (json!({"clusters": [{"name": "c"}], "clusterSelector": {"matchLabels": {"coast": "east"}}}), "c"),
+        (
+            json!({"clusters": [{"name": "c"}], "clusterSelector": {"matchLabels": {"coast": "east"}}}),
+            "c",
+        ),
         (json!({"clusters": [], "clusterSelector": {}}), ""),
         (json!({"clusters": null}), ""),
         (test("NotIn", json!([])), ""),
@@ -39,10 +42,14 @@ fn an_object_goes_where_both_it_and_its_namespace_are_placed() {
     for (own, own_clusters) in &placements {
         for (outer, outer_clusters) in &placements {
             let converted = convert(&[web(json!({"placement": own})), namespace(outer.clone())]);
-            let both = String::from_iter(own_clusters.chars().filter(|it| outer_clusters.contains(*it)));
+            let both =
+                String::from_iter(own_clusters.chars().filter(|it| outer_clusters.contains(*it)));
             assert_eq!(converted.clusters(), both, "{own} in {outer}");
             let has_policy = !converted.all("PropagationPolicy").is_empty();
-            let is_told = |line: &str| line.starts_with("FederatedDeployment shop/web: spec.placement") && line.contains("no propagation policy");
+            let is_told = |line: &str| {
+                line.starts_with("FederatedDeployment shop/web: spec.placement")
+                    && line.contains("no propagation policy")
+            };
             assert_ne!(converted.notes.lines().any(is_told), has_policy, "{}", converted.notes);
         }
         let sent = convert(&[namespace(own.clone())]).delivers("Namespace", "");
@@ -54,7 +61,9 @@ fn an_object_goes_where_both_it_and_its_namespace_are_placed() {
 fn a_missing_federated_namespace_selects_nothing_unless_told_otherwise() {
     let own = web(json!({"placement": named("ab")}));
     let alone = convert_with("", std::slice::from_ref(&own));
-    alone.tells("shop/web: metadata.namespace: no propagation policy: its FederatedNamespace is not");
+    alone.tells(
+        "shop/web: metadata.namespace: no propagation policy: its FederatedNamespace is not",
+    );
     assert_eq!((alone.clusters(), alone.delivers("Namespace", "")), (String::new(), json!({})));
     let assumed = convert_with("--assume-federated-namespaces", std::slice::from_ref(&own));
     assert_eq!((assumed.clusters().as_str(), assumed.all("Namespace").len()), ("ab", 0));
@@ -89,10 +98,12 @@ fn the_config_decides_adoption_and_what_runs() {
         config["metadata"]["namespace"] = "kube-federation-system".into();
         convert(&[web(json!({})), preference(3, json!({})), config])
     };
-    let resolution = |spec| with(spec).one("PropagationPolicy")["spec"]["conflictResolution"].clone();
+    let resolution =
+        |spec| with(spec).one("PropagationPolicy")["spec"]["conflictResolution"].clone();
     assert_eq!(resolution(json!({})), "Overwrite");
     assert_eq!(resolution(json!({"syncController": {"adoptResources": "Disabled"}})), "Abort");
-    let off = |name: &str| with(json!({"featureGates": [{"name": name, "configuration": "Disabled"}]}));
+    let off =
+        |name: &str| with(json!({"featureGates": [{"name": name, "configuration": "Disabled"}]}));
     assert_eq!(off("PushReconciler").clusters(), "");
     let replicas = off("SchedulerPreferences").delivers("Deployment", "/spec/replicas");
     assert_eq!(replicas, json!({"a": 2, "b": 2, "c": 2}));
@@ -102,18 +113,36 @@ fn the_config_decides_adoption_and_what_runs() {
 fn a_preference_divides_as_kubefed_does() {
     // What the preference wrote into the resource does not count.
     let patches = json!([{"path": "/spec/replicas", "value": 50}]);
-    let own = web(json!({"placement": named("c"), "overrides": [{"clusterName": "a", "clusterOverrides": patches}]}));
+    let own = web(
+        json!({"placement": named("c"), "overrides": [{"clusterName": "a", "clusterOverrides": patches}]}),
+    );
     for (total, clusters, shares) in [
         (6, json!(null), json!({"a": 2, "b": 2, "c": 2})),
         (10, json!({"a": {"weight": 2}, "b": {"weight": 3}}), json!({"a": 4, "b": 6})),
-        (7, json!({"a": {"weight": 4}, "b": {"weight": 2}, "c": {"weight": 1}}), json!({"a": 4, "b": 2, "c": 1})),
-        (4, json!({"a": {"weight": 4}, "b": {"weight": 2}, "c": {"weight": 1}}), json!({"a": 3, "b": 1})),
+        (
+            7,
+            json!({"a": {"weight": 4}, "b": {"weight": 2}, "c": {"weight": 1}}),
+            json!({"a": 4, "b": 2, "c": 1}),
+        ),
+        (
+            4,
+            json!({"a": {"weight": 4}, "b": {"weight": 2}, "c": {"weight": 1}}),
+            json!({"a": 3, "b": 1}),
+        ),
         (7, json!({"a": {"weight": 1}, "*": {"weight": 3}}), json!({"a": 1, "b": 3, "c": 3})),
         (4, json!({"a": {"weight": 0}, "*": {"weight": 1}}), json!({"b": 2, "c": 2})),
-        (9, json!({"a": {"weight": 1}, "*": {"weight": 1, "maxReplicas": 2}}), json!({"a": 5, "b": 2, "c": 2})),
+        (
+            9,
+            json!({"a": {"weight": 1}, "*": {"weight": 1, "maxReplicas": 2}}),
+            json!({"a": 5, "b": 2, "c": 2}),
+        ),
         (9, json!({"a": {"minReplicas": 2}, "b": {"weight": 1}}), json!({"a": 2, "b": 7})),
         (9, json!({"a": {"minReplicas": 2}, "b": {}}), json!({"a": 2})),
-        (9, json!({"a": {"weight": 1, "minReplicas": 5, "maxReplicas": 3}, "b": {"weight": 1}}), json!({"a": 3, "b": 6})),
+        (
+            9,
+            json!({"a": {"weight": 1, "minReplicas": 5, "maxReplicas": 3}, "b": {"weight": 1}}),
+            json!({"a": 3, "b": 6}),
+        ),
     ] {
         let converted = convert(&[own.clone(), preference(total, clusters.clone())]);
         assert_eq!(converted.delivers("Deployment", "/spec/replicas"), shares, "{clusters}");
@@ -135,7 +164,8 @@ fn a_preference_stays_within_selectors_and_the_namespace() {
     assert_eq!(divided, json!({"a": 3, "b": 3}));
     converted.tells("KubeFed loses such a cluster's share");
     converted.tells("ReplicaSchedulingPreference shop/web: spec.rebalance: ");
-    let written = json!({"clusters": [{"name": "a"}], "clusterSelector": {"matchLabels": {"coast": "east"}}});
+    let written =
+        json!({"clusters": [{"name": "a"}], "clusterSelector": {"matchLabels": {"coast": "east"}}});
     assert_eq!(shares(written.clone(), everywhere(), true).0, json!({"a": 3, "b": 3}));
     let (undivided, converted) = shares(written, named("abc"), true);
     assert_eq!(undivided, json!({"a": 2}));
