@@ -1,5 +1,6 @@
 //! What the metadata of a Federated resource asks for.
 
+use bothy_api::names::annotation::DELETE_OPTIONS;
 use bothy_interpreter::set_field;
 use bothy_policy::select::strings;
 use serde_json::{Map, Value, json};
@@ -11,7 +12,6 @@ use crate::convert::notes::About;
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 const ORPHAN: &str = "kubefed.io/orphan";
 const THEIR_OPTIONS: &str = "kubefed.io/deleteoption";
-const DELETE_OPTIONS: &str = "bothy.dev/delete-options";
 
 /// Whether the members keep the object when it is deleted.
 pub fn is_orphaned(resource: &Resource, notes: &mut About) -> bool {

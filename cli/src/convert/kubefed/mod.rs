@@ -15,6 +15,7 @@ mod reach;
 mod resource;
 mod shape;
 mod spec;
+mod template;
 mod types;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -12,6 +12,7 @@ use super::{
     patch::{self, Edit},
     shape::take,
 };
+use crate::workloads::files::LAST_APPLIED;
 
 /// What a policy's CRD takes in one overrider of labels or annotations.
 const MOST_KEYS: usize = 64;
@@ -29,31 +30,36 @@ struct Draft {
 /// `overrideRules` for `template`, which has none of the marks that only Bothy needs.
 pub fn rules(template: &Value, copies: &Copies, retains_replicas: bool) -> Vec<Value> {
     let mut base = Draft { bare: template.clone(), stored: filled(template), edits: Vec::new() };
-    let mut rules = Vec::new();
-    let common = base.reach(&Copy { object: copies.common.clone(), edits: Vec::new() });
-    if !common.is_empty() {
-        rules.push(json!({"overriders": common}));
-    }
+    let mut common = base.reach(&Copy { object: copies.common.clone(), edits: Vec::new() });
     let mut alike = BTreeMap::<String, (Map<String, Value>, Vec<&str>)>::new();
     for (cluster, copy) in &copies.own {
         let mut overriders = base.clone().reach(copy);
         // KubeFed overrides after it retains, and an agent retains last.
         let sets_replicas = |edit: &Edit| [REPLICAS, "/spec", ""].contains(&edit.path.as_str());
         if retains_replicas && copy.edits.iter().any(sets_replicas) {
-            let off = json!({"operator": "remove", "value": {RETAIN_REPLICAS: "true"}});
-            let list = overriders.entry("labelsOverrider").or_insert(json!([]));
-            list.as_array_mut().into_iter().for_each(|list| list.push(off.clone()));
+            take_off(&mut overriders, "labelsOverrider", RETAIN_REPLICAS);
         }
         if !overriders.is_empty() {
             let key = json!(overriders).to_string();
             alike.entry(key).or_insert((overriders, Vec::new())).1.push(cluster);
         }
     }
+    // `kubectl apply` copies the template into it, and so would show a cluster what is overridden.
+    if !alike.is_empty() {
+        take_off(&mut common, "annotationsOverrider", LAST_APPLIED);
+    }
+    let common = (!common.is_empty()).then(|| json!({"overriders": common}));
     let mut groups = Vec::from_iter(alike.into_values());
     groups.sort_by(|a, b| a.1.cmp(&b.1));
     let rule = |(overriders, clusters)| json!({"targetCluster": {"clusterNames": clusters}, "overriders": overriders});
-    rules.extend(groups.into_iter().map(rule));
-    rules
+    common.into_iter().chain(groups.into_iter().map(rule)).collect()
+}
+
+/// Has the overriders in `list` also remove the label or annotation `key`.
+fn take_off(overriders: &mut Map<String, Value>, list: &str, key: &str) {
+    if let Value::Array(list) = overriders.entry(list).or_insert(json!([])) {
+        list.push(json!({"operator": "remove", "value": {key: ""}}));
+    }
 }
 
 impl Draft {

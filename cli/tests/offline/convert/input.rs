@@ -76,6 +76,9 @@ fn without_its_type_config_a_kind_is_inferred_or_the_command_fails() {
         of("RoleBinding", json!({})),
         of("Kiln", json!({"apiVersion": "pots.example/v3"})),
     ]);
+    known.tells(
+        "RoleBinding shop/x: spec.template: as a plain object it takes effect at the control",
+    );
     assert_eq!(known.one("RoleBinding")["apiVersion"], "rbac.authorization.k8s.io/v1");
     known.tells("FederatedKiln shop/x: kind: its FederatedTypeConfig is not in the input, so it is taken for a namespaced Kiln of pots.example/v3");
 

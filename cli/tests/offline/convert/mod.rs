@@ -82,24 +82,36 @@ impl Converted {
 
     /// By cluster, what its copy of the object of this kind has at `pointer`.
     fn delivers(&self, kind: &str, pointer: &str) -> Value {
+        self.each_delivers(kind, pointer).remove(0)
+    }
+
+    /// The same for each object of the kind, in the order of their names.
+    fn each_delivers(&self, kind: &str, pointer: &str) -> Vec<Value> {
         let cluster = |(name, coast)| json!({"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster", "metadata": {"name": name, "labels": {"coast": coast}}, "spec": {"syncMode": "Pull"}});
         let others = self.objects.iter().filter(|it| it["kind"] != "Cluster").cloned();
         let input = Value::from_iter(others.chain(FLEET.map(cluster))).to_string();
         let explained = answer("explain --offline --show-secrets -f -", &input);
-        let item = explained["items"].as_array().unwrap().iter().find(|it| it["kind"] == kind);
-        let sites = item.unwrap()["clusters"].as_array().unwrap().iter();
         let value = |site: &Value| {
             assert!(site["error"].is_null(), "{site}");
             let value = site["manifest"].pointer(pointer).cloned().unwrap_or_default();
             (site["name"].as_str().unwrap().to_owned(), value)
         };
-        sites.filter(|site| site["selected"] == true).map(value).collect()
+        let copies = |item: &Value| {
+            let sites = item["clusters"].as_array().unwrap().iter();
+            sites.filter(|site| site["selected"] == true).map(value).collect()
+        };
+        let items = explained["items"].as_array().unwrap().iter();
+        items.filter(|it| it["kind"] == kind).map(copies).collect()
     }
 
     /// The clusters that get the Deployment, such as `ab`.
     fn clusters(&self) -> String {
-        self.delivers("Deployment", "").as_object().unwrap().keys().map(String::as_str).collect()
+        initials(&self.delivers("Deployment", ""))
     }
+}
+
+fn initials(by_cluster: &Value) -> String {
+    by_cluster.as_object().unwrap().keys().map(String::as_str).collect()
 }
 
 #[test]

@@ -208,7 +208,7 @@ fn rules_are_shared_and_split_to_fit_a_policy() {
     let converted = convert(&[web(json!({"overrides": Vec::from_iter((0..1030).map(entry))}))]);
     let policies = converted.all("OverridePolicy");
     let sizes = policies.iter().map(|it| it["spec"]["overrideRules"].as_array().unwrap().len());
-    assert_eq!(Vec::from_iter(sizes), [512, 3]);
+    assert_eq!(Vec::from_iter(sizes), [512, 4]);
     let names = Value::from_iter(policies.iter().map(|it| it["metadata"]["name"].clone()));
     assert_eq!(converted.one("PropagationPolicy")["spec"]["dependentOverrides"], names);
     assert!(names[0].as_str() < names[1].as_str());

@@ -1,5 +1,10 @@
 //! Which clusters get an object, and how many replicas each.
 
+use bothy_policy::{
+    Member,
+    names::REPLICA_LIMITS,
+    schedule::{Request, schedule_within},
+};
 use serde_json::{Value, json};
 
 use super::*;
@@ -39,21 +44,23 @@ fn an_object_goes_where_both_it_and_its_namespace_are_placed() {
         (json!({"clusters": null}), ""),
         (test("NotIn", json!([])), ""),
     ];
-    for (own, own_clusters) in &placements {
-        for (outer, outer_clusters) in &placements {
-            let converted = convert(&[web(json!({"placement": own})), namespace(outer.clone())]);
-            let both =
-                String::from_iter(own_clusters.chars().filter(|it| outer_clusters.contains(*it)));
-            assert_eq!(converted.clusters(), both, "{own} in {outer}");
-            let has_policy = !converted.all("PropagationPolicy").is_empty();
-            let is_told = |line: &str| {
-                line.starts_with("FederatedDeployment shop/web: spec.placement")
-                    && line.contains("no propagation policy")
-            };
-            assert_ne!(converted.notes.lines().any(is_told), has_policy, "{}", converted.notes);
+    for (outer, outer_clusters) in &placements {
+        let own = |(index, (own, _)): (usize, &(Value, &str))| {
+            federated("ConfigMap", &index.to_string(), json!({"placement": own}))
+        };
+        let input = placements.iter().enumerate().map(own).chain([namespace(outer.clone())]);
+        let converted = convert(&Vec::from_iter(input));
+        assert_eq!(initials(&converted.delivers("Namespace", "")), *outer_clusters);
+        let delivered = converted.each_delivers("ConfigMap", "");
+        for (index, (own, own_clusters)) in placements.iter().enumerate() {
+            let both = own_clusters.chars().filter(|it| outer_clusters.contains(*it));
+            assert_eq!(initials(&delivered[index]), String::from_iter(both), "{own} in {outer}");
         }
-        let sent = convert(&[namespace(own.clone())]).delivers("Namespace", "");
-        assert_eq!(String::from_iter(sent.as_object().unwrap().keys().cloned()), *own_clusters);
+        let is_told = |line: &&str| {
+            line.starts_with("FederatedConfigMap shop/") && line.contains("no propagation policy")
+        };
+        let told = converted.notes.lines().filter(is_told).count();
+        assert_eq!(told + converted.all("PropagationPolicy").len(), placements.len());
     }
 }
 
@@ -109,6 +116,25 @@ fn the_config_decides_adoption_and_what_runs() {
     assert_eq!(replicas, json!({"a": 2, "b": 2, "c": 2}));
 }
 
+/// The shares that the scheduler gives by the converted policy.
+fn divided(converted: &Converted) -> Value {
+    let (policy, replicas) =
+        (converted.one("PropagationPolicy"), &converted.one("Deployment")["spec"]["replicas"]);
+    let resource =
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "namespace": "shop", "name": "web"});
+    let spec = json!({"resource": resource, "replicas": replicas, "placement": policy["spec"]["placement"]});
+    let (spec, status) = (serde_json::from_value(spec).unwrap(), Default::default());
+    let request = Request { spec: &spec, status: &status, applied: None, keeps_empty: false };
+    let members = FLEET.map(|(name, _)| Member {
+        name: name.into(),
+        apis: "\napps/v1 Deployment\n".into(),
+        ..Member::default()
+    });
+    let limits = policy["metadata"]["annotations"][REPLICA_LIMITS].as_str();
+    let outcome = schedule_within(request, limits, &members.each_ref(), &mut |_| {});
+    outcome.clusters.into_iter().map(|it| (it.name, it.replicas)).collect()
+}
+
 #[test]
 fn a_preference_divides_as_kubefed_does() {
     // What the preference wrote into the resource does not count.
@@ -145,7 +171,8 @@ fn a_preference_divides_as_kubefed_does() {
         ),
     ] {
         let converted = convert(&[own.clone(), preference(total, clusters.clone())]);
-        assert_eq!(converted.delivers("Deployment", "/spec/replicas"), shares, "{clusters}");
+        assert_eq!(divided(&converted), shares, "{clusters}");
+        assert!(converted.all("OverridePolicy").is_empty());
         converted.tells("shop/web: spec.clusters: a cluster whose share is 0 gets no object");
         assert!(!converted.notes.contains("spec.rebalance") && !converted.notes.contains("loses"));
     }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::support::WORKS;
 
 const MEMBERS: [&str; 2] = ["cluster1", "cluster2"];
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const NAMESPACE: &str = "chandlery";
 
 fn text(value: &Value) -> &str {
@@ -25,11 +26,11 @@ fn path(object: &Value, namespace: &str) -> String {
     format!("{root}/{version}{scope}/{plural}s/{}", text(&object["metadata"]["name"]))
 }
 
-/// All of an object but what its server, KubeFed and Bothy keep in its metadata.
+/// All of an object but what its server, kubectl, KubeFed and Bothy keep in its metadata.
 fn content(object: &Value) -> Value {
     let own = |map: &str| {
         let all = object["metadata"][map].as_object().cloned().unwrap_or_default().into_iter();
-        let marks = ["karmada.io/", "bothy.dev/", "kubefed.io/"];
+        let marks = ["karmada.io/", "bothy.dev/", "kubefed.io/", LAST_APPLIED];
         Value::from_iter(all.filter(|(key, _)| !marks.iter().any(|mark| key.contains(mark))))
     };
     let mut content = object.clone();
@@ -107,8 +108,12 @@ async fn members_get_what_kubefed_gives_them_and_keep_what_it_made() {
         }
     }
 
-    // Of two that are deleted, the orphaned one stays.
     let at = |rest: &str| format!("/api/v1/namespaces/{NAMESPACE}/{rest}");
+    // kubectl's record of the template would give away the values that are overridden.
+    let secret = second.admin().get(&at("secrets/till")).await;
+    assert_eq!(secret["metadata"]["annotations"][LAST_APPLIED], Value::Null);
+
+    // Of two that are deleted, the orphaned one stays.
     let (kept, gone) = (at("serviceaccounts/clerk"), at("secrets/till"));
     for path in [&kept, &gone] {
         centre.admin().delete(path).await;
