@@ -22,7 +22,7 @@ const ANNOTATIONS: &str = "/metadata/annotations";
 
 /// What some clusters get.
 #[derive(Clone)]
-pub struct Copy {
+pub struct Tailored {
     pub object: Value,
     /// The overrides that led to it. Empty if it has been rewritten since.
     pub edits: Vec<Edit>,
@@ -31,7 +31,7 @@ pub struct Copy {
 pub struct Copies {
     /// For the clusters that have no overrides.
     pub common: Value,
-    pub own: BTreeMap<String, Copy>,
+    pub own: BTreeMap<String, Tailored>,
     /// The clusters whose overrides fail.
     pub failed: BTreeSet<String>,
     /// Why KubeFed refuses the overrides altogether, and so sends nothing.
@@ -106,7 +106,7 @@ fn overridden(
     total: Option<u32>,
     field: &str,
     notes: &mut About,
-) -> Result<Copy, (String, String)> {
+) -> Result<Tailored, (String, String)> {
     let (mut object, mut edits) = (template.clone(), Vec::new());
     for (index, Patch { op, path, value, from }) in patches.iter().enumerate() {
         let field = format!("{field}.clusterOverrides[{index}]");
@@ -166,7 +166,7 @@ fn overridden(
             edits.clear();
         }
     }
-    Ok(Copy { object, edits })
+    Ok(Tailored { object, edits })
 }
 
 fn check_identity(

@@ -7,7 +7,7 @@ use bothy_policy::select::strings;
 use serde_json::{Map, Value, json};
 
 use super::{
-    copies::{Copies, Copy, REPLICAS},
+    copies::{Copies, REPLICAS, Tailored},
     defaults::{ALLOCATED, filled},
     patch::{self, Edit},
     shape::take,
@@ -30,7 +30,7 @@ struct Draft {
 /// `overrideRules` for `template`, which has none of the marks that only Bothy needs.
 pub fn rules(template: &Value, copies: &Copies, retains_replicas: bool) -> Vec<Value> {
     let mut base = Draft { bare: template.clone(), stored: filled(template), edits: Vec::new() };
-    let mut common = base.reach(&Copy { object: copies.common.clone(), edits: Vec::new() });
+    let mut common = base.reach(&Tailored { object: copies.common.clone(), edits: Vec::new() });
     let mut alike = BTreeMap::<String, (Map<String, Value>, Vec<&str>)>::new();
     for (cluster, copy) in &copies.own {
         let mut overriders = base.clone().reach(copy);
@@ -64,7 +64,7 @@ fn take_off(overriders: &mut Map<String, Value>, list: &str, key: &str) {
 
 impl Draft {
     /// Becomes `copy`, and returns the overriders that do it.
-    fn reach(&mut self, copy: &Copy) -> Map<String, Value> {
+    fn reach(&mut self, copy: &Tailored) -> Map<String, Value> {
         let mut overriders = Map::new();
         for map in ["labels", "annotations"] {
             let changes = metadata(map, &self.stored, copy);
@@ -134,7 +134,7 @@ fn mend(path: &str, stored: &Value, wanted: &Value, theirs: &Value, edits: &mut 
 }
 
 /// The overriders for `map`, which is `labels` or `annotations`.
-fn metadata(map: &str, from: &Value, to: &Copy) -> Vec<Value> {
+fn metadata(map: &str, from: &Value, to: &Tailored) -> Vec<Value> {
     let (mut old, mut new) =
         (strings(&from["metadata"][map]), strings(&to.object["metadata"][map]));
     let whole = format!("/metadata/{map}");
