@@ -163,6 +163,9 @@ impl<'a> Fleet<'a> {
             "resourceSelectors": [{"apiVersion": kind.0, "kind": kind.1}],
             "placement": {"clusterAffinity": self.only(members)},
         });
+        if more["placement"]["clusterAffinities"].is_array() {
+            spec["placement"] = json!({});
+        }
         merge(&mut spec, more);
         self.policy("PropagationPolicy", name, spec).await
     }

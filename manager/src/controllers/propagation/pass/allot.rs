@@ -39,7 +39,7 @@ impl Pass<'_> {
         }
         if let Some(old) = old {
             let is_placed = match &bound.placed {
-                Some(placed) => placed.is_chosen,
+                Some(placed) => placed.suffices(),
                 None => {
                     old.is_scheduled() && old.status.scheduler_observed_generation == old.generation
                 }

@@ -30,7 +30,7 @@ fn avoided(binding: &Binding) -> BTreeMap<String, i64> {
 }
 
 fn has_failed(placed: Option<&Placed>) -> bool {
-    placed.is_some_and(|it| !it.is_chosen)
+    placed.is_some_and(|it| !it.suffices())
 }
 
 impl Pass<'_> {

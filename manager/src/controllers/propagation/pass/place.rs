@@ -27,6 +27,8 @@ pub struct Placed {
     pub is_new: bool,
     /// Whether the members that the binding now names are the scheduler's choice.
     pub is_chosen: bool,
+    /// Whether the members' maximums leave some replicas without a place.
+    pub is_short: bool,
     /// Why a quota allows less than the template asks for.
     pub refusal: Option<String>,
 }
@@ -97,6 +99,8 @@ impl Pass<'_> {
             .schedules
             .get_or_create(&[("result", if is_success { "scheduled" } else { "error" })])
             .inc();
+        let placed: i64 = outcome.clusters.iter().map(|it| i64::from(it.replicas)).sum();
+        let is_short = placed < spec.replicas.unwrap_or(0).into();
         let is_final = is_success || outcome.reason == Reason::NoClusterFit;
         let is_replaced = is_final && applied != spec.placement;
         let is_new = is_replaced || outcome.clusters != spec.clusters;
@@ -112,14 +116,20 @@ impl Pass<'_> {
             name => binding.annotations.insert(AFFINITY.into(), name.into()),
         };
         binding.spec.clusters.clone_from(&outcome.clusters);
-        Some(Placed { outcome: Some(outcome), is_new, is_chosen: is_success, refusal: None })
+        Some(Placed {
+            outcome: Some(outcome),
+            is_new,
+            is_chosen: is_success,
+            is_short,
+            refusal: None,
+        })
     }
 }
 
 impl Placed {
     /// The binding stays as it was.
     pub fn refused() -> Self {
-        Self { outcome: None, is_new: false, is_chosen: false, refusal: None }
+        Self { outcome: None, is_new: false, is_chosen: false, is_short: false, refusal: None }
     }
 
     /// The reason and the message of the condition `Scheduled`, if they are to be set.
@@ -127,6 +137,11 @@ impl Placed {
         let refusal = self.refusal.as_deref().map(|why| ("QuotaExceeded".into(), why));
         refusal
             .or_else(|| self.outcome.as_ref().map(|it| (format!("{:?}", it.reason), &*it.message)))
+    }
+
+    /// Whether it can do without the members that it is leaving.
+    pub fn suffices(&self) -> bool {
+        self.is_chosen && !self.is_short
     }
 
     /// Whether it has all that it asks for.

@@ -55,13 +55,13 @@ pub async fn a_member_that_is_cut_off_loses_only_what_a_policy_moves(centre: &Cl
     }
     fleet.has(&web, "/status/availableReplicas", json!(4)).await;
     let (copy, old) = (a.get(&web).await, fleet.delivered(WEB, &["a", "b"]).await.remove(0));
-    let mut history = centre
-        .admin()
-        .watch(&format!(
-            "{WORKS}/works?fieldSelector=metadata.name%3D{}",
-            old["metadata"]["name"].as_str().unwrap()
-        ))
-        .await;
+    let named = format!(
+        "{WORKS}/works?fieldSelector=metadata.name%3D{}",
+        old["metadata"]["name"].as_str().unwrap()
+    );
+    let now = fleet.api.get(&named).await["metadata"]["resourceVersion"].take();
+    let mut history =
+        centre.admin().watch(&format!("{named}&resourceVersion={}", now.as_str().unwrap())).await;
 
     // With no policy, a member that is unreachable keeps everything, also across a restart.
     link.cut();
@@ -111,7 +111,7 @@ pub async fn a_member_that_is_cut_off_loses_only_what_a_policy_moves(centre: &Cl
         available[at] = if is_deleted {
             0
         } else {
-            counts.map(|it| it.as_u64().unwrap()).into_iter().min().unwrap()
+            counts.map(|it| it.as_u64().unwrap_or(0)).into_iter().min().unwrap()
         };
         assert!(available[0] + available[1] >= 4, "{work}");
         if is_deleted {

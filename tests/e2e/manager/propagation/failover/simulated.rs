@@ -11,7 +11,7 @@ const TASKS: &str = "/spec/gracefulEvictionTasks";
 /// To `a`, or else to `b`.
 fn standby(fleet: &Fleet) -> Value {
     let term = |short: &str| json!({"affinityName": short, "clusterNames": [fleet.member(short)]});
-    json!({"clusterAffinity": null, "clusterAffinities": [term("a"), term("b")]})
+    json!({"clusterAffinities": [term("a"), term("b")]})
 }
 
 fn on_failure(fleet: &Fleet, mut application: Value) -> Value {
@@ -52,7 +52,7 @@ pub async fn the_last_copy_stays_and_so_does_what_it_needs(centre: &Cluster) {
     let fleet = Fleet::on(centre, &["a"]).await;
     let mut more = divided();
     more["propagateDeps"] = true.into();
-    fleet.send("web", DEPLOYMENT, &[], more).await;
+    let policy = fleet.send("web", DEPLOYMENT, &[], more).await;
     let mut web = deployment("web", 4);
     web["spec"]["template"]["spec"]["volumes"] =
         json!([{"name": "v", "configMap": {"name": "page"}}]);
@@ -67,10 +67,19 @@ pub async fn the_last_copy_stays_and_so_does_what_it_needs(centre: &Cluster) {
     fleet.told(&template, "EvictionWithdrawn", "").await;
     fleet.has(&fleet.binding_path(WEB), "/spec/clusters/0/replicas", json!(4)).await;
 
+    // Nor does it go for a member that may take only a part.
+    let limit = async |limits: Value| {
+        let patch = json!({"metadata": {"annotations": {"bothy.dev/replica-limits": limits}}});
+        fleet.api.patch(&policy, patch).await;
+    };
+    limit(json!([{"targetCluster": fleet.only(&["b"]), "max": 3}]).to_string().into()).await;
     fleet.drain("a", true).await;
     fleet.has(&fleet.binding_path(WEB), &format!("{TASKS}/0/replicas"), json!(4)).await;
     fleet.join("b").await;
     fleet.delivered("page-configmap", &["a", "b"]).await;
+    fleet.manifests_have(WEB, "/spec/replicas", json!({"a": 4, "b": 3})).await;
+    fleet.answer(WEB, "b", "Healthy").await;
+    limit(Value::Null).await;
     fleet.manifests_have(WEB, "/spec/replicas", json!({"a": 4, "b": 4})).await;
     fleet.answer(WEB, "b", "Unhealthy").await;
     for work in [&old, &page] {
