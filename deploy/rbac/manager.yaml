@@ -40,7 +40,6 @@ rules:
   - resourcebindings.work.karmada.io
   - resourceinterpretercustomizations.config.karmada.io
   - resourceinterpreterwebhookconfigurations.config.karmada.io
-  - serviceexports.multicluster.x-k8s.io
   - serviceimports.multicluster.x-k8s.io
   - works.work.karmada.io
   - yurtstaticsets.apps.openyurt.io
@@ -169,6 +168,25 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   verbs: [delete]
+# Derived Services, imported EndpointSlices, and the Ingresses of MultiClusterIngresses.
+- apiGroups: [multicluster.x-k8s.io]
+  resources: [serviceimports]
+  verbs: [get, list, watch]
+- apiGroups: [networking.karmada.io]
+  resources: [multiclusteringresses]
+  verbs: [get, list, watch]
+- apiGroups: [networking.karmada.io]
+  resources: [multiclusteringresses/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [create, delete]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [get, create, delete]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [get, list, watch, create, update, delete]
 # Propagation. The rights to what is propagated are in templates.yaml.
 - apiGroups: [policy.karmada.io]
   resources: [propagationpolicies, clusterpropagationpolicies]

@@ -22,7 +22,11 @@ for arch in amd64 arm64; do
   printf '#!/bin/sh\necho mirrored helm\n' >linux-$arch/helm
   tar -czf helm-v4.2.0-linux-$arch.tar.gz linux-$arch
   sha256sum helm-v4.2.0-linux-$arch.tar.gz >helm-v4.2.0-linux-$arch.tar.gz.sha256sum
+  mkdir -p v3.7.1
+  printf '#!/bin/sh\necho mirrored traefik\n' >traefik
+  tar -czf v3.7.1/traefik_v3.7.1_linux_$arch.tar.gz traefik
 done
+(cd v3.7.1 && sha256sum ./*.gz >traefik_v3.7.1_checksums.txt)
 cd v3.4.23
 touch other.zip
 sha256sum etcd* other.zip >SHA256SUMS
@@ -65,7 +69,7 @@ impl Machine {
         command.arg(repository().join("tests/setup/kubernetes")).arg(program).env_clear();
         command.env("HOME", self.home.path()).env("PATH", self.home.path().join("bin"));
         command.env("BOTHY_KUBERNETES_RELEASES", &self.url).env("BOTHY_ETCD_RELEASES", &self.url);
-        command.env("BOTHY_HELM_RELEASES", &self.url);
+        command.env("BOTHY_HELM_RELEASES", &self.url).env("BOTHY_TRAEFIK_RELEASES", &self.url);
         let Output { status, stdout, stderr } = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         if status.success() { Ok(text(stdout)) } else { Err(text(stderr)) }
@@ -97,6 +101,7 @@ fn releases_are_downloaded_once() {
             assert_eq!(machine.run("kubectl").unwrap(), "mirrored kubectl\n");
             assert_eq!(machine.run("etcd").unwrap(), "mirrored etcd\n");
             assert_eq!(machine.run("helm").unwrap(), "mirrored helm\n");
+            assert_eq!(machine.run("traefik").unwrap(), "mirrored traefik\n");
             machine.on_mirror("rm -rf v* helm*");
         }
         let error = machine.run("kubelet").unwrap_err();

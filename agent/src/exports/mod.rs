@@ -38,8 +38,8 @@ pub struct Settings {
     pub multi_cluster_service: bool,
 }
 
-/// The ServiceExports in applied Works. At first it may lack some.
-type Delivered = watch::Receiver<Exported>;
+/// The Services that applied Works export, once that is known.
+type Delivered = watch::Receiver<Option<Exported>>;
 
 pub struct Exports {
     settings: Settings,
@@ -94,7 +94,8 @@ impl Exports {
             // A delivered export that someone deleted in the member is about to be put back.
             let coming = delivered.borrow_and_update().clone();
             let present = exports.as_ref().and_then(services::all);
-            exported.extend(present.map(|present| (&SERVICE_EXPORT, &present | &coming)));
+            exported
+                .extend(present.zip(coming).map(|(one, other)| (&SERVICE_EXPORT, &one | &other)));
             let provided = provided.as_ref().and_then(services::all);
             exported.extend(provided.map(|provided| (&MULTI_CLUSTER_SERVICE, provided)));
             slices.follow(&self.member, &exported);
@@ -123,7 +124,7 @@ impl Exports {
         }
     }
 
-    /// Resolves once a ServiceExport is delivered, or a Work from an earlier run is found.
+    /// Resolves once a Work exports a Service, or a Work from an earlier run is found.
     async fn until_exports_are_used(&self, delivered: &mut Delivered) {
         let first = format!("{}?limit=1&labelSelector={}", self.works, SERVICE_EXPORT.name_label);
         let left_over = async {
@@ -137,9 +138,10 @@ impl Exports {
                 }
             }
         };
+        let has_any = |exports: &Option<Exported>| exports.iter().any(|all| !all.is_empty());
         tokio::select! {
             true = left_over => {}
-            true = async { delivered.wait_for(|exports| !exports.is_empty()).await.is_ok() } => {}
+            true = async { delivered.wait_for(has_any).await.is_ok() } => {}
             else => pending().await,
         }
     }

@@ -88,7 +88,7 @@ pub struct Works {
     store: Store,
     interpreter: watch::Receiver<Arc<Interpreter>>,
     scripts: Loaded,
-    exported: watch::Sender<Exported>,
+    exported: watch::Sender<Option<Exported>>,
     metrics: Metrics,
     pub overview: Overview,
 }
@@ -126,8 +126,8 @@ impl Works {
         self.member.clone()
     }
 
-    /// The ServiceExports that Works have delivered. Empty until a run has loaded or listed them.
-    pub fn service_exports(&self) -> watch::Receiver<Exported> {
+    /// The Services that Works export. None until a run has caught up with the control plane.
+    pub fn service_exports(&self) -> watch::Receiver<Option<Exported>> {
         self.exported.subscribe()
     }
 

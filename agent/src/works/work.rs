@@ -84,6 +84,13 @@ impl Pulled {
         self.metadata.finalizers.iter().flatten().any(|name| name == EXECUTION_FINALIZER)
     }
 
+    pub fn has_label(&self, key: &str) -> bool {
+        self.metadata
+            .labels
+            .as_deref()
+            .is_some_and(|all| all.get().contains(&format!("\"{key}\":")))
+    }
+
     pub fn conditions(&self) -> &[Condition] {
         self.status.as_ref().map_or(&[], |status| &status.conditions)
     }

@@ -1,6 +1,6 @@
 //! Where a CRD's objects are to be read and written.
 
-use bothy_rest::escape;
+use bothy_rest::{Rest, Result, escape};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -58,6 +58,12 @@ impl From<Value> for Definition {
     fn from(crd: Value) -> Self {
         Self(served(&crd))
     }
+}
+
+/// Asks the API server whether the CRD is there, and is not being deleted.
+pub async fn is_installed(api: &Rest, name: &str) -> Result<bool> {
+    let list: Value = api.get(&format!("{PATH}?fieldSelector=metadata.name%3D{name}")).await?;
+    Ok(served(&list["items"][0]).is_some_and(|it| !it.is_deleted))
 }
 
 fn served(crd: &Value) -> Option<Served> {

@@ -73,7 +73,10 @@ async fn mirror_custom<T: Cached>(
             state.send_modify(|state| {
                 (state.phase, state.served) = (Phase::Listing, Arc::new(now.clone()));
             });
-            let collection = now.collection();
+            let collection = match T::LABELS {
+                "" => now.collection(),
+                labels => format!("{}?labelSelector={labels}", now.collection()),
+            };
             tokio::select! {
                 biased;
                 () = changed => {}

@@ -28,7 +28,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::context::Context;
 pub use cursor::Cursor;
-pub use definition::Served;
+pub use definition::{Served, is_installed};
 pub use karmada::unless_karmada;
 pub use node::Node;
 pub use pod::Pod;
@@ -38,6 +38,9 @@ use state::{Phase, State};
 /// What is kept of an object. A change counts only if the two are not equal.
 pub trait Cached: DeserializeOwned + PartialEq + Send + Sync + 'static {
     const SOURCE: Source;
+
+    /// A label selector for a custom kind, escaped for a query.
+    const LABELS: &str = "";
 
     /// What [`Cache::group`] finds it by.
     fn group(&self) -> Option<&str> {

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use bothy_api::workload::Dependency;
+use bothy_api::{
+    networking::{DERIVED, derived_name},
+    workload::Dependency,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
 
@@ -49,21 +52,32 @@ pub fn of(object: &Value) -> Vec<Dependency> {
         }
         ("networking.k8s.io", "Ingress") => {
             let secrets = names(spec, "tls.secretName").into_iter();
-            secrets.map(|name| core("Secret", namespace, name)).collect()
+            let mut found = Vec::from_iter(secrets.map(|name| core("Secret", namespace, name)));
+            // One that is rendered from a MultiClusterIngress has no backends but derived Services.
+            if object["metadata"]["labels"][DERIVED].is_string() {
+                let places =
+                    ["defaultBackend.service.name", "rules.http.paths.backend.service.name"];
+                let services = BTreeSet::from_iter(places.iter().flat_map(|at| names(spec, at)));
+                found.extend(services.into_iter().flat_map(|name| with_slices(namespace, name)));
+            }
+            found
         }
         ("multicluster.x-k8s.io", "ServiceImport") => {
-            let derived = format!("derived-{}", text(&object["metadata"]["name"]));
-            let labels = [("kubernetes.io/service-name".into(), derived.clone())].into();
-            let selector = LabelSelector { match_labels: Some(labels), match_expressions: None };
-            let slices = Dependency {
-                api_version: "discovery.k8s.io/v1".into(),
-                label_selector: Some(selector),
-                ..core("EndpointSlice", namespace, "")
-            };
-            vec![core("Service", namespace, &derived), slices]
+            with_slices(namespace, &derived_name(text(&object["metadata"]["name"]))).into()
         }
         _ => Vec::new(),
     }
+}
+
+fn with_slices(namespace: &str, service: &str) -> [Dependency; 2] {
+    let labels = [("kubernetes.io/service-name".into(), service.into())].into();
+    let selector = LabelSelector { match_labels: Some(labels), match_expressions: None };
+    let slices = Dependency {
+        api_version: "discovery.k8s.io/v1".into(),
+        label_selector: Some(selector),
+        ..core("EndpointSlice", namespace, "")
+    };
+    [core("Service", namespace, service), slices]
 }
 
 pub fn of_pod(spec: &Value, namespace: &str) -> Vec<Dependency> {
