@@ -138,6 +138,30 @@ async fn slices_of_exported_services_are_reported_through_outages_and_restarts()
 }
 
 #[tokio::test]
+async fn a_label_on_its_work_exports_a_service_and_a_lost_store_withdraws_no_report() {
+    let (_turn, site) = site().await;
+    let slice = add_slice(&site, "shop-1", "shop", "local").await;
+    let agent = site.agent().start().await;
+    let service =
+        site.manifest("v1", "Service", "shop", json!({"spec": {"ports": [{"port": 80}]}}));
+    site.deliver("shop", &[service]).await;
+    let label = async |value: Value| {
+        let patch = json!({"metadata": {"labels": {"bothy.dev/export": value}}});
+        site.central().patch(&site.work_path("shop"), patch).await
+    };
+    label("true".into()).await;
+    let work = reported(&site, &["shop-1=192.0.2.1 by ServiceExport"]).await.remove(0);
+
+    agent.terminate().await;
+    std::fs::remove_dir_all(agent.root_dir().join("works")).unwrap();
+    move_slice(&site, &slice, "192.0.2.2").await;
+    agent.restart().await;
+    assert_eq!(uid(&reported(&site, &["shop-1=192.0.2.2 by ServiceExport"]).await[0]), uid(&work));
+    label(Value::Null).await;
+    reported(&site, &[]).await;
+}
+
+#[tokio::test]
 async fn a_refused_listing_deletes_no_report_and_both_kinds_of_export_share_one() {
     let (_turn, site) = site().await;
     let name = unique("exporter");

@@ -46,6 +46,7 @@ mod scratch;
 mod site;
 mod storm;
 mod tokens;
+mod traefik;
 mod volume;
 mod wait;
 
@@ -76,5 +77,6 @@ pub use scheduler::Scheduler;
 pub use scratch::{repository, temp_dir, unique};
 pub use site::{Network, Node, NodeBuilder, Registry, Site, SiteBuilder, StaticPod, WebPod};
 pub use storm::{Storm, insist};
+pub use traefik::Traefik;
 pub use volume::Volume;
 pub use wait::{Outcome, PATIENCE, eventually, eventually_within, in_some_round, in_time};

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::api::core::v1::{Taint, Toleration};
+use bothy_policy::select::tolerates;
+use k8s_openapi::api::core::v1::Taint;
 
 use super::records::{Bound, Site};
 
@@ -29,14 +30,6 @@ pub fn standing(member: &str, site: &Site, bindings: &[&Bound]) -> Standing {
     } else {
         Standing::Open
     }
-}
-
-fn tolerates(toleration: &Toleration, taint: &Taint) -> bool {
-    let is = |field: &Option<String>, value: &str| field.as_deref().unwrap_or_default() == value;
-    let Toleration { key, operator, value, effect, .. } = toleration;
-    (is(key, "") || is(key, &taint.key))
-        && (is(effect, "") || is(effect, &taint.effect))
-        && (is(operator, "Exists") || is(value, taint.value.as_deref().unwrap_or_default()))
 }
 
 /// The members that get none. Each comes with whether it has a ready endpoint. Those that drain are

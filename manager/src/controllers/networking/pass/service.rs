@@ -14,7 +14,7 @@ use super::{
     super::{
         derived::Wanted,
         keeper::Keeper,
-        records::{IMPORTS, INGRESSES, Import, Kind, MultiIngress, SOURCE, Service},
+        records::{Derived, IMPORTS, INGRESSES, Import, Kind, MultiIngress, SOURCE, Service},
     },
     all_of, is_refusal, stale,
     survey::Survey,
@@ -26,7 +26,7 @@ use crate::{
 
 impl Survey<'_> {
     pub fn wanted(&self) -> Option<Wanted> {
-        let backend = self.service.as_deref().filter(|_| self.is_backend);
+        let backend = self.service.as_deref().filter(|_| self.is_named);
         Wanted::new(self.name, self.import.as_deref(), backend)
     }
 }
@@ -55,9 +55,12 @@ impl Keeper<'_> {
         if survey.is_taken || is_frozen {
             return Ok(());
         }
-        let Some(wanted) = survey.wanted() else {
+        let wanted = survey.wanted();
+        if let Some(before) = live.and_then(|it| it.derived.as_ref()) {
+            self.confirm_losses(survey, before, wanted.as_ref().map(|it| &it.derived)).await?;
+        }
+        let Some(wanted) = wanted else {
             let Some(live) = live.filter(|it| it.derived.is_some()) else { return Ok(()) };
-            self.confirm_unwanted(survey, live).await?;
             return self.delete(Kind::SERVICE, &live.id).await;
         };
         let (mut object, name) = (wanted.object(), derived_name(survey.name));
@@ -87,14 +90,20 @@ impl Keeper<'_> {
         written
     }
 
-    async fn confirm_unwanted(&self, survey: &Survey<'_>, live: &Service) -> Result<()> {
+    /// Confirms that the kinds which a derived Service is no longer for have let go of it.
+    async fn confirm_losses(
+        &self,
+        survey: &Survey<'_>,
+        before: &Derived,
+        after: Option<&Derived>,
+    ) -> Result<()> {
         let (api, Survey { namespace, name, .. }) = (&self.context.api, survey);
         let (mut import, mut backend) = (None, None);
-        if live.derived.as_ref().is_some_and(|it| it.for_import) {
+        if before.for_import && after.is_none_or(|it| !it.for_import) {
             import = self.read::<Import>(&Kind::IMPORT.path(namespace, name)).await?;
             is_installed(api, IMPORTS).await?.then_some(()).ok_or_else(stale)?;
         }
-        if live.derived.as_ref().is_some_and(|it| it.for_ingress) {
+        if before.for_ingress && after.is_none_or(|it| !it.for_ingress) {
             let (all, mut is_named) = (Kind::MULTI_INGRESS.within(namespace) + "?", false);
             let listed = api.list(&all, Detail::Whole, |wish| {
                 let wish: MultiIngress = serde_json::from_str(wish.get())?;
@@ -114,7 +123,7 @@ impl Keeper<'_> {
 
     /// Labels a backend's Works for export, and no others. A label has no bearing on what is applied.
     async fn mark(&self, survey: &Survey<'_>, steps: &mut Vec<Result<()>>) {
-        if self.wishes.known().is_none() && (survey.is_backend || self.settings.ingresses) {
+        if self.settings.ingresses && self.wishes.known().is_none() && !survey.is_backend {
             return;
         }
         let members =

@@ -28,7 +28,9 @@ pub struct Survey<'a> {
     pub derived: Option<Arc<Service>>,
     /// Whether somebody else has its name.
     pub is_taken: bool,
-    /// Whether a MultiClusterIngress names it, or did when that could last be told.
+    /// Whether a MultiClusterIngress is known to name it.
+    pub is_named: bool,
+    /// The same, or its derived Service says so, which stops only once the API server has been asked.
     pub is_backend: bool,
     pub binding: Option<Arc<Bound>>,
     export: Option<Arc<Bound>>,
@@ -52,10 +54,9 @@ impl Keeper<'_> {
             Some(derived) => derived.source == name,
             None => it.is_karmadas && (import.is_some() || self.imports.known().is_none()),
         });
-        let is_backend = match self.wishes.known() {
-            Some(_) => !self.users_of(service).is_empty(),
-            None => derived.iter().flat_map(|it| &it.derived).any(|it| it.for_ingress),
-        };
+        let is_named = !self.users_of(service).is_empty();
+        let is_backend =
+            is_named || derived.iter().flat_map(|it| &it.derived).any(|it| it.for_ingress);
         let [binding, export] = ["Service", "ServiceExport"].map(|kind| {
             let binding = self.bindings.get(&key(namespace, &names::binding(kind, name)));
             binding.filter(|it| !it.is_workload && it.resource.name == name)
@@ -70,6 +71,7 @@ impl Keeper<'_> {
             import,
             is_taken: holder.is_some() && derived.is_none(),
             derived,
+            is_named,
             is_backend,
             sources: sources.cloned().collect(),
             binding,

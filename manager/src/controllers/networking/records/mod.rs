@@ -56,7 +56,7 @@ impl Id {
         kind.path(&self.namespace, &self.name)
     }
 
-    pub fn subject(&self, kind: Kind) -> Subject<'_> {
+    pub fn subject(&self, kind: Kind<'static>) -> Subject<'_> {
         Subject {
             api_version: kind.api_version,
             kind: kind.name,
