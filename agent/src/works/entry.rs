@@ -3,11 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
 use super::{
-    conditions::Verdict, manifest::Target, options, revision::Revision, status::Reflection,
-    work::Pulled,
+    conditions::Verdict, manifest::Target, revision::Revision, status::Reflection, work::Pulled,
 };
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
@@ -49,10 +47,6 @@ pub struct Entry {
     pub dropped: Vec<Target>,
     /// By [`Target::key`]. Boxed, since a map makes room for eleven at once.
     pub receipts: BTreeMap<String, Box<Receipt>>,
-    /// By [`Target::key`]: the [`options::delete_options`] of each object's last manifest. The object
-    /// itself lacks them if that could not be applied.
-    #[serde(default, skip_serializing_if = "Map::is_empty")]
-    pub delete_options: Map<String, Value>,
     /// The Work is being deleted and its objects have been dealt with.
     pub cleaned: bool,
     /// For a Work that is only presumed deleted: how far the replica had come before it was missed.
@@ -80,7 +74,6 @@ impl Entry {
             presence: Presence::Listed,
             dropped: Vec::new(),
             receipts: BTreeMap::new(),
-            delete_options: Map::new(),
             cleaned: false,
             last_seen: None,
             targets: Vec::new(),
@@ -98,19 +91,11 @@ impl Entry {
         let spec = self.work.spec().unwrap_or_default();
         self.suspended = spec.suspend_dispatching == Some(true);
         self.dropped.append(&mut self.targets);
-        let mut earlier = std::mem::take(&mut self.delete_options);
-        for manifest in spec.workload.manifests.iter().map(|raw| raw.0.get()) {
-            let Ok(target) = Target::of_manifest(manifest) else { continue };
-            self.delete_options
-                .extend(options::delete_options(manifest).map(|it| (target.key(), it)));
-            self.targets.push(target);
-        }
+        let manifests = spec.workload.manifests.iter();
+        self.targets = manifests.filter_map(|raw| Target::of_manifest(raw.0.get()).ok()).collect();
         self.targets.shrink_to_fit();
         let mut seen: std::collections::HashSet<_> = self.targets.iter().map(Target::key).collect();
         self.dropped.retain(|target| seen.insert(target.key()));
-        for key in self.dropped.iter().map(Target::key) {
-            self.delete_options.extend(earlier.remove(&key).map(|it| (key, it)));
-        }
     }
 
     /// Whether the Work wants its objects in the member.

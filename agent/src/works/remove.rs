@@ -63,12 +63,7 @@ impl Pass<'_> {
     }
 
     /// The manifest decides. If it was dropped or is invalid, the last one that was applied does.
-    /// But delete options always hold, and any guess at bad ones might destroy what they meant to keep.
     fn deletion(&self, target: &Target, live: &Value) -> Result<Deletion> {
-        if let Some(asked) = self.entry.delete_options.get(&target.key()) {
-            return Deletion::of(asked)
-                .map_err(|why| Error::other(format!("it is not deleted: {why}")));
-        }
         let manifests = self.entry.work.spec().unwrap_or_default().workload.manifests;
         let mut texts = manifests.iter().map(|manifest| manifest.0.get());
         let text = texts.find(|text| Target::of_manifest(text).as_ref() == Ok(target));

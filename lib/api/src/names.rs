@@ -57,8 +57,6 @@ pub mod annotation {
     pub const DELETION_PROPAGATION: &str = "bothy.dev/deletion-propagation";
     /// The seconds that a deleted object is given to stop.
     pub const DELETION_GRACE_PERIOD: &str = "bothy.dev/deletion-grace-period-seconds";
-    /// Both of those as JSON, with the fields `propagationPolicy` and `gracePeriodSeconds`.
-    pub const DELETE_OPTIONS: &str = "bothy.dev/delete-options";
     /// On a Cluster's Lease: the replica of the agent that last renewed it.
     pub const REPORTER: &str = "bothy.dev/reporter";
     /// An operator's answer to a hold on deletions.

@@ -130,39 +130,3 @@ async fn a_deletion_has_the_chosen_propagation_and_grace_period() {
     site.local().patch(&path(&waiting), json!({"metadata": {"finalizers": null}})).await;
     gone(&site.central(), &site.work_path("app")).await;
 }
-
-#[tokio::test]
-async fn delete_options_outlast_their_manifest_and_the_agent_and_bad_ones_delete_nothing() {
-    let site = Site::shared().await;
-    let agent = site.agent().start().await;
-    let asking = |name, policy: &str| {
-        let options = json!({"propagationPolicy": policy}).to_string();
-        with(site.config_map(name, "1"), "delete-options", &options)
-    };
-    let is_orphaning = async |name| {
-        let finalizers = |live: &Value| live["metadata"]["finalizers"] == json!(["orphan"]);
-        site.sees(&site.config_map_path(name), finalizers).await;
-    };
-    // Neither of the first two objects ever gets the annotation.
-    let fixed = |manifest| with(manifest, "update-strategy", "create-only");
-    let plain = |name| site.config_map(name, "1");
-    site.deliver("app", &[fixed(plain("fixed")), plain("typo"), asking("last", "Orphan")]).await;
-    let changed =
-        [fixed(asking("fixed", "Orphan")), asking("typo", "Orpan"), asking("last", "Orphan")];
-    site.set_manifests("app", &changed).await;
-    site.failed("app", "bothy.dev/delete-options is").await;
-    site.set_manifests("app", &changed[2..]).await;
-    site.failed("app", "it is not deleted").await;
-    is_orphaning("fixed").await;
-
-    agent.terminate().await;
-    site.central().delete(&site.work_path("app")).await;
-    agent.restart().await;
-    is_orphaning("last").await;
-    site.failed("app", "it is not deleted").await;
-    let typo = site.local().get(&site.config_map_path("typo")).await;
-    assert!(typo["metadata"]["deletionTimestamp"].is_null());
-    site.set_manifests("app", &[asking("typo", "Orphan")]).await;
-    is_orphaning("typo").await;
-    gone(&site.central(), &site.work_path("app")).await;
-}

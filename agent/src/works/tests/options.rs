@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::works::options::{Deletion, Options, Strategy, delete_options, unknown};
+use crate::works::options::{Options, Strategy, unknown};
 
 fn annotated(pairs: &[(&str, Value)]) -> Value {
     let annotations = pairs.iter().map(|(key, value)| (format!("bothy.dev/{key}"), value.clone()));
@@ -40,47 +40,4 @@ fn a_bad_value_is_named_with_what_is_expected() {
         let error = Options::of(&annotated(&pairs)).unwrap_err();
         assert!(error.contains(pairs[0].0) && error.contains(says), "{error}");
     }
-}
-
-#[test]
-fn delete_options_are_read_strictly_and_may_not_contradict_the_other_annotations() {
-    let read = |text: &str, other: Option<(&str, &str)>| {
-        let mut pairs = vec![("delete-options", json!(text))];
-        pairs.extend(other.map(|(key, value)| (key, json!(value))));
-        let object = annotated(&pairs);
-        assert_eq!(unknown(&object).count(), 0);
-        let deletion = Deletion::of(&object);
-        assert_eq!(Deletion::of(&delete_options(&object.to_string()).unwrap()), deletion);
-        deletion.map(|deletion| json!(deletion).to_string())
-    };
-    let (orphan, grace) = (r#"{"propagationPolicy":"Orphan"}"#, r#"{"gracePeriodSeconds":5}"#);
-    let both = json!({"propagationPolicy": "Orphan", "gracePeriodSeconds": 5}).to_string();
-    let orphaning = Some(("deletion-propagation", "Orphan"));
-    for (text, other, wanted) in [
-        ("{}", None, r#"{"propagationPolicy":"Background"}"#),
-        (r#"{"propagationPolicy": "Orphan", "gracePeriodSeconds": null}"#, None, orphan),
-        (&both, None, &both),
-        (&both, orphaning, &both),
-        (grace, orphaning, &both),
-    ] {
-        assert_eq!(read(text, other).as_deref(), Ok(wanted), "{text}");
-    }
-    for other in [("deletion-propagation", "Background"), ("deletion-grace-period-seconds", "6")] {
-        assert!(read(&both, Some(other)).unwrap_err().contains(&format!("{} disagree", other.0)));
-    }
-    for text in [
-        "",
-        "null",
-        "Orphan",
-        r#"{"propagationPolicy": "Orpan"}"#,
-        r#"{"propagation": "Orphan"}"#,
-        r#"{"preconditions": {"uid": "1"}}"#,
-        r#"{"gracePeriodSeconds": -1}"#,
-        r#"{"gracePeriodSeconds": "5"}"#,
-        r#"{"gracePeriodSeconds": 4294967296}"#,
-        &"[".repeat(10_000),
-    ] {
-        assert!(read(text, None).unwrap_err().contains("bothy.dev/delete-options is"), "{text}");
-    }
-    assert_eq!(delete_options(r#"{"data": {"bothy.dev/delete-options": "{}"}}"#), None);
 }

@@ -1,6 +1,6 @@
 //! What the metadata of a Federated resource asks for.
 
-use bothy_api::names::annotation::DELETE_OPTIONS;
+use bothy_api::names::annotation::{DELETION_GRACE_PERIOD, DELETION_PROPAGATION};
 use bothy_interpreter::set_field;
 use bothy_policy::select::strings;
 use serde_json::{Map, Value, json};
@@ -49,11 +49,12 @@ pub fn carry_delete_options(resource: &Resource, template: &mut Value, notes: &m
         );
     }
     if !is_blank(&options) {
-        set_field(
-            template,
-            &["metadata", "annotations", DELETE_OPTIONS],
-            options.to_string().into(),
-        );
+        for (name, key) in [("propagationPolicy", DELETION_PROPAGATION), ("gracePeriodSeconds", DELETION_GRACE_PERIOD)] {
+            if let Some(value) = options.get(name) {
+                let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+                set_field(template, &["metadata", "annotations", key], text.into());
+            }
+        }
         let why =
             "they also apply when a cluster leaves the placement, and karmada-agent ignores them";
         notes.say(field, why);

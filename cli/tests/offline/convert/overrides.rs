@@ -182,10 +182,9 @@ fn orphaning_and_delete_options_are_carried_over() {
         r#"{"gracePeriodSeconds": 0, "propagationPolicy": "Foreground", "preconditions": {"uid": "1"}}"#,
     );
     assert_eq!(converted.one("PropagationPolicy")["spec"]["preserveResourcesOnDeletion"], true);
-    let options = r#"{"gracePeriodSeconds":0,"propagationPolicy":"Foreground"}"#;
     assert_eq!(
         converted.one("Deployment")["metadata"]["annotations"],
-        json!({"bothy.dev/delete-options": options})
+        json!({"bothy.dev/deletion-propagation": "Foreground", "bothy.dev/deletion-grace-period-seconds": "0"})
     );
     for note in [
         "deleteoption: preconditions is left out",
