@@ -18,6 +18,8 @@ const CRDS: &[&str] = embed![
     "crds/clusterpropagationpolicies.policy.karmada.io",
     "crds/clusterresourcebindings.work.karmada.io",
     "crds/clusters.cluster.karmada.io",
+    "crds/clustertaintpolicies.policy.karmada.io",
+    "crds/federatedresourcequotas.policy.karmada.io",
     "crds/nodebuckets.apps.openyurt.io",
     "crds/nodepools.apps.openyurt.io",
     "crds/overridepolicies.policy.karmada.io",

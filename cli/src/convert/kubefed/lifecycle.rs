@@ -49,7 +49,10 @@ pub fn carry_delete_options(resource: &Resource, template: &mut Value, notes: &m
         );
     }
     if !is_blank(&options) {
-        for (name, key) in [("propagationPolicy", DELETION_PROPAGATION), ("gracePeriodSeconds", DELETION_GRACE_PERIOD)] {
+        for (name, key) in [
+            ("propagationPolicy", DELETION_PROPAGATION),
+            ("gracePeriodSeconds", DELETION_GRACE_PERIOD),
+        ] {
             if let Some(value) = options.get(name) {
                 let text = value.as_str().map_or_else(|| value.to_string(), String::from);
                 set_field(template, &["metadata", "annotations", key], text.into());

@@ -21,7 +21,8 @@ fn on_failure(fleet: &Fleet, mut application: Value) -> Value {
 
 pub async fn tolerations_run_out_and_the_member_is_not_chosen_again(centre: &Cluster) {
     let fleet = Fleet::on(centre, &["a", "b"]).await;
-    for (name, seconds) in [("brief", json!(2)), ("long", json!(3600)), ("always", json!(i64::MAX))] {
+    for (name, seconds) in [("brief", json!(2)), ("long", json!(3600)), ("always", json!(i64::MAX))]
+    {
         let toleration = json!({"key": "drain", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds});
         let more = json!({
             "resourceSelectors": [{"apiVersion": "v1", "kind": "ConfigMap", "name": name}],
