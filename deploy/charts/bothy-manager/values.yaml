@@ -37,7 +37,7 @@ podLabels: {}
 crds:
   # NodePool, NodeBucket, PoolService and YurtStaticSet.
   openyurt: true
-  # Cluster, Work, the policies, the bindings and the interpreters' two.
+  # Cluster, Work, the policies, the bindings, the interpreters' two, quotas, and Services and Ingresses across clusters.
   karmada: true
 
 # The files of deploy/rbac, besides the manager's own.

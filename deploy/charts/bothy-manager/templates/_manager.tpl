@@ -34,7 +34,7 @@
 {{- $names := list }}
 {{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
 {{- $name := base $path | trimSuffix ".yaml" }}
-{{- $wanted := hasSuffix ".karmada.io" $name | ternary $.Values.crds.karmada $.Values.crds.openyurt }}
+{{- $wanted := hasSuffix ".openyurt.io" $name | ternary $.Values.crds.openyurt $.Values.crds.karmada }}
 {{- $present := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name }}
 {{- $notes := dig "metadata" "annotations" dict $present }}
 {{- $owner := list (get $notes "meta.helm.sh/release-namespace") (get $notes "meta.helm.sh/release-name") }}
