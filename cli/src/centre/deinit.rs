@@ -94,8 +94,9 @@ impl Options {
 
         // Karmada's kinds go once the manager has stopped. It would take the loss of a policy or of a
         // Cluster for an order, and change what runs in the members.
-        let (karmadas, others): (Vec<&Value>, Vec<&Value>) =
-            definitions.iter().partition(|one| [".karmada.io", ".x-k8s.io"].iter().any(|it| name(one).ends_with(it)));
+        let (karmadas, others): (Vec<&Value>, Vec<&Value>) = definitions
+            .iter()
+            .partition(|one| [".karmada.io", ".x-k8s.io"].iter().any(|it| name(one).ends_with(it)));
         // While the manager runs, since only it can take what pools gave off their nodes.
         for definition in others {
             changes.remove(api, definition).await?;

@@ -20,6 +20,7 @@ const CRDS: &[&str] = embed![
     "crds/clusters.cluster.karmada.io",
     "crds/clustertaintpolicies.policy.karmada.io",
     "crds/federatedresourcequotas.policy.karmada.io",
+    "crds/multiclusteringresses.networking.karmada.io",
     "crds/nodebuckets.apps.openyurt.io",
     "crds/nodepools.apps.openyurt.io",
     "crds/overridepolicies.policy.karmada.io",
@@ -28,6 +29,8 @@ const CRDS: &[&str] = embed![
     "crds/resourcebindings.work.karmada.io",
     "crds/resourceinterpretercustomizations.config.karmada.io",
     "crds/resourceinterpreterwebhookconfigurations.config.karmada.io",
+    "crds/serviceexports.multicluster.x-k8s.io",
+    "crds/serviceimports.multicluster.x-k8s.io",
     "crds/works.work.karmada.io",
     "crds/yurtstaticsets.apps.openyurt.io",
 ];

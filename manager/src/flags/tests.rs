@@ -17,7 +17,8 @@ fn parse(line: &str) -> Result<Settings, String> {
 
 #[test]
 fn every_flag_that_is_acted_on_changes_the_settings() {
-    let parse = |line: &str| parse(&format!("--cert-dir=a {line}"));
+    let parse =
+        |line: &str| parse(&format!("--cert-dir=a --enable-no-execute-taint-eviction {line}"));
     let plain = parse("").unwrap();
     assert!(plain.warnings.is_empty());
     for flag in Flag::<Part>::all().filter(Flag::is_used) {
@@ -26,6 +27,9 @@ fn every_flag_that_is_acted_on_changes_the_settings() {
             ("controllers", _) => "-csrapprover",
             ("feature-gates", _) => "CustomizedClusterResourceModeling=false",
             ("create-default-pool" | "enable-empty-workload-propagation", _) => "true",
+            ("allow-no-execute-taint-policy", _) => "true",
+            ("no-execute-taint-eviction-purge-mode", _) => "Directly",
+            ("unhealthy-cluster-threshold", _) => "1",
             ("interpreter-dir", _) => concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/examples"),
             ("disable-independent-webhooks", _) => "pod",
             ("webhook-url", _) => "https://a",
@@ -79,7 +83,10 @@ fn what_has_no_effect_earns_one_warning() {
         ("--concurrent-hubleader-workers=1", "does not have its controller"),
         ("--node-servant-image=servant:v1", "no worker pod"),
         ("--controllers=-nodepool-controller --create-default-pool", "nodepool is off"),
-        ("--feature-gates=WorkloadAffinity=true,Failover=true,odd", "\"WorkloadAffinity\", \"odd\""),
+        (
+            "--feature-gates=WorkloadAffinity=true,Failover=true,odd",
+            "\"WorkloadAffinity\", \"odd\"",
+        ),
         ("--cluster-status-update-frequency=10s", "give this flag to the agents"),
         ("--enable-scheduler-estimator=false", "resource summaries"),
         ("--controllers=-execution,-remedy --plugins=*", "all its rules"),
@@ -107,8 +114,8 @@ fn bad_flags_are_refused_by_name() {
         ("--controllers=execution", "agent does its work"),
         ("--controllers=*,remedy", "does not have Karmada's remedy"),
         ("--resource-eviction-rate=-1", "from 0 to"),
-("--unhealthy-cluster-threshold=55", "from 0 to 1"),
-("--no-execute-taint-eviction-purge-mode=Never", "Gracefully or Directly"),
+        ("--unhealthy-cluster-threshold=55", "from 0 to 1"),
+        ("--no-execute-taint-eviction-purge-mode=Never", "Gracefully or Directly"),
         ("--plugins=*,-TaintToleration", "--plugins is refused"),
         ("--feature-gates=PropagateDeps", "PropagateDeps=true or PropagateDeps=false"),
         ("--resync-period=-1s", "from 1s to 24h"),
