@@ -277,3 +277,14 @@ pub fn is_behind_its_share(work: &Value) -> bool {
         && counted.is_some()
         && counted < manifest["spec"]["replicas"].as_i64()
 }
+
+/// Whether a Deployment still has pods of an earlier template. With one replica, the old pod's being
+/// available is enough to make it Healthy, however broken the new.
+pub fn has_old_pods(work: &Value) -> bool {
+    let manifest = &work["spec"]["workload"]["manifests"][0];
+    let count =
+        |field: &str| work["status"]["manifestStatuses"][0]["status"][field].as_i64().unwrap_or(0);
+    manifest["kind"] == "Deployment"
+        && text(&manifest["apiVersion"]).starts_with("apps/")
+        && count("replicas") > count("updatedReplicas")
+}

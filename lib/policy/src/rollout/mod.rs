@@ -20,6 +20,8 @@ pub enum Stage {
     Absent,
     /// It has another.
     Earlier,
+    /// Its Work could not be made when that was last tried, as this says.
+    Blocked(String),
     /// It has been sent it, and has not answered.
     Sent,
     /// It has applied it, and is not healthy yet.
@@ -49,6 +51,8 @@ pub struct Stop<'a> {
 pub struct Record {
     /// What the rest is about.
     pub revision: String,
+    /// A digest of that revision without its number of replicas.
+    pub content: String,
     /// The member where it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_in: Option<String>,
@@ -85,15 +89,28 @@ pub struct Step<'a> {
     pub message: String,
 }
 
+impl Record {
+    /// The record for `revision`. Scaling makes a new one too, which must not get past a member that
+    /// has failed with the same content and is not there to try again.
+    pub fn for_revision(self, revision: &str, content: &str, stops: &[Stop]) -> Self {
+        if self.revision == revision {
+            return self;
+        }
+        let can_retry = |name: &String| stops.iter().any(|it| it.member == name && !it.is_away);
+        let failed_in = self.failed_in.filter(|name| self.content == content && !can_retry(name));
+        Self { revision: revision.into(), content: content.into(), failed_in, is_proven: false }
+    }
+}
+
 impl Stop<'_> {
     fn lacks_it(&self) -> bool {
-        matches!(self.stage, Stage::Absent | Stage::Earlier)
+        matches!(self.stage, Stage::Absent | Stage::Earlier | Stage::Blocked(_))
     }
 
     /// A member that applied the revision and then fell silent may have been silenced by it.
     fn is_awaited(&self) -> bool {
         match self.stage {
-            Stage::Absent | Stage::Earlier | Stage::Sent => !self.is_away,
+            Stage::Absent | Stage::Earlier | Stage::Blocked(_) | Stage::Sent => !self.is_away,
             Stage::Starting | Stage::Failed(_) => true,
             Stage::Healthy => false,
         }
@@ -123,15 +140,27 @@ pub fn step<'a>(max_concurrent: usize, mut record: Record, stops: &[Stop<'a>]) -
     record.is_proven |= wave.is_none() && stops.iter().any(is_healthy);
     let is_changing = |it: &&Stop| matches!(it.stage, Stage::Sent | Stage::Starting) && !it.is_away;
     let mut room = max_concurrent.saturating_sub(stops.iter().filter(is_changing).count());
+    let is_due =
+        |it: &&Stop| it.lacks_it() && !it.is_away && (record.is_proven || Some(it.wave) == wave);
+    let obstacle = stops.iter().filter(is_due).find_map(|it| match &it.stage {
+        Stage::Blocked(why) if !record.is_proven => Some(format!("{}: {why}", it.member)),
+        _ => None,
+    });
     let mut admitted = Vec::new();
-    for stop in stops.iter().filter(|it| it.lacks_it() && !it.is_away) {
-        // To one that has nothing, a proven revision is no disruption.
-        if record.is_proven && stop.stage == Stage::Absent {
-            admitted.push(stop.member);
-        } else if room > 0 && (record.is_proven || Some(stop.wave) == wave) {
-            admitted.push(stop.member);
-            room -= 1;
+    for stop in stops.iter().filter(is_due) {
+        match stop.stage {
+            // Only another try can tell whether it still is.
+            Stage::Blocked(_) => {}
+            // To one that has nothing, a proven revision is no disruption.
+            Stage::Absent if record.is_proven => {}
+            _ if room > 0 && obstacle.is_none() => room -= 1,
+            _ => continue,
         }
+        admitted.push(stop.member);
+    }
+    if let Some(obstacle) = obstacle {
+        let message = format!("Revision {revision} cannot be made for {obstacle}");
+        return Step { admitted, record, phase: Phase::Halted, message };
     }
     let named = |test: &dyn Fn(&Stop) -> bool| some(stops.iter().filter(|it| test(it)));
     let lags = |it: &Stop| it.lacks_it() || it.stage == Stage::Sent && it.is_away;

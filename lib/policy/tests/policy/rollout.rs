@@ -8,7 +8,7 @@ use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
 const NAMES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 
-/// Waves are parted by spaces. `-` has nothing, `e` an earlier revision, `t` was sent it, `s` is
+/// Waves are parted by spaces. `-` has nothing, `e` an earlier revision, `b` is blocked, `t` was sent it, `s` is
 /// starting, `f` has failed and `h` is healthy. A capital is away.
 fn stops(text: &str) -> Vec<Stop<'static>> {
     let all = text
@@ -19,6 +19,7 @@ fn stops(text: &str) -> Vec<Stop<'static>> {
         let stage = match letter.to_ascii_lowercase() {
             '-' => Stage::Absent,
             'e' => Stage::Earlier,
+            'b' => Stage::Blocked("why".into()),
             't' => Stage::Sent,
             's' => Stage::Starting,
             'f' => Stage::Failed("why".into()),
@@ -46,6 +47,9 @@ fn each_state_admits_these() {
         (&fresh, 9, "E E", "", Progressing),
         (&fresh, 9, "fe e", "", Halted),
         (&fresh, 9, "e h F", "", Halted),
+        (&fresh, 9, "eb e", "b", Halted),
+        (&fresh, 9, "e b", "a", Progressing),
+        (&proven, 1, "be e", "ab", CatchingUp),
         (&failed, 9, "s e", "", Halted),
         (&failed, 9, "h e", "b", Progressing),
         (&fresh, 9, "hE h", "", CatchingUp),
@@ -55,6 +59,22 @@ fn each_state_admits_these() {
     ] {
         let step = step(limit, record.clone(), &stops(text));
         assert_eq!((&*step.admitted.concat(), step.phase), (admitted, phase), "{text}: {step:?}");
+    }
+}
+
+#[test]
+fn scaling_ends_a_halt_only_if_the_member_can_try_again() {
+    let halted = Record {
+        revision: "1".into(),
+        content: "x".into(),
+        failed_in: Some("b".into()),
+        is_proven: false,
+    };
+    for (content, text, stays) in
+        [("x", "e", true), ("x", "e E", true), ("x", "e e", false), ("y", "e", false)]
+    {
+        let next = halted.clone().for_revision("2", content, &stops(text));
+        assert_eq!((next.failed_in.is_some(), &*next.revision), (stays, "2"), "{content} {text}");
     }
 }
 

@@ -41,6 +41,7 @@ pub struct Rules {
     /// Between two evictions. None stops them all.
     interval: Option<Duration>,
     threshold: f64,
+    resume_delay: Duration,
     silence_spread: Duration,
 }
 
@@ -68,6 +69,7 @@ impl Rules {
             timeout: duration(given, "graceful-eviction-timeout", MOMENT)?,
             interval: Duration::try_from_secs_f64(1.0 / number("resource-eviction-rate", 1e6)?)
                 .ok(),
+            resume_delay: duration(given, "eviction-resume-delay", Duration::ZERO)?,
             threshold: number("unhealthy-cluster-threshold", 1.0)?,
             silence_spread: duration(given, "cluster-monitor-grace-period", MOMENT)?
                 .min(SILENCE_SPREAD),
@@ -82,6 +84,7 @@ pub struct Evictions {
     /// Since when each member that is not Ready has been as it is.
     losses: Mutex<HashMap<String, (Presence, Instant)>>,
     ready: Mutex<HashSet<String>>,
+    outage_ended_at: Mutex<Option<Instant>>,
 }
 
 /// The keys of the bindings that want to evict.
@@ -99,6 +102,9 @@ impl Fleet<'_> {
         let Some(interval) = self.settings.evictions.interval else { return };
         loop {
             let stirred = self.evictions.stirred.notified();
+            while !self.until_resumed().is_zero() {
+                sleep(self.until_resumed()).await;
+            }
             let next = self.edit_line(|line| {
                 let mut keys = std::iter::from_fn(|| line.order.pop_front());
                 let key =
@@ -150,6 +156,16 @@ impl Fleet<'_> {
     }
 
     pub fn is_paused(&self) -> bool {
+        self.has_outage() || !self.until_resumed().is_zero()
+    }
+
+    /// Members come back one by one, and the last must not lose what they have.
+    pub fn until_resumed(&self) -> Duration {
+        let left = |at: Instant| self.settings.evictions.resume_delay.saturating_sub(at.elapsed());
+        lock(&self.evictions.outage_ended_at).map_or(Duration::ZERO, left)
+    }
+
+    fn has_outage(&self) -> bool {
         let (lost, ready) = (lock(&self.evictions.losses).len(), lock(&self.evictions.ready).len());
         is_mass_outage(lost, ready, self.settings.evictions.threshold)
     }
@@ -166,9 +182,17 @@ impl Fleet<'_> {
         span.saturating_sub(known.map_or(Duration::ZERO, |(_, since)| since.elapsed()))
     }
 
+    /// Before any pass, so that none takes a part of the members for all of them.
+    pub fn count_members(&self) {
+        let mut sites = self.caches.sites.all();
+        // With the lost ones last, no outage seems to have ended.
+        sites.sort_by_key(|site| site.presence != Presence::Ready);
+        sites.iter().for_each(|site| self.count_member(&site.member.name, Some(site)));
+    }
+
     /// Counts a member that has come, changed or gone.
     pub fn count_member(&self, name: &str, site: Option<&Site>) {
-        let was_paused = self.is_paused();
+        let had_outage = self.has_outage();
         {
             let (mut losses, mut ready) =
                 (lock(&self.evictions.losses), lock(&self.evictions.ready));
@@ -183,12 +207,13 @@ impl Fleet<'_> {
                 Some(Presence::New) | None => {}
             }
         }
-        let is_paused = self.is_paused();
-        self.metrics.evictions_paused.set(is_paused.into());
-        match (was_paused, is_paused) {
+        let has_outage = self.has_outage();
+        self.metrics.evictions_paused.set(has_outage.into());
+        match (had_outage, has_outage) {
             (false, true) => warn!("most members are not Ready, so nothing is evicted"),
             (true, false) => {
                 info!("enough members are Ready for evictions to go on");
+                *lock(&self.evictions.outage_ended_at) = Some(Instant::now());
                 self.evictions.stirred.notify_one();
             }
             _ => {}

@@ -185,8 +185,7 @@ impl<'a> Fleet<'a> {
 
     async fn act(&self) {
         let workers = &self.settings.workers;
-        // No pass may take a part of the members for all of them.
-        self.caches.sites.all().iter().for_each(|it| self.count_member(&it.member.name, Some(it)));
+        self.count_members();
         let passes = ["binding", "clusterbinding", "namespace"].into_iter().enumerate().map(
             async |(index, name)| {
                 let (queue, count) = (&self.agenda.queues[index], workers.passes[index]);

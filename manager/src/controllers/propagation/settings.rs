@@ -34,6 +34,7 @@ pub const BINDING_FLAGS: &[Own] = &[
     flag("graceful-eviction-timeout", Kind::Duration, "DURATION", "10m", "How long an old copy waits for the new one to be healthy."),
     flag("resource-eviction-rate", Float, "RATE", "0.5", "How many objects are evicted each second, at most. 0 stops evictions."),
     flag("unhealthy-cluster-threshold", Float, "SHARE", "0.55", "Nothing is evicted while more than this share of the members, and at least two, are not Ready."),
+    flag("eviction-resume-delay", Kind::Duration, "DURATION", "30s", "How long that pause lasts once enough of them are back."),
 ];
 
 #[rustfmt::skip]

@@ -28,7 +28,7 @@ impl Pass<'_> {
         standing.template = template.clone();
         let subject = &template.subject;
         let (sites, records) = (self.sites(), self.caches.overrides.reaching(&subject.namespace));
-        let gate = self.stage(&template, &records, &sites, is_frozen).await?;
+        let gate = self.stage(&template, &object, &records, &sites, is_frozen).await?;
         let mut binding = self.binding.clone();
         if let Some(binding) = binding.as_mut().filter(|it| is_frozen && it.spec.replicas.is_some())
         {
@@ -55,6 +55,10 @@ impl Pass<'_> {
         let delivery = Delivery {
             overrides: &records,
             sites: &sites,
+            has_gap: gate.is_some()
+                && chosen.iter().any(|it| {
+                    self.work_in(it).is_none_or(|work| work.is_empty) && leaving(it).is_none()
+                }),
             gate,
             // Only overrides make a Work depend on its member's labels.
             overridden: match by_binding.has_overrides() {

@@ -37,6 +37,8 @@ pub(super) struct Delivery<'a> {
     pub sites: &'a [Arc<Site>],
     /// Present if its changes are staged.
     pub gate: Option<Gate>,
+    /// Whether a member that is chosen then has no copy yet.
+    pub has_gap: bool,
     /// The members whose Clusters go into their Works.
     pub overridden: Vec<&'a str>,
     /// Whether all of that, and the binding, are as this pass has seen them, once a write needs to know.
@@ -111,7 +113,9 @@ impl Delivery<'_> {
         };
         let spec = &binding.spec;
         let target = spec.clusters.iter().find(|it| it.name == member && is_divided(spec));
-        let share = target.map_or(old.share, |it| it.replicas);
+        // What it would give up must first have somewhere to run.
+        let least = if self.has_gap { old.share } else { 0 };
+        let share = target.map_or(old.share, |it| it.replicas.max(least));
         let switches =
             (is_suspended(spec, member), spec.preserve_resources_on_deletion == Some(true));
         if (share, switches) == (old.share, (old.is_suspended, old.is_preserved)) {

@@ -7,7 +7,7 @@ use bothy_api::{
     policy::{PurgeMode, StatePreservation},
 };
 use bothy_policy::{
-    binding::is_suspended,
+    binding::{is_divided, is_suspended},
     failover::{self, APPLICATION_FAILURE, Successors, TAINT_UNTOLERATED},
     names::scoped,
 };
@@ -28,6 +28,8 @@ const FAILOVER_CONTROLLERS: [&str; 2] = [
     "resource-binding-application-failover-controller",
     "cluster-resource-binding-application-failover-controller",
 ];
+/// An eviction that is held back is looked at again after this, and at each report before.
+const RECHECK: Duration = Duration::from_mins(5);
 const TOLERATION_SECONDS: i32 = 300;
 const GRACE_SECONDS: i32 = 600;
 
@@ -59,6 +61,15 @@ impl Pass<'_> {
             let site = site(sites, &target.name).filter(|it| !it.member.is_leaving)?;
             let (mut task, state) =
                 self.for_taint(spec, site, laps).or_else(|| self.for_failure(spec, site, laps))?;
+            if !failover::keeps_copy(&task) && self.would_halt(binding, &target.name) {
+                let text = format!(
+                    "It stays in {}: its rollout would let no other member have it",
+                    target.name
+                );
+                self.tell(template, STEP, Err(&text));
+                laps.is_up(RECHECK);
+                return None;
+            }
             task.from_cluster.clone_from(&target.name);
             task.creation_timestamp = Some(Time(Timestamp::now()));
             if let Some(state) = state.filter(|_| self.settings.evictions.preserves_state) {
@@ -71,8 +82,7 @@ impl Pass<'_> {
                             STEP,
                             Err(&format!("It stays in {}: {why}", target.name)),
                         );
-                        // A report may bring what is missing.
-                        laps.is_up(Duration::from_mins(5));
+                        laps.is_up(RECHECK);
                         return None;
                     }
                 }
@@ -153,9 +163,9 @@ impl Pass<'_> {
         tasks
             .retain(|task| site(sites, &task.from_cluster).is_some_and(|it| !it.member.is_leaving));
         if rules.ends_tasks && !tasks.is_empty() {
-            let each = spec.clusters.iter().map(|target| self.successor(target, sites));
-            let successors = each.min().unwrap_or(Successors::Healthy);
-            let successors = if is_placed { successors } else { Successors::Lacking };
+            let successors =
+                if is_placed { self.successors(spec, sites) } else { Successors::Lacking };
+            laps.is_up(self.until_resumed());
             tasks.retain(|task| {
                 let span = task.grace_period_seconds.map_or(rules.timeout, seconds);
                 let is_time_up = failover::is_timed(task, successors)
@@ -174,17 +184,31 @@ impl Pass<'_> {
         spec.graceful_eviction_tasks = tasks;
     }
 
-    fn successor(&self, target: &Target, sites: &[Arc<Site>]) -> Successors {
+    fn successors(&self, spec: &BindingSpec, sites: &[Arc<Site>]) -> Successors {
+        let is_there =
+            |it: &&Target| site(sites, &it.name).is_some_and(|it| it.presence == Presence::Ready);
+        let (there, away): (Vec<_>, Vec<_>) = spec.clusters.iter().partition(is_there);
+        // One that is cut off replaces nothing. It only must not have been given replicas that it lacks.
+        let has_shares = is_divided(spec) && spec.replicas.is_some();
+        let lacks = has_shares && away.iter().any(|it| self.successor(it) != Successors::Healthy);
+        match there.iter().map(|it| self.successor(it)).min() {
+            _ if spec.clusters.is_empty() => Successors::Healthy,
+            Some(least) if !lacks => least,
+            _ => Successors::Lacking,
+        }
+    }
+
+    fn successor(&self, target: &Target) -> Successors {
         let has_share =
             |work: &Arc<Work>| work.share == target.replicas && !work.is_deleted && !work.is_empty;
         let Some(work) = self.work_in(&target.name).filter(has_share) else {
             return Successors::Lacking;
         };
-        let is_there = site(sites, &target.name).is_some_and(|it| it.presence == Presence::Ready);
         match work.progress() {
             Progress::Healthy => Successors::Healthy,
-            _ if is_there && !work.is_suspended => Successors::Starting,
-            _ => Successors::Lacking,
+            Progress::Refused => Successors::Lacking,
+            _ if work.is_suspended => Successors::Lacking,
+            _ => Successors::Starting,
         }
     }
 

@@ -2,14 +2,17 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use bothy_api::binding::Eviction;
-use bothy_policy::failover::{self, APPLICATION_FAILURE};
+use bothy_api::binding::{Eviction, Target};
+use bothy_policy::{
+    binding::is_divided,
+    failover::{self, APPLICATION_FAILURE},
+};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::{
     super::{
-        records::{Binding, Site, TEMPLATE_DIGEST, site},
+        records::{Binding, Presence, Site, TEMPLATE_DIGEST, site},
         stopwatches::Laps,
         templates::Template,
     },
@@ -105,11 +108,41 @@ impl Pass<'_> {
                 && binding.applied_placement() == binding.spec.placement;
         let mut before = if is_moving { binding.spec.clusters.clone() } else { Vec::new() };
         before.retain(|it| site(sites, &it.name).is_some_and(|site| !site.member.is_leaving));
-        let placed = self.place(binding, sites, false);
+        let placed = is_moving.then(|| self.place_among_the_ready(binding, sites)).flatten();
+        let placed = placed.or_else(|| self.place(binding, sites, false));
         if is_moving {
             failover::cushion(&mut binding.spec, &before);
         }
         placed
+    }
+
+    /// Leaves the targets that are cut off with their shares, since they would not start any more.
+    /// None if there are none, or the others will not do.
+    fn place_among_the_ready(&self, binding: &mut Binding, sites: &[Arc<Site>]) -> Option<Placed> {
+        let spec = &binding.spec;
+        let is_away = |it: &&Target| {
+            site(sites, &it.name)
+                .is_some_and(|it| it.presence != Presence::Ready && !it.member.is_leaving)
+        };
+        let away = Vec::from_iter(spec.clusters.iter().filter(is_away).cloned());
+        // Those count the members, and would miss the ones that are left out.
+        let is_spread = !spec.placement.as_ref()?.spread_constraints.is_empty();
+        if away.is_empty() || is_spread || !is_divided(spec) {
+            return None;
+        }
+        let left = away.iter().fold(spec.replicas?, |left, it| left.saturating_sub(it.replicas));
+        let mut rest = binding.clone();
+        rest.spec.replicas = Some(Some(left).filter(|left| *left > 0)?);
+        let absence =
+            |it: &Target| Eviction { from_cluster: it.name.clone(), ..Eviction::default() };
+        failover::begin(&mut rest.spec, away.iter().map(absence).collect());
+        let placed = self.place(&mut rest, sites, false).filter(Placed::suffices)?;
+        failover::withdraw(&mut rest.spec, |task| {
+            away.iter().any(|it| it.name == task.from_cluster)
+        });
+        rest.spec.replicas = spec.replicas;
+        *binding = rest;
+        Some(placed)
     }
 
     /// The members that are not to be chosen, though the scheduler's own rules would allow it.

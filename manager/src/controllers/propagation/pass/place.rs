@@ -141,7 +141,7 @@ impl Placed {
 
     /// Whether it can do without the members that it is leaving.
     pub fn suffices(&self) -> bool {
-        self.is_chosen && !self.is_short
+        self.is_success() && !self.is_short
     }
 
     /// Whether it has all that it asks for.

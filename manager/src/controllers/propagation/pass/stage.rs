@@ -5,20 +5,20 @@ use std::{collections::BTreeSet, sync::Arc};
 use anyhow::Result;
 use bothy_policy::{
     binding::{destinations, is_suspended},
-    failover::{self, APPLICATION_FAILURE},
+    failover,
     names::ROLLOUT,
     overrides::selecting,
     rollout::{self, Phase, Plan, RECORD, ROLLED_OUT, Record, Stage, Stop},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     super::{
         agenda::Depth,
         records::{Binding, Override, Presence, Progress, Site, Work, site},
         stopwatches::Laps,
-        templates::Template,
+        templates::{Template, digest_of_content},
     },
     Pass,
     status::put_condition,
@@ -39,9 +39,23 @@ impl Gate {
 
 /// A digest of what users have written: the template, and the override policies that select it.
 fn revision(template: &Template, overrides: &[Arc<Override>]) -> String {
+    with_overrides(&template.digest, template, overrides)
+}
+
+fn record(binding: &Binding) -> Record {
+    binding.annotations.get(RECORD).and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default()
+}
+
+/// Whether it has tried this revision, and not come to be healthy with it.
+fn ails_with(work: &Work, revision: &str) -> bool {
+    *work.revision == *revision
+        && !matches!(work.progress(), Progress::Unanswered | Progress::Healthy)
+}
+
+fn with_overrides(digest: &str, template: &Template, overrides: &[Arc<Override>]) -> String {
     let selected = selecting(overrides.iter().map(|it| &it.policy), &template.subject);
     let selected = Vec::from_iter(selected.iter().map(|it| json!([it.name, it.spec])));
-    format!("{:010x}", fingerprint(&json!([template.digest, selected])) >> 24)
+    format!("{:010x}", fingerprint(&json!([digest, selected])) >> 24)
 }
 
 impl Pass<'_> {
@@ -49,6 +63,7 @@ impl Pass<'_> {
     pub(super) async fn stage(
         &mut self,
         template: &Template,
+        object: &Value,
         overrides: &[Arc<Override>],
         sites: &[Arc<Site>],
         is_frozen: bool,
@@ -65,14 +80,16 @@ impl Pass<'_> {
                 return Ok(Some(gate));
             }
         };
-        let known = binding.annotations.get(RECORD).and_then(|it| serde_json::from_str(it).ok());
-        let known = known.filter(|it: &Record| it.revision == gate.revision);
-        let known =
-            known.unwrap_or(Record { revision: gate.revision.clone(), ..Record::default() });
         let mut laps = self.fleet.rollouts.of(self.key);
         let stop = |name| self.stop(&binding, site(sites, name)?, &plan, &gate.revision, &mut laps);
-        let stops = Vec::from_iter(destinations(&binding.spec).into_iter().filter_map(stop));
-        let step = rollout::step(plan.max_concurrent, known.clone(), &stops);
+        let mut names = BTreeSet::from_iter(destinations(&binding.spec));
+        names
+            .extend(binding.spec.graceful_eviction_tasks.iter().map(|it| it.from_cluster.as_str()));
+        let stops = Vec::from_iter(names.into_iter().filter_map(stop));
+        let known = record(&binding);
+        let content = with_overrides(&digest_of_content(object.clone()), template, overrides);
+        let present = known.clone().for_revision(&gate.revision, &content, &stops);
+        let step = rollout::step(plan.max_concurrent, present, &stops);
         match laps.soonest {
             _ if step.phase == Phase::Complete && step.record.is_proven => {}
             Some(delay) => self.agenda.push_after(self.key, Depth::Works, delay),
@@ -100,15 +117,18 @@ impl Pass<'_> {
     ) -> Option<Stop<'s>> {
         let member = Some(site.member.name.as_str()).filter(|_| !site.member.is_leaving)?;
         let is_away = site.presence != Presence::Ready || is_suspended(&binding.spec, member);
-        let work = self.work_in(member).filter(|it| !it.is_deleted && !it.is_empty);
-        let has_it = work.as_ref().is_some_and(|it| *it.revision == *revision);
+        let work = self.work_in(member);
         let stage = match (failover::leaving(&binding.spec, member), work) {
-            (Some(task), _) if has_it && task.reason == APPLICATION_FAILURE => {
+            (Some(task), Some(work)) if ails_with(&work, revision) => {
                 Stage::Failed(task.message.clone())
             }
             (Some(_), _) => return None,
             (None, None) => Stage::Absent,
-            (None, Some(_)) if !has_it => Stage::Earlier,
+            (None, Some(work)) if work.is_deleted => Stage::Absent,
+            (None, Some(work)) if *work.revision != *revision => match &work.blocked {
+                Some(why) => Stage::Blocked(why.to_string()),
+                None => Stage::Earlier,
+            },
             (None, Some(work)) => match work.progress() {
                 Progress::Healthy => Stage::Healthy,
                 Progress::Refused => Stage::Failed(work.item().applied_message),
@@ -121,6 +141,14 @@ impl Pass<'_> {
             },
         };
         Some(Stop { member, wave: plan.wave_of(&site.member), is_away, stage })
+    }
+
+    /// Whether a rollout is halted, or would be if `member` were evicted. No other would then get a first copy.
+    pub(super) fn would_halt(&self, binding: &Binding, member: &str) -> bool {
+        let Some(text) = binding.annotations.get(ROLLOUT) else { return false };
+        let Record { revision, failed_in, is_proven, .. } = record(binding);
+        let ails = self.work_in(member).is_some_and(|work| ails_with(&work, &revision));
+        Plan::parse(text).is_err() || !is_proven && (failed_in.is_some() || ails)
     }
 
     /// Whether a staged rollout has left any member with an earlier revision.

@@ -10,7 +10,7 @@ use bothy_interpreter::{items, text};
 use bothy_policy::{
     names::{self, BINDING_MARKS, Named, WORK_ID},
     rollout::REVISION,
-    work::{APPLIED_OVERRIDES, RENDERED, is_behind, is_behind_its_share},
+    work::{APPLIED_OVERRIDES, RENDERED, has_old_pods, is_behind, is_behind_its_share},
 };
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -247,6 +247,7 @@ impl Report {
             _ if applied.is_null() || is_behind(work) => Progress::Unanswered,
             _ if !is_applied => Progress::Refused,
             Some(Health::Healthy) if is_behind_its_share(work) => Progress::Unanswered,
+            Some(Health::Healthy) if has_old_pods(work) => Progress::Unhealthy,
             Some(Health::Healthy) => Progress::Healthy,
             Some(Health::Unhealthy) => Progress::Unhealthy,
             _ => Progress::Applied,

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::context::Context;
 pub use kind::Resource;
-pub use template::{DEFERRED, Template};
+pub use template::{DEFERRED, Template, digest_of_content};
 
 /// An API version and a kind.
 type Type = (String, String);

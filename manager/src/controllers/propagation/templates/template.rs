@@ -129,6 +129,12 @@ fn status_writer(metadata: &Value) -> Option<String> {
     managers.find(is_rival).map(String::from)
 }
 
+/// Of what its users have written, but for the number of replicas.
+pub fn digest_of_content(mut object: Value) -> String {
+    remove(&mut object, "/spec", &["replicas"]);
+    digest(object)
+}
+
 fn digest(mut object: Value) -> String {
     prune(&mut object);
     claim(&mut object, None);

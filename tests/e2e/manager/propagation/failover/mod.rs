@@ -14,6 +14,7 @@ async fn evicting(cluster: &Cluster) -> ManagerBuilder {
         "--allow-no-execute-taint-policy",
         "--enable-no-execute-taint-eviction",
         "--resource-eviction-rate=100",
+        "--unhealthy-cluster-threshold=1",
     ];
     flags.into_iter().fold(manager(cluster).await, ManagerBuilder::arg)
 }
@@ -28,6 +29,8 @@ async fn on_a_control_plane_of_their_own() {
         simulated::tolerations_run_out_and_the_member_is_not_chosen_again(&centre),
         simulated::the_last_copy_stays_and_so_does_what_it_needs(&centre),
         simulated::an_unhealthy_copy_moves_with_its_state(&centre),
+        simulated::a_member_that_is_cut_off_is_no_successor(&centre),
+        simulated::a_canary_that_is_evicted_halts_its_rollout(&centre),
         simulated::an_old_copy_goes_at_the_timeout_or_when_it_is_let_go(&centre),
     );
     assert_eq!(
@@ -44,7 +47,11 @@ async fn shows(manager: &Manager, metric: &str, wanted: f64) {
 }
 
 async fn evictions_take_turns_and_pause_while_most_members_are_lost(centre: &Cluster) {
-    let flags = ["--resource-eviction-rate=0.001", "--unhealthy-cluster-threshold=0.1"];
+    let flags = [
+        "--resource-eviction-rate=0.001",
+        "--unhealthy-cluster-threshold=0.1",
+        "--eviction-resume-delay=1s",
+    ];
     let manager = flags.into_iter().fold(evicting(centre).await, ManagerBuilder::arg).start().await;
     let fleet = Fleet::on(centre, &["a", "b", "c"]).await;
     fleet.send("all", CONFIG_MAP, &["a", "c"], json!({})).await;

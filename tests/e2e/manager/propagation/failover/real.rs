@@ -139,7 +139,14 @@ async fn a_bad_revision_stops_at_the_first_wave(fleet: &Fleet<'_>, clusters: [&C
 
     fleet.set_rollout(&policy, json!({"waves": [fleet.only(&["a"])], "timeout": "2s"})).await;
     fleet.release("shop", 1, "web:broken").await;
-    has(&a, &shop, IMAGE, "web:broken").await;
+    // The old pod is still available beside the new one, which Karmada's rule takes for healthy.
+    let generation = has(&a, &shop, IMAGE, "web:broken").await["metadata"]["generation"].take();
+    a.patch(
+        &format!("{shop}/status"),
+        json!({"status": {"observedGeneration": generation, "replicas": 2}}),
+    )
+    .await;
+    fleet.has(&shop, "/status/replicas", json!(3)).await;
     let why = fleet.condition("shop-deployment", "RolledOut", "Halted").await;
     assert!(
         why.ends_with(&format!("in {}: it was not healthy within 2s", fleet.member("a"))),

@@ -141,3 +141,55 @@ pub async fn an_old_copy_goes_at_the_timeout_or_when_it_is_let_go(centre: &Clust
     fleet.api.patch(&binding, json!({"spec": {"gracefulEvictionTasks": tasks}})).await;
     fleet.delivered("kept-deployment", &["b"]).await;
 }
+
+pub async fn a_member_that_is_cut_off_is_no_successor(centre: &Cluster) {
+    let fleet = Fleet::on(centre, &["a", "b", "c"]).await;
+    fleet.send("web", DEPLOYMENT, &[], divided()).await;
+    fleet.send("page", CONFIG_MAP, &["a", "b"], json!({})).await;
+    fleet.apply(deployment("web", 6)).await;
+    let page = fleet.apply(config_map("page", "")).await;
+    fleet.delivered(WEB, &["a", "b", "c"]).await;
+    fleet.delivered("page-configmap", &["a", "b"]).await;
+    for binding in [WEB, "page-configmap"] {
+        fleet.answer(binding, "b", "Healthy").await;
+    }
+    fleet.set_ready("b", "Unknown").await;
+    fleet.drain("a", true).await;
+    fleet.manifests_have(WEB, "/spec/replicas", json!({"a": 2, "b": 2, "c": 4})).await;
+    fleet.answer(WEB, "c", "Healthy").await;
+    fleet.delivered(WEB, &["b", "c"]).await;
+
+    fleet.told(&page, "EvictionStarted", "").await;
+    fleet.answer("page-configmap", "a", "Healthy").await;
+    fleet.delivered("page-configmap", &["a", "b"]).await;
+    fleet.set_ready("b", "True").await;
+    fleet.delivered("page-configmap", &["b"]).await;
+}
+
+pub async fn a_canary_that_is_evicted_halts_its_rollout(centre: &Cluster) {
+    let fleet = Fleet::on(centre, &["a", "b"]).await;
+    fleet.stage("web", json!({"waves": [fleet.only(&["a"])]}), divided()).await;
+    fleet.release("web", 2, "web:1").await;
+    for (short, reached) in [("a", &["a"][..]), ("b", &["a", "b"])] {
+        fleet.delivered(WEB, reached).await;
+        fleet.answer(WEB, short, "Healthy").await;
+    }
+    let image = "/spec/template/spec/containers/0/image";
+    fleet.release("web", 2, "web:2").await;
+    fleet.manifests_have(WEB, image, json!({"a": "web:2", "b": "web:1"})).await;
+    fleet.answer(WEB, "a", "Unhealthy").await;
+    fleet.drain("a", true).await;
+    fleet.manifests_have(WEB, "/spec/replicas", json!({"a": 1, "b": 2})).await;
+    fleet.answer(WEB, "b", "Healthy").await;
+    fleet.release("web", 4, "web:2").await;
+    fleet.manifests_have(WEB, "/spec/replicas", json!({"b": 4})).await;
+    fleet.manifests_have(WEB, image, json!({"b": "web:1"})).await;
+
+    // A newcomer gets nothing meanwhile, so it takes nothing away.
+    fleet.join("c").await;
+    fleet.release("web", 6, "web:2").await;
+    fleet.has(&fleet.binding_path(WEB), "/spec/clusters/1/replicas", json!(3)).await;
+    fleet.answer(WEB, "b", "Healthy").await;
+    fleet.manifests_have(WEB, "/spec/replicas", json!({"b": 4})).await;
+    fleet.condition(WEB, "RolledOut", "Halted").await;
+}
