@@ -100,12 +100,7 @@ async fn the_charts_hold_the_manifests_of_deploy_and_this_version() {
             metadata.retain(|key, _| key != "labels" && key != "annotations");
         }
         // Helm writes a whole number without its fraction.
-        let read = |file| {
-            fs::read_to_string(file)
-                .unwrap()
-                .replace(": 0.0\n", ": 0\n")
-                .replace(": 1.0\n", ": 1\n")
-        };
+        let read = |file| fs::read_to_string(file).unwrap().replace(".0\n", "\n");
         let plain = files.iter().flat_map(|file| documents(&read(file)));
         for object in plain.filter(|object| object["kind"] != "Namespace") {
             assert!(rendered.contains(&object), "{name} differs in {}", object["metadata"]);

@@ -100,7 +100,7 @@ impl Options {
         };
         let changes =
             change_all(&self.target, names, self.mode, [done, "unchanged"], change).await?;
-        changes.conclude("Taints steer new placements. What is there stays.")
+        changes.conclude("Taints steer new placements. What is there stays, unless the manager evicts for NoExecute.")
     }
 }
 

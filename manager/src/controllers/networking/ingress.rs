@@ -44,12 +44,12 @@ pub fn services(spec: &mut Value) -> Vec<&mut Value> {
     found
 }
 
-/// The `metadata` and `spec` of the Ingress, laid over those of `live`. `is_taken` says of a backend
-/// whether somebody else has the name of its derived Service.
+/// The `metadata` and `spec` of the Ingress, laid over those of `live`. `port_of` gives for a backend's
+/// name and port the port of its derived Service, unless it must not be sent there.
 pub fn render(
     wish: &MultiIngress,
     live: Option<&Ingress>,
-    is_taken: impl Fn(&str) -> bool,
+    port_of: impl Fn(&str, &Value) -> Option<Value>,
 ) -> Value {
     let mut metadata = live.map_or_else(|| json!({"name": wish.id.name}), |it| it.metadata.clone());
     let before: Value =
@@ -66,12 +66,15 @@ pub fn render(
 
     let mut spec = wish.spec.clone();
     for service in services(&mut spec) {
-        let name = text(&service["name"]);
-        // Without its rule, a request would fall through to another backend.
-        service["name"] = match is_taken(name) {
-            true => format!("unavailable-{:016x}", fingerprint(&json!([wish.id.uid, name]))).into(),
-            false => derived_name(name).into(),
-        };
+        let name = text(&service["name"]).to_owned();
+        match port_of(&name, &service["port"]) {
+            Some(port) => *service = json!({"name": derived_name(&name), "port": port}),
+            // Without its rule, a request would fall through to another backend.
+            None => {
+                service["name"] =
+                    format!("unavailable-{:016x}", fingerprint(&json!([wish.id.uid, name]))).into()
+            }
+        }
     }
     // The API server gives a new Ingress the default class.
     if let Some(class) = live.and_then(|it| it.spec.get(CLASS)).filter(|_| before[CLASS] != true)

@@ -110,7 +110,9 @@ fn a_member_that_drains_gets_traffic_only_if_it_alone_can_answer() {
 #[test]
 fn an_ingress_loses_what_was_copied_and_keeps_what_others_added() {
     let rendered = |wish: &str, live: Option<&Value>| {
-        render(&yaml(wish), live.cloned().map(Ingress::from).as_ref(), |name| name == "taken")
+        render(&yaml(wish), live.cloned().map(Ingress::from).as_ref(), |name, port| {
+            (name != "taken").then(|| port.clone())
+        })
     };
     let first = "{metadata: {name: a, labels: {old: x, app.kubernetes.io/instance: x}},
         spec: {tls: [], defaultBackend: {service: {name: taken, port: {name: '', number: 80}}}}}";
@@ -189,7 +191,9 @@ fn objects_of_any_shape_are_read_without_a_panic() {
         drop(
             Wanted::new("a", Some(&object().into()), Some(&object().into())).map(|it| it.object()),
         );
-        let rendered = render(&MultiIngress::from(object()), Some(&object().into()), |_| false);
+        let rendered = render(&MultiIngress::from(object()), Some(&object().into()), |_, port| {
+            Some(port.clone())
+        });
         assert_eq!(rendered["metadata"]["name"], "a");
     }
 }

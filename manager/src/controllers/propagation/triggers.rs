@@ -133,6 +133,17 @@ impl Fleet<'_> {
         self.rewatch(kinds(old), kinds(new));
         self.agenda.push(&either.named.key(), Depth::Works);
         let home = &either.named.namespace;
+        // What has no replicas waits for the old copies of its namespace.
+        let tasks =
+            |it: Option<&'b Binding>| it.map_or(&[][..], |it| &it.spec.graceful_eviction_tasks);
+        if old.is_some() && either.spec.replicas.is_some() && tasks(old) != tasks(new) {
+            for other in self.caches.bindings.all().iter().filter(|it| it.named.namespace == *home)
+            {
+                if other.spec.replicas.is_none() && !other.spec.graceful_eviction_tasks.is_empty() {
+                    self.agenda.push_after(&other.named.key(), Depth::Binding, GATHER);
+                }
+            }
+        }
         for dependency in old.into_iter().chain(new).flat_map(|it| &it.dependencies) {
             match dependency.name.as_str() {
                 "" => self

@@ -91,6 +91,18 @@ fn unmatched(survey: &Survey, port: &Port) -> Option<String> {
 /// `port` is that of a backend.
 fn backend_fault(survey: &Survey, port: &Value) -> Option<String> {
     let name = survey.name;
+    if let Some(derived) = survey.service.as_ref().and_then(|it| it.derived.as_ref()) {
+        return Some(format!(
+            "The Service {name} is itself derived: name {} instead",
+            derived.source
+        ));
+    }
+    let Some(port) = &survey.derived_port(port) else {
+        return Some(format!(
+            "The ServiceImport {name} gives the number {} to another port",
+            port["number"]
+        ));
+    };
     let Some(wanted) = survey.wanted() else {
         return Some(match survey.service {
             Some(_) => format!("The Service {name} is an ExternalName, or has no ports"),

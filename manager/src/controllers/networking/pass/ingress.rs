@@ -37,8 +37,11 @@ impl Keeper<'_> {
 
     async fn write_ingress(&self, wish: &MultiIngress, live: Option<&Ingress>) -> Result<()> {
         let (id, events) = (&wish.id, &self.context.events);
-        let is_taken = |backend: &str| self.survey(&key(&id.namespace, backend)).is_taken;
-        let mut object = render(wish, live, is_taken);
+        let port_of = |backend: &str, port: &Value| {
+            let key = key(&id.namespace, backend);
+            Some(self.survey(&key)).filter(|it| !it.is_taken)?.derived_port(port)
+        };
+        let mut object = render(wish, live, port_of);
         let (verb, path) = match live {
             Some(live) if live.metadata == object["metadata"] && live.spec == object["spec"] => {
                 return Ok(());

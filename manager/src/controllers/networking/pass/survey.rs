@@ -9,11 +9,11 @@ use bothy_policy::{
     select::{Labels, strings},
 };
 use bothy_rest::{Error, Result};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::super::{
     keeper::Keeper,
-    records::{Bound, Import, Kind, MultiIngress, Service},
+    records::{Bound, Import, Kind, MultiIngress, Port, Service},
     traffic,
 };
 
@@ -36,6 +36,24 @@ pub struct Survey<'a> {
     export: Option<Arc<Bound>>,
     /// The members whose reports count: only bindings decide, which no member can write.
     pub sources: BTreeSet<String>,
+}
+
+impl Survey<'_> {
+    /// What a backend's port is called in the derived Service, where an import may have given its
+    /// number to another. None if that leaves no way to reach it.
+    pub fn derived_port(&self, port: &Value) -> Option<Value> {
+        let ports = self.wanted().map(|it| it.ports).unwrap_or_default();
+        let is_meant = |it: &&Port| it.port == port["number"].as_i64() && it.protocol == "TCP";
+        match (
+            self.service.iter().flat_map(|it| &it.ports).find(is_meant),
+            ports.iter().find(is_meant),
+        ) {
+            (Some(own), Some(other)) if own.name != other.name => {
+                ports.iter().any(|it| it.name == own.name).then(|| json!({"name": own.name}))
+            }
+            _ => Some(port.clone()),
+        }
+    }
 }
 
 impl Keeper<'_> {

@@ -174,14 +174,45 @@ impl Pass<'_> {
                 // Until the old copy is gone, the task holds back the new.
                 let is_purging = !failover::keeps_copy(task)
                     && self.work_in(&task.from_cluster).is_some_and(|work| work.is_deleted);
-                !failover::is_over(
-                    task,
-                    if is_purging { Successors::Lacking } else { successors },
-                    is_time_up,
-                )
+                let is_needed =
+                    task.suppress_deletion.is_none() && self.serves_old_copies(spec, task, sites);
+                // In case the last of them leaves in some other way.
+                laps.is_up(if is_needed { RECHECK } else { Duration::ZERO });
+                is_needed
+                    || !failover::is_over(
+                        task,
+                        if is_purging { Successors::Lacking } else { successors },
+                        is_time_up,
+                    )
             });
         }
         spec.graceful_eviction_tasks = tasks;
+    }
+
+    /// An object without replicas is healthy anywhere at once. But the workloads of its namespace that
+    /// are leaving the same member may use it to the end, as they do a Service or a Secret.
+    fn serves_old_copies(&self, spec: &BindingSpec, task: &Eviction, sites: &[Arc<Site>]) -> bool {
+        let Some(site) = site(sites, &task.from_cluster) else { return false };
+        let is_leaving = |other: &BindingSpec| {
+            let is_due = self.settings.evictions.for_taints
+                && other.clusters.iter().any(|it| it.name == task.from_cluster)
+                && failover::deadline(other, &site.member)
+                    .is_some_and(|(at, _)| at <= Timestamp::now());
+            is_due
+                || failover::leaving(other, &task.from_cluster)
+                    .is_some_and(|it| failover::keeps_copy(it) && it.suppress_deletion.is_none())
+        };
+        let is_neighbour = |it: &BindingSpec| {
+            it.replicas.is_some() && it.resource.namespace == spec.resource.namespace
+        };
+        spec.replicas.is_none()
+            && failover::keeps_copy(task)
+            && self
+                .caches
+                .bindings
+                .all()
+                .iter()
+                .any(|it| is_neighbour(&it.spec) && is_leaving(&it.spec))
     }
 
     fn successors(&self, spec: &BindingSpec, sites: &[Arc<Site>]) -> Successors {

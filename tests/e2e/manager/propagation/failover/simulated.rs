@@ -153,11 +153,22 @@ pub async fn a_member_that_is_cut_off_is_no_successor(centre: &Cluster) {
     for binding in [WEB, "page-configmap"] {
         fleet.answer(binding, "b", "Healthy").await;
     }
+    fleet.send("key", ("v1", "Secret"), &["a", "c"], json!({})).await;
+    let key = fleet
+        .apply(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}}))
+        .await;
+    fleet.delivered("key-secret", &["a", "c"]).await;
     fleet.set_ready("b", "Unknown").await;
     fleet.drain("a", true).await;
     fleet.manifests_have(WEB, "/spec/replicas", json!({"a": 2, "b": 2, "c": 4})).await;
+
+    // What the old copy may be using goes after it.
+    fleet.told(&key, "EvictionStarted", "").await;
+    fleet.answer("key-secret", "c", "Healthy").await;
+    fleet.delivered("key-secret", &["a", "c"]).await;
     fleet.answer(WEB, "c", "Healthy").await;
     fleet.delivered(WEB, &["b", "c"]).await;
+    fleet.delivered("key-secret", &["c"]).await;
 
     fleet.told(&page, "EvictionStarted", "").await;
     fleet.answer("page-configmap", "a", "Healthy").await;

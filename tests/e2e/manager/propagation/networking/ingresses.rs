@@ -86,6 +86,29 @@ async fn an_ingress_is_rendered_can_go_to_a_member_and_is_cleared_away() {
 }
 
 #[tokio::test]
+async fn an_import_with_other_numbers_never_diverts_a_backend() {
+    let fleet = Fleet::new(&[]).await;
+    let mut web = service("web");
+    web["spec"]["ports"] = json!([{"name": "http", "port": 80}, {"name": "admin", "port": 9000}]);
+    fleet.apply(web).await;
+    let import = async |ports: Value| {
+        let kind = ("multicluster.x-k8s.io/v1alpha1", "ServiceImport");
+        fleet.apply(object(kind, "web", json!({"type": "ClusterSetIP", "ports": ports}))).await
+    };
+    let spec = json!({"defaultBackend": backend("web", json!(80)), "rules": [rule("a.example", &[("/", backend("derived-web", json!(80)))])]});
+    let wish = fleet.apply(object(MULTI_INGRESS, "shop", spec)).await;
+    let ingress = fleet.place_of(INGRESS, "shop");
+    import(json!([{"name": "admin", "port": 80}, {"name": "http", "port": 81}])).await;
+    fleet.has(&ingress, "/spec/defaultBackend", backend("derived-web", json!("http"))).await;
+    fleet.told(&wish, "SyncBackendFailed", "name web instead").await;
+    import(json!([{"name": "admin", "port": 80}])).await;
+    fleet.told(&wish, "SyncBackendFailed", "gives the number 80 to another port").await;
+    let rendered =
+        fleet.has(&ingress, "/spec/defaultBackend/service/port", json!({"number": 80})).await;
+    assert!(rendered["spec"]["defaultBackend"].to_string().contains("unavailable-"));
+}
+
+#[tokio::test]
 async fn members_that_are_unready_tainted_or_evicted_get_no_traffic() {
     let fleet = Fleet::new(&["a", "b"]).await;
     let api = &fleet.api;
