@@ -33,8 +33,8 @@ impl Etcd {
             format!("--advertise-client-urls=http://{}", client.address()),
             format!("--listen-peer-urls=http://{}", peer.address()),
         ]);
-        // A lone member still waits out an election at each start.
-        command.args(["--heartbeat-interval=20", "--election-timeout=200"]);
+        // A lone member still waits out an election at each start, and each tick costs processor time.
+        command.args(["--heartbeat-interval=50", "--election-timeout=250"]);
         command.envs(scratch::LAZY_COLLECTOR);
         if cfg!(target_arch = "aarch64") {
             // etcd 3.4 does not start on Arm without it.

@@ -199,8 +199,7 @@ impl Plan {
                 for member in world.members.iter().filter(|it| all.contains(&it.name.as_str())) {
                     waves.entry(rollout.wave_of(member)).or_default().push(member.name.as_str());
                 }
-                let waves =
-                    Vec::from_iter(waves.into_values().map(|names| some(names.into_iter())));
+                let waves = Vec::from_iter(waves.into_values().map(some));
                 answer
                     .notes
                     .push(format!("A change goes out in waves: {}.", waves.join("; then ")));

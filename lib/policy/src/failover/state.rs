@@ -82,7 +82,7 @@ fn field(text: &str) -> Option<(Step<'_>, &str)> {
             plain => plain,
         });
     }
-    (!name.is_empty()).then(|| (Step::Field(name), chars.as_str()))
+    (!name.is_empty()).then_some((Step::Field(name), chars.as_str()))
 }
 
 fn bracket(text: &str) -> Option<Step<'_>> {

@@ -184,9 +184,12 @@ async fn a_restart_rewrites_nothing_and_catches_up(fleet: &Fleet<'_>) {
         [] as [Value; 0]
     );
 
-    let mut watched = Vec::from_iter(
-        requests(cluster, Some("list")).into_iter().map(|it| it["objectRef"]["resource"].clone()),
-    );
+    let mut lists = requests(cluster, Some("list"));
+    // At each start it asks once whether any derived Service is left.
+    lists.retain(|it| {
+        !it["requestURI"].as_str().unwrap().contains("limit=1&labelSelector=bothy.dev/derived")
+    });
+    let mut watched = Vec::from_iter(lists.iter().map(|it| it["objectRef"]["resource"].clone()));
     watched.retain(|kind| {
         ["configmaps", "deployments", "secrets", "pods", "services"].iter().any(|it| kind == it)
     });
