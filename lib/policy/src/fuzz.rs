@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 use self::check::{Check, assert_one_line, text};
 use crate::{
     Member,
+    failover::{check_path, preserved_state},
     overrides::{OverridePolicy, apply},
+    rollout::Plan,
     schedule::{Reason, Request, limits_fault, schedule_within},
 };
 
@@ -23,6 +25,8 @@ pub const DOCUMENTS: &[Check] = &[
         br#"[{"targetCluster": {"clusterNames": ["a"]}, "min": 1, "max": 2}, {"max": 9223372036854775807}]"#,
         b"- &a {targetCluster: {labelSelector: {matchExpressions: [{key: k, operator: Exists}]}}}\n- <<: *a\n- min: 3\n",
     ]),
+    (rollout, &[b"{waves: [{clusterNames: [a]}, {labelSelector: {matchLabels: {b: c}}}], maxConcurrent: 2, timeout: 1m}"]),
+    (state_path, &[br#"{.a[?(@.b=="c")]['b']}"#, br"{$.a[-1].d\.e}"]),
     (image, &[b"[::1]:5000/a__b/c-d:v1.0@sha256:0123456789abcdef0123456789abcdef"]),
 ];
 
@@ -89,6 +93,22 @@ fn replica_limits(input: &[u8]) {
     assert_one_line(&outcome.message);
     assert!(outcome.clusters.iter().all(|it| it.replicas > 0));
     assert!(outcome.clusters.iter().map(|it| it.replicas).sum::<i32>() <= 7);
+}
+
+/// A plan that is read lets some member through, and a fault fits in a condition.
+fn rollout(input: &[u8]) {
+    match Plan::parse(&text(input)) {
+        Ok(plan) => assert!(plan.max_concurrent > 0 && plan.wave_of(&Member::default()) > 0),
+        Err(why) => assert!(why.len() < 1024, "{why}"),
+    }
+}
+
+/// Only a path that passes the check finds anything.
+fn state_path(input: &[u8]) {
+    let path = text(input);
+    let rule = serde_json::from_value(json!({"aliasLabelName": "l", "jsonPath": path})).unwrap();
+    let found = preserved_state(&[rule], &json!({"a": [{"b": "c", "d.e": 1}]}));
+    assert!(found.is_err() || check_path(&path).is_ok());
 }
 
 #[test]

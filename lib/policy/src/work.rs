@@ -282,9 +282,10 @@ pub fn is_behind_its_share(work: &Value) -> bool {
 /// available is enough to make it Healthy, however broken the new.
 pub fn has_old_pods(work: &Value) -> bool {
     let manifest = &work["spec"]["workload"]["manifests"][0];
-    let count =
-        |field: &str| work["status"]["manifestStatuses"][0]["status"][field].as_i64().unwrap_or(0);
+    let status = &work["status"]["manifestStatuses"][0]["status"];
+    // A script may report the one count without the other.
+    let counts = status["replicas"].as_i64().zip(status["updatedReplicas"].as_i64());
     manifest["kind"] == "Deployment"
         && text(&manifest["apiVersion"]).starts_with("apps/")
-        && count("replicas") > count("updatedReplicas")
+        && counts.is_some_and(|(all, updated)| all > updated)
 }

@@ -8,7 +8,7 @@ use bothy_policy::{
     Member,
     binding::destinations,
     failover::{Successors::*, *},
-    work::is_behind_its_share,
+    work::{has_old_pods, is_behind_its_share},
 };
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
@@ -174,5 +174,20 @@ fn health_without_a_generation_counts_only_with_the_whole_share() {
             },
         });
         assert_eq!(is_behind_its_share(&work), wanted, "{work}");
+    }
+}
+
+#[test]
+fn a_deployment_has_old_pods_only_if_both_counts_say_so() {
+    for (status, wanted) in [
+        (json!({"replicas": 2, "updatedReplicas": 1}), true),
+        (json!({"replicas": 2, "updatedReplicas": 2}), false),
+        (json!({"replicas": 2}), false),
+    ] {
+        let work = json!({
+            "spec": {"workload": {"manifests": [{"apiVersion": "apps/v1", "kind": "Deployment"}]}},
+            "status": {"manifestStatuses": [{"status": status}]},
+        });
+        assert_eq!(has_old_pods(&work), wanted, "{status}");
     }
 }
