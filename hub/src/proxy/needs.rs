@@ -18,6 +18,7 @@ use crate::{
     view::{Phase, ViewKey},
 };
 
+pub(super) const CSI_NODES: &str = "/apis/storage.k8s.io/v1/csinodes/";
 const CLAIMS: &str = "persistentvolumeclaims";
 
 /// A request that kubelet makes to start a pod: its URI, and the body of a TokenRequest.
@@ -32,7 +33,7 @@ pub(crate) fn of_node(cache: &Cache) -> Option<BTreeSet<Need>> {
     let mut needs: BTreeSet<_> = pods.flat_map(|pod| of_pod(&pod)).collect();
     if !needs.is_empty() {
         let node = escape(&cache.settings.node_name);
-        needs.insert((format!("/apis/storage.k8s.io/v1/csinodes/{node}"), None));
+        needs.insert((format!("{CSI_NODES}{node}"), None));
     }
     Some(needs)
 }

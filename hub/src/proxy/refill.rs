@@ -45,7 +45,10 @@ async fn fetch_all(cache: &Cache, all: &BTreeSet<Need>) -> bool {
 }
 
 async fn fetch_missing(cache: &Cache, needs: &BTreeSet<Need>) -> bool {
-    for (uri, token) in needs {
+    // The status turns to yes with the last that a pod needs, so what kubelet itself needs goes before.
+    let (own, of_pods): (Vec<_>, Vec<_>) =
+        needs.iter().partition(|(uri, _)| uri.starts_with(needs::CSI_NODES));
+    for (uri, token) in own.into_iter().chain(of_pods) {
         let Some(call) = as_kubelet(cache, uri, token.is_some()) else { continue };
         let response = match token.clone().map(Bytes::from) {
             None if stored::answer(cache, &call).await.is_some() => continue,
