@@ -42,6 +42,8 @@ rules:
   - resourceinterpreterwebhookconfigurations.config.karmada.io
   - serviceimports.multicluster.x-k8s.io
   - works.work.karmada.io
+  - yurtappdaemons.apps.openyurt.io
+  - yurtappsets.apps.openyurt.io
   - yurtstaticsets.apps.openyurt.io
   verbs: [list, watch]
 - apiGroups: [""]
@@ -56,6 +58,19 @@ rules:
 - apiGroups: [apps.openyurt.io]
   resources: [nodebuckets]
   verbs: [list, watch, create, patch, delete]
+# A workload for each pool.
+- apiGroups: [apps.openyurt.io]
+  resources: [yurtappsets, yurtappdaemons]
+  verbs: [get, list, watch]
+- apiGroups: [apps.openyurt.io]
+  resources: [yurtappsets/status, yurtappdaemons/status]
+  verbs: [patch]
+- apiGroups: [apps.openyurt.io]
+  resources: [yurtappsets/finalizers, yurtappdaemons/finalizers]
+  verbs: [update]
+- apiGroups: [apps]
+  resources: [deployments, statefulsets]
+  verbs: [get, list, watch, create, patch, delete]
 # YurtStaticSets, with their ConfigMaps and their history. PodTemplates are only created as dry runs,
 # to check a template. Mirror pods are read, and yurt-manager's finished upgrade workers deleted.
 - apiGroups: [apps.openyurt.io]
@@ -110,6 +125,13 @@ rules:
   verbs: [list, watch, patch]
 - apiGroups: [""]
   resources: [pods/status]
+  verbs: [patch]
+# The heartbeats of nodes for which a neighbour vouches.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [nodes/status]
   verbs: [patch]
 # Its own webhooks. Without them (--disable-independent-webhooks=*), leave this out.
 - apiGroups: [admissionregistration.k8s.io]

@@ -1,6 +1,6 @@
 # The rights that a node with a hub needs and lacks. kube-proxy sends no credentials to the plain
 # port, so it acts with the node's. The filters read pools, and one ConfigMap. An upgrade reads its
-# YurtStaticSet.
+# YurtStaticSet. A node that vouches for a neighbour reads its Lease.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -52,6 +52,30 @@ kind: RoleBinding
 metadata:
   name: bothy:node
   namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: bothy:node
+subjects:
+- apiGroup: rbac.authorization.k8s.io
+  kind: Group
+  name: system:nodes
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: bothy:node
+  namespace: kube-node-lease
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: bothy:node
+  namespace: kube-node-lease
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role

@@ -13,6 +13,7 @@ pub mod fuzz;
 mod inspect;
 mod metrics;
 mod own;
+mod pool;
 mod ports;
 mod proxy;
 mod reboot;
@@ -31,6 +32,7 @@ use tokio_util::sync::CancellationToken;
 pub use filter::{FilterSettings, Members, filter_names};
 pub use inspect::Wanted;
 pub use own::Own;
+pub use pool::PoolSettings;
 pub use ports::{ALIVE, PodPort, Ports, Route, serve_beside};
 pub use share::SharedResource;
 
@@ -81,6 +83,11 @@ impl Hub {
         }
         cache.spawn(autonomy::report(cache.clone()));
         Self { proxy: Proxy { link, identity, cache, metrics }, reports: Reports::new(registry) }
+    }
+
+    /// Has the hub work with its neighbours whenever its pool asks for that.
+    pub fn with_pool(self, _settings: PoolSettings) -> Self {
+        self
     }
 
     /// The node's own views and rights, for the rest of the agent.

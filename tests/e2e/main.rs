@@ -17,6 +17,7 @@ mod flags;
 mod harness;
 mod hub;
 mod manager;
+mod neighbours;
 mod node;
 mod packages;
 mod setup;

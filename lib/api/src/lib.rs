@@ -1,10 +1,13 @@
 //! Resource types, and the names of labels and annotations.
 
+pub mod app_set;
 pub mod autonomy;
 pub mod binding;
 pub mod cluster;
 pub mod crds;
 pub mod daemon_set;
+pub mod heartbeat;
+pub mod hub_leader;
 pub mod interpreter;
 pub mod names;
 pub mod networking;

@@ -11,7 +11,7 @@ use kube::client::{
     middleware::{AuthLayer, ExtraHeadersLayer},
 };
 use ring::digest;
-use rustls::{ClientConfig, pki_types::CertificateDer};
+use rustls::{ClientConfig, pki_types::CertificateDer, sign::CertifiedKey};
 use serde_json::Value;
 use tower::{ServiceBuilder, ServiceExt, service_fn};
 
@@ -25,6 +25,7 @@ pub(crate) struct Credentials {
     pub identity: String,
     pub authority: Arc<str>,
     pub certificate: Option<Certificate>,
+    pub key: Option<Arc<CertifiedKey>>,
     pub is_anonymous: bool,
 }
 
@@ -45,7 +46,8 @@ impl Credentials {
         let own = config.rustls_client_config().map_err(bad)?;
         let mut nobody = config.clone();
         nobody.auth_info = Default::default();
-        let (leaf, authorization) = (leaf(&own), config.auth_layer().map_err(bad)?);
+        let (key, authorization) = (key(&own), config.auth_layer().map_err(bad)?);
+        let leaf = key.as_ref().and_then(|key| key.cert.first().cloned());
         Ok(Self {
             identity: identity(config, leaf.as_ref()),
             certificate: leaf.as_deref().and_then(Certificate::from_der),
@@ -54,6 +56,7 @@ impl Credentials {
             // Built apart from `own`: a shared session cache would resume the other's client certificate.
             anonymous: nobody.rustls_client_config().map_err(bad)?,
             authorization,
+            key,
             impersonation: config.extra_headers_layer().map_err(bad)?,
             own,
         })
@@ -88,9 +91,9 @@ pub(crate) fn authority(certificates: &[Vec<u8>]) -> String {
     Vec::from_iter(certificates.iter().map(digest).collect::<BTreeSet<_>>()).join(",")
 }
 
-fn leaf(tls: &ClientConfig) -> Option<CertificateDer<'static>> {
+fn key(tls: &ClientConfig) -> Option<Arc<CertifiedKey>> {
     let schemes = tls.crypto_provider().signature_verification_algorithms.supported_schemes();
-    tls.client_auth_cert_resolver.resolve(&[], &schemes)?.cert.first().cloned()
+    tls.client_auth_cert_resolver.resolve(&[], &schemes)
 }
 
 /// Digests the parts of the credentials that say who their holder is, and that renewal keeps.

@@ -13,6 +13,7 @@ mod kube_service;
 pub mod kubeconfig;
 mod metrics;
 mod nearby;
+pub mod passport;
 mod pool;
 mod reason;
 mod reload;

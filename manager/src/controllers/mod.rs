@@ -1,8 +1,11 @@
 //! The controllers. To add one, write its module and put it in [`ALL`].
 
+mod app_set;
 mod cluster;
 pub mod csr_approver;
 pub mod daemon_pods;
+mod delegate_lease;
+mod hub_leader;
 mod image_preheat;
 pub mod load_balancer_set;
 mod networking;
@@ -30,6 +33,11 @@ pub const ALL: &[Entry] = &[
     image_preheat::ENTRY,
     node_pool::ENTRY,
     node_bucket::ENTRY,
+    hub_leader::ELECTION,
+    hub_leader::CONFIG,
+    delegate_lease::ENTRY,
+    app_set::SET,
+    app_set::DAEMON,
     static_set::ENTRY,
     service_isolation::ENTRY,
     service_topology::ENTRY,

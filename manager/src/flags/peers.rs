@@ -19,11 +19,8 @@ pub const TABLE: &[Peers<Part>] = &[
             ("concurrent-gateway-internal-svc-workers", Int),
             ("concurrent-gateway-pickup-workers", Int),
             ("concurrent-gateway-public-svc-workers", Int),
-            ("concurrent-hubleader-workers", Int),
-            ("concurrent-hubleaderconfig-workers", Int),
             ("concurrent-hubleaderrbac-workers", Int),
             ("concurrent-platform-administrator-workers", Int),
-            ("concurrent-yurtappset-workers", Int),
             ("concurrent-yurtnodeconversion-workers", Int),
             ("horizontal-pod-autoscaler-cpu-initialization-period", Duration),
             ("horizontal-pod-autoscaler-downscale-delay", Duration),
@@ -133,20 +130,16 @@ pub const NODE_LIFECYCLE: [&str; 2] = ["nodelifecycle", "node-life-cycle-control
 /// yurt-manager's. They can be switched off, but not on.
 #[rustfmt::skip]
 pub const CONTROLLERS: &[&str] = &[
-    "delegatelease", "delegate-lease-controller",
     "gatewaydns", "gateway-dns-controller",
     "gatewayinternalservice", "gateway-internal-service-controller",
     "gatewaypickup", "gateway-pickup-controller",
     "gatewaypublicservice", "gateway-public-service-controller",
-    "hubleader", "hubleader-controller",
-    "hubleaderconfig", "hubleaderconfig-controller",
     "hubleaderrbac", "hubleaderrbac-controller",
     NODE_LIFECYCLE[0], NODE_LIFECYCLE[1],
     "platformadmin", "platform-admin-controller",
-    "yurtappset", "yurt-app-set-controller",
     "yurtnodeconversion", "yurt-node-conversion-controller",
     // Only in 1.3.
-    "poolcoordinatorcert", "ravenl3", "yurtappdaemon",
+    "poolcoordinatorcert", "ravenl3",
 ];
 
 /// karmada-controller-manager's, for members that it dials. In pull mode the agents do their work.

@@ -1,10 +1,13 @@
 //! bothy-manager, with the rights of `deploy/rbac` and no others.
 
+mod app_sets;
 mod approver;
 mod autonomy;
 mod clusters;
 pub mod daemon_sets;
 mod frame;
+mod heartbeats;
+mod hub_leaders;
 mod pools;
 mod propagation;
 mod services;

@@ -1,6 +1,7 @@
 //! A real kubelet and kube-proxy behind the agent.
 
 pub mod autonomy;
+mod neighbours;
 mod pod_port;
 mod pools;
 mod streams;

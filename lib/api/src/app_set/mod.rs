@@ -1,0 +1,1 @@
+//! `apps.openyurt.io` YurtAppSet and YurtAppDaemon: a workload for each pool.

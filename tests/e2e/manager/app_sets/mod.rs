@@ -1,0 +1,1 @@
+//! A workload for each pool.

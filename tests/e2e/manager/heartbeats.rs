@@ -1,0 +1,1 @@
+//! Heartbeats by way of a neighbour.

@@ -1,0 +1,1 @@
+//! A pool's leaders and its ConfigMap.

@@ -1,0 +1,1 @@
+//! Hubs of one pool, on loopback addresses.

@@ -1,0 +1,1 @@
+//! Three nodes that act as one site.
