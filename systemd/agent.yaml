@@ -11,6 +11,8 @@
 #bootstrap-mode: token
 
 #cache-size-limit: 128Mi
+## Where the other hubs of the node's pool reach this one. With 0 it works without them.
+#multiplexer-port: 10269
 #cri-socket: /run/containerd/containerd.sock
 ## The unit lets the agent write only here and in /var/lib/bothy. Others need a ReadWritePaths=.
 #manifest-dir: /etc/kubernetes/manifests

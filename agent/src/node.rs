@@ -2,18 +2,20 @@
 
 mod client;
 mod identity;
+mod leader;
 mod pki;
 mod serving;
 mod stand_in;
 pub mod token;
 mod yurthub;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use bothy_hub::{Hub, PodPort, Ports, Route};
+use bothy_hub::{Hub, PodPort, PoolSettings, Ports, Route};
 use bothy_store::Store;
 use prometheus_client::registry::Registry;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
@@ -35,6 +37,7 @@ pub struct Node {
     settings: flags::Node,
     root_dir: PathBuf,
     volatile: Option<String>,
+    beat_every: Duration,
     identity: Identity,
     store: Option<Store>,
 }
@@ -66,6 +69,7 @@ impl Node {
             settings,
             root_dir: common.root_dir.clone(),
             volatile: common.volatile.clone(),
+            beat_every: common.heartbeat.interval,
             identity,
             store,
         })
@@ -73,7 +77,7 @@ impl Node {
 
     /// Binds before the hub loads its state, so that early clients wait and are not turned away.
     pub async fn bind(self, registry: &mut Registry) -> Result<(Bound, status::Node)> {
-        let Self { settings, root_dir, volatile, mut identity, store } = self;
+        let Self { settings, root_dir, volatile, beat_every, mut identity, store } = self;
         let mut pods = None;
         if let Some(port) = settings.pods {
             let (address, interface) = (port.listener.address, port.interface);
@@ -105,7 +109,20 @@ impl Node {
             filters: settings.filters,
             shared: settings.shared,
         };
-        let hub = Hub::new(hub, identity.link.clone(), store.clone(), registry).await;
+        let mut hub = Hub::new(hub, identity.link.clone(), store.clone(), registry).await;
+        if let Some(neighbours) = settings.neighbours {
+            let (leads_at, leading) = watch::channel(None);
+            hub = hub.with_pool(PoolSettings {
+                port: neighbours.port,
+                address: neighbours.address,
+                unasked: neighbours.unasked,
+                kubelet_grace: neighbours.kubelet_grace,
+                beat_every,
+                versions: neighbours.versions,
+                leads_at,
+                certificate: identity.lead_at(leading),
+            });
+        }
         let upgrades = Upgrades::new(
             hub.own(),
             settings.name.clone(),

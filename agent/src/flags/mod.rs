@@ -9,6 +9,7 @@ mod credentials;
 mod filters;
 mod flag;
 mod given;
+mod neighbours;
 mod own;
 mod pace;
 mod peers;

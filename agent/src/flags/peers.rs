@@ -5,7 +5,7 @@
 use bothy_flags::common::{klog, off};
 
 use super::flag::{
-    Kind::{self, Bool, Duration, Int, Text},
+    Kind::{self, Bool, Int, Text},
     Peers,
     Role::{self, Either, Member, Node},
 };
@@ -18,21 +18,17 @@ pub const TABLE: &[Peers] = &[
         refused: &[("enable-iptables", Bool, off)],
         instead: "leave it out, since pods reach the TLS port without any",
     },
-    Peers {
-        role: Node,
-        reason: "hubs share nothing with the other nodes of their pool",
-        inert: &[
-            ("multiplexer-port", Int),
-            ("node-ip", Text),
+    inert(
+        Node,
+        "a pool's hubs reach each other directly, with no coordinator",
+        &[
             ("coordinator-server-addr", Text),
             ("coordinator-storage-addr", Text),
             ("coordinator-storage-prefix", Text),
             ("leader-elect-resource-lock", Text),
             ("leader-elect-resource-name", Text),
         ],
-        refused: &[("enable-coordinator", Bool, off)],
-        instead: "leave it out, and each hub keeps a link of its own",
-    },
+    ),
     Peers {
         role: Node,
         reason: "the agent does not balance a tenant's API servers",
@@ -41,11 +37,6 @@ pub const TABLE: &[Peers] = &[
         instead: "keep YurtHub for its local mode",
     },
     inert(Node, "the cache is kept in --root-dir", &[("disk-cache-path", Text)]),
-    inert(
-        Node,
-        "kubelet alone renews the node's Lease",
-        &[("kubelet-health-grace-period", Duration)],
-    ),
     inert(Node, "the hub limits connections, not requests", &[("max-requests-in-flight", Int)]),
     inert(Member, "an agent has one Cluster", &[("concurrent-cluster-syncs", Int)]),
     inert(

@@ -13,6 +13,7 @@ use super::{
     filters,
     flag::Role,
     given::{Entry, Given},
+    neighbours::{self, Neighbours},
     pace,
     ports::{self, PodPort},
     values,
@@ -58,6 +59,7 @@ pub struct Node {
     pub admin: Listener,
     pub allowed_uids: Vec<u32>,
     pub pods: Option<PodPort>,
+    pub neighbours: Option<Neighbours>,
     pub cache_limit: u64,
     pub gc_every: Duration,
     pub access_check_every: Duration,
@@ -141,6 +143,7 @@ impl Settings {
             settings.warnings.extend(node.credentials.warnings(given));
             settings.warnings.extend(node.enrolment.warning());
             settings.warnings.extend(filters::warnings(given, &node.filters));
+            settings.warnings.extend(neighbours::warnings(given));
             settings.warnings.extend(ports::warnings(
                 given,
                 &node.allowed_uids,
@@ -163,7 +166,8 @@ impl Settings {
     }
 
     fn idle_in_either_role(&self, given: &Given) -> Vec<String> {
-        let has_tls_port = self.node.as_ref().is_some_and(|node| node.pods.is_some());
+        let has_tls_port =
+            self.node.as_ref().is_some_and(|node| node.pods.is_some() || node.neighbours.is_some());
         let renews = self.node.is_some()
             || self.member.as_ref().is_some_and(|member| member.credentials.policy.is_some());
         let uses = [
@@ -202,7 +206,8 @@ fn switch(given: &Given, role: Role) -> Option<&Entry> {
     given.entries().find(|Entry { flag, value, .. }| {
         // YurtHub has flags of these names too.
         let shared = flag.name.starts_with("leader-elect");
-        flag.role == role && flag.is_used() && !shared && !value.is_empty()
+        let switches = !shared && !neighbours::FLAGS.contains(&flag.name);
+        flag.role == role && flag.is_used() && switches && !value.is_empty()
     })
 }
 
@@ -275,6 +280,7 @@ impl Node {
             admin,
             allowed_uids: ports::allowed_uids(given)?,
             pods: ports::pod_port(given, proxy.address.ip(), admin.address.ip())?,
+            neighbours: neighbours::settings(given)?,
             cache_limit: given.get("cache-size-limit", |text| match values::bytes(text)? {
                 bytes if (1 << 10..=1 << 40).contains(&bytes) => Ok(bytes.unsigned_abs()),
                 _ => Err("it must be from 1Ki to 1Ti".into()),

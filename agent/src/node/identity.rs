@@ -15,8 +15,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     client::{self, Lent, Own},
+    leader::Leader,
     pki::{self, Pki},
-    serving::Serving,
+    serving::{Applicant, Callers},
     stand_in::StandIn,
     token::{self, Tokens},
     yurthub::YurtHub,
@@ -28,7 +29,7 @@ use crate::{
 };
 
 /// Earlier than kubelet: what is left of a certificate is the longest outage that it survives.
-const POLICY: Policy = Policy { threshold: 1.0 / 3.0, pause: Duration::from_secs(2) };
+pub const POLICY: Policy = Policy { threshold: 1.0 / 3.0, pause: Duration::from_secs(2) };
 const REMEDY: &str =
     "to enrol, give a fresh token by POST /v1/token, --bootstrap-file or --join-token";
 
@@ -124,17 +125,32 @@ impl Identity {
         address: IpAddr,
         registry: &mut Registry,
     ) -> watch::Receiver<Option<Arc<CertifiedKey>>> {
-        let serving =
-            Serving::new(&self.node, address, self.pki.clone(), self.link.clone(), self.lifetime);
+        let (sender, port) = watch::channel(None);
+        let serving = self.applicant().serving(Callers::Pods, address, sender);
         self.yurthub.hand_over_serving(&self.pki, &self.link).await;
         self.pki.warn_of_damage(pki::SERVING).await;
         // Now, so that a pod that comes at once after a reboot is not turned away.
         serving.held().await;
-        let port = serving.port.subscribe();
         let renewal =
             self.renewal("serving certificate", Arc::new(serving), pki::SERVING_PENDING, registry);
         self.tasks.push(("the serving certificate's renewal", renewal.run()));
         port
+    }
+
+    /// The certificate for the multiplexer port, while `leads_at` holds an address.
+    pub fn lead_at(
+        &mut self,
+        leads_at: watch::Receiver<Option<IpAddr>>,
+    ) -> watch::Receiver<Option<Arc<CertifiedKey>>> {
+        let (port, certificate) = watch::channel(None);
+        let leader = Leader { applicant: self.applicant(), settings: self.settings.clone(), port };
+        self.tasks.push(("the leader certificate's renewal", leader.run(leads_at).boxed()));
+        certificate
+    }
+
+    fn applicant(&self) -> Applicant {
+        let (node, pki, link) = (self.node.clone(), self.pki.clone(), self.link.clone());
+        Applicant { node, pki, link, lifetime: self.lifetime }
     }
 
     pub fn token_route(&self) -> Route {

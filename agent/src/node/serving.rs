@@ -1,4 +1,4 @@
-//! The certificate of the TLS port.
+//! The certificates that the hub serves with: to pods, and as a leader to YurtHubs.
 
 use std::{
     net::{IpAddr, Ipv4Addr},
@@ -24,45 +24,67 @@ const NAMES: [&str; 4] = [
     "kubernetes.default.svc.cluster.local",
 ];
 
+/// Who is shown a certificate.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Callers {
+    /// They take the hub for the Service `kubernetes`.
+    Pods,
+    /// They know their leader by its address alone.
+    Followers,
+}
+
+pub type Port = watch::Sender<Option<Arc<CertifiedKey>>>;
+
 pub struct Serving {
+    callers: Callers,
+    file: &'static str,
     pki: Pki,
     link: Link,
     /// Without the ClusterIP, which is read for each request.
     request: Request,
-    pub port: watch::Sender<Option<Arc<CertifiedKey>>>,
+    port: Port,
 }
 
-impl Serving {
-    pub fn new(
-        node: &str,
-        address: IpAddr,
-        pki: Pki,
-        link: Link,
-        lifetime: Option<Duration>,
-    ) -> Self {
+/// What any of a node's serving certificates is asked for and kept with.
+#[derive(Clone)]
+pub struct Applicant {
+    pub node: String,
+    pub pki: Pki,
+    pub link: Link,
+    pub lifetime: Option<Duration>,
+}
+
+impl Applicant {
+    /// The holder of a certificate for `address`, which it sends to `port`.
+    pub fn serving(&self, callers: Callers, address: IpAddr, port: Port) -> Serving {
+        let (kind, file, dns) = match callers {
+            Callers::Pods => ("serving", pki::SERVING, NAMES.map(String::from).into()),
+            Callers::Followers => ("leader", pki::LEADER, Default::default()),
+        };
+        // A request for the node's address alone would be taken for kubelet's, and left pending.
         let ips = [address, Ipv4Addr::LOCALHOST.into()].into();
         let request = Request {
-            prefix: format!("bothy-serving-{node}"),
+            prefix: format!("bothy-{kind}-{}", self.node),
             subject: Subject {
-                common_name: super::user(node),
+                common_name: super::user(&self.node),
                 organizations: [NODES.into()].into(),
             },
-            names: Names { dns: NAMES.map(String::from).into(), ips },
+            names: Names { dns, ips },
             signer: Request::SERVING_SIGNER,
             purpose: Purpose::Server,
-            lifetime,
+            lifetime: self.lifetime,
         };
-        Self { pki, link, request, port: watch::Sender::new(None) }
+        Serving { callers, file, pki: self.pki.clone(), link: self.link.clone(), request, port }
     }
 }
 
 impl Holder for Serving {
     fn held(&self) -> BoxFuture<'_, Held> {
         Box::pin(async {
-            let Some(stored) = self.pki.load(pki::SERVING).await else { return Held::default() };
+            let Some(stored) = self.pki.load(self.file).await else { return Held::default() };
             let outdated = stored.predates(&self.link.authority())
                 || self.request.mismatch(&stored.pair.certificate).is_some();
-            // Even an expired one: the clock that says so may be wrong, and it is for pods to judge.
+            // Even an expired one: the clock that says so may be wrong, and callers are to judge.
             let new = stored.pair.certified;
             if self.port.borrow().as_ref().is_none_or(|old| old.cert != new.cert) {
                 self.port.send_replace(Some(new));
@@ -73,6 +95,9 @@ impl Holder for Serving {
 
     fn request<'a>(&'a self, _: &'a Held) -> BoxFuture<'a, Result<Request, Error>> {
         Box::pin(async {
+            if self.callers == Callers::Followers {
+                return Ok(self.request.clone());
+            }
             let service = Api::from(self.link.clone()).object(SERVICE).await?;
             let ip = service["spec"]["clusterIP"].as_str().and_then(|ip| ip.parse::<IpAddr>().ok());
             let mut request = self.request.clone();
@@ -83,7 +108,7 @@ impl Holder for Serving {
 
     fn keep<'a>(&'a self, Issued { pair, .. }: &'a Issued) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async {
-            self.pki.store(pki::SERVING, pair, &self.link.authority()).await;
+            self.pki.store(self.file, pair, &self.link.authority()).await;
             Ok(())
         })
     }

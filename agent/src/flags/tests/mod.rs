@@ -4,6 +4,7 @@ mod config_file;
 mod credentials;
 mod filters;
 mod manual;
+mod neighbours;
 mod peers;
 mod ports;
 mod settings;

@@ -44,6 +44,8 @@ fn every_flag_that_is_acted_on_changes_the_settings() {
             ("working-mode", _) => "cloud",
             ("logging-format", _) => "json",
             ("cache-size-limit", _) => "1Gi",
+            ("node-ip", _) => "10.0.0.7",
+            ("kubelet-health-grace-period", _) => "7s",
             ("bind-address" | "bind-proxy-address", _) => "::1",
             ("metrics-bind-address" | "health-probe-bind-address", _) => "0",
             ("controllers", _) => "execution",
@@ -181,11 +183,9 @@ fn a_bad_flag_is_named_with_the_cause() {
 
 #[test]
 fn a_peers_flag_is_refused_only_if_it_asks_for_what_is_missing() {
-    for (name, refused, harmless) in [
-        ("enable-iptables", "true", "false"),
-        ("enable-coordinator", "1", "0"),
-        ("logtostderr", "false", "true"),
-    ] {
+    for (name, refused, harmless) in
+        [("enable-iptables", "true", "false"), ("logtostderr", "false", "true")]
+    {
         let line = format!("{NODE} {MEMBER} --{name}=");
         assert_refused(&(line.clone() + refused), &[&format!("--{name} is refused")]);
         assert_eq!(settings(&(line + harmless)).warnings.len(), 1, "{name}");
