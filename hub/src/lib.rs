@@ -86,7 +86,8 @@ impl Hub {
     }
 
     /// Has the hub work with its neighbours whenever its pool asks for that.
-    pub fn with_pool(self, _settings: PoolSettings) -> Self {
+    pub fn with_pool(self, settings: PoolSettings) -> Self {
+        self.proxy.cache.join_pool(settings);
         self
     }
 
@@ -103,6 +104,6 @@ impl Hub {
             shutdown.cancelled().await;
             hub.proxy.cache.stop().await;
         };
-        tokio::join!(ports.serve(&hub, registry, &shutdown), stop);
+        tokio::join!(ports.serve(&hub, registry, &shutdown), pool::run(&hub, &shutdown), stop);
     }
 }

@@ -44,8 +44,47 @@ pub(crate) enum Uncached {
     Miss,
 }
 
+/// Of the work with the pool's other hubs.
+#[derive(Clone, Default)]
+pub(crate) struct PoolMetrics {
+    pub followers: Gauge,
+    pub unanswered: Gauge,
+    pub dead: Gauge,
+    pub heartbeats_sent: Counter,
+    pub heartbeats_relayed: Counter,
+    led_views: Gauge,
+}
+
+impl PoolMetrics {
+    fn register(&self, pool: &mut Registry) {
+        pool.register("led_views", "Views that a neighbour feeds", self.led_views.clone());
+        pool.register("followers", "Watches served to neighbours", self.followers.clone());
+        pool.register(
+            "unanswering_neighbours",
+            "Neighbours that do not answer",
+            self.unanswered.clone(),
+        );
+        pool.register(
+            "dead_neighbours",
+            "Neighbours whose endpoints are dropped",
+            self.dead.clone(),
+        );
+        pool.register(
+            "heartbeats_sent",
+            "Heartbeats that a neighbour took",
+            self.heartbeats_sent.clone(),
+        );
+        pool.register(
+            "heartbeats_relayed",
+            "Heartbeats taken for neighbours",
+            self.heartbeats_relayed.clone(),
+        );
+    }
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Metrics {
+    pub pool: PoolMetrics,
     pub watchers: Gauge,
     pub evictions: Counter,
     in_flight: Family<Labels, Gauge>,
@@ -84,6 +123,7 @@ impl Metrics {
 
         let help = "Whether the node's pods would come back after a reboot with the link down";
         registry.register("bothy_offline_reboot_ready", help, self.reboot_ready.clone());
+        self.pool.register(registry.sub_registry_with_prefix("bothy_pool"));
         let hub = registry.sub_registry_with_prefix("bothy_hub");
         hub.register(
             "uncached_requests",
@@ -112,6 +152,8 @@ impl Metrics {
         let (views, bytes) = cache.catalog.totals();
         let live =
             cache.views.all().iter().filter(|view| view.state().phase == Phase::Live).count();
+        let led = cache.views.all().iter().filter(|view| view.state().led).count();
+        self.pool.led_views.set(led as i64);
         self.views.set(views as i64);
         self.live_views.set(live as i64);
         self.cache_bytes.set(bytes as i64);

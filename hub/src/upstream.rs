@@ -85,6 +85,8 @@ impl From<io::Error> for Failure {
 pub(crate) struct Incoming {
     pub encoding: Encoding,
     pub chunks: BoxStream<'static, io::Result<Bytes>>,
+    /// How long a list or an object may pause.
+    pub patience: Duration,
 }
 
 pub(crate) fn chunks(body: ResponseBody) -> impl Stream<Item = io::Result<Bytes>> {
@@ -186,11 +188,16 @@ impl Incoming {
         chunks: BoxStream<'static, io::Result<Bytes>>,
     ) -> Result<Self, Failure> {
         let unknown = || bothy_wire::Error::Malformed(format!("its type is {content_type:?}"));
-        Ok(Self { encoding: Encoding::of(content_type).ok_or_else(unknown)?, chunks })
+        Ok(Self {
+            encoding: Encoding::of(content_type).ok_or_else(unknown)?,
+            chunks,
+            patience: SILENCE,
+        })
     }
 
     async fn next(&mut self) -> Result<Option<Bytes>, Failure> {
-        let chunk = timeout(SILENCE, self.chunks.next()).await.map_err(|_| Failure::silence())?;
+        let chunk =
+            timeout(self.patience, self.chunks.next()).await.map_err(|_| Failure::silence())?;
         Ok(chunk.transpose()?)
     }
 

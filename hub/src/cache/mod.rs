@@ -29,6 +29,7 @@ use crate::{
     access::{Accepted, Departed},
     filter::Filters,
     metrics::Metrics,
+    pool::Pool,
     reboot::Clients,
     request::{Representation, Resource},
     share::Refusals,
@@ -46,6 +47,7 @@ pub(crate) struct Cache {
     pub clients: Clients,
     pub departed: Departed,
     pub filters: Filters,
+    pub pool: Pool,
     pub unshared: Refusals,
     pub events: events::Queue,
     pub metrics: Metrics,
@@ -71,6 +73,7 @@ impl Cache {
         let cache = Arc::new(Self {
             events: events::Queue::open(catalog.store.clone(), &identity).await,
             filters: Filters::new(&settings.filters, &settings.node_name, catalog.keeps),
+            pool: Pool::default(),
             unshared: Refusals::default(),
             catalog,
             views: Views::default(),

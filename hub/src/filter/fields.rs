@@ -18,7 +18,7 @@ pub const SERVICE_CLUSTER_IP: &[Field] = &[SPEC, Field("clusterIP", 3)];
 
 /// Of EndpointSlices.
 pub mod slice {
-    use std::net::IpAddr;
+    use std::{borrow::Cow, net::IpAddr};
 
     use bothy_wire::{Field, Message};
 
@@ -29,6 +29,12 @@ pub mod slice {
 
     pub fn takes(slice: &Message, address: IpAddr) -> bool {
         slice.text(&[Field("addressType", 4)]) == if address.is_ipv4() { "IPv4" } else { "IPv6" }
+    }
+
+    /// The node of an endpoint. Only v1beta1 may name it among its topology labels.
+    pub fn node(endpoint: &Message) -> Option<Cow<'_, str>> {
+        let named = Some(endpoint.text(&[Field("nodeName", 6)])).filter(|name| !name.is_empty());
+        named.or_else(|| endpoint.entry(&[Field("topology", 5)], "kubernetes.io/hostname"))
     }
 
     /// The `namespace/name` of the slice's Service.
@@ -44,6 +50,7 @@ pub mod subset {
 
     pub const SUBSETS: &[Field] = &[Field("subsets", 2)];
     pub const READY: &[Field] = &[Field("addresses", 1)];
+    pub const NODE: &[Field] = &[Field("nodeName", 4)];
     pub const UNREADY: &[Field] = &[Field("notReadyAddresses", 2)];
 }
 

@@ -20,7 +20,7 @@ const MAX_RETRY: Duration = Duration::from_secs(60);
 type Take<'a> = &'a (dyn Fn(Option<&Replica>) + Sync);
 type Amend<'a> = &'a (dyn Fn(Encoding, Vec<Change>) + Sync);
 
-pub(super) struct Source<'a> {
+pub(crate) struct Source<'a> {
     /// The first of these that can be had is read.
     views: Vec<ViewKey>,
     /// What holds if none can, for the log.

@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::{
+    Elsewhere,
     services::{Service, Services},
     statuses::PodStatus,
 };
@@ -39,6 +40,8 @@ pub(crate) struct Inputs {
     pub services: Services,
     /// The local pods that upstream may be behind on, by `namespace/name`.
     pub pods: BTreeMap<String, PodStatus>,
+    /// What neighbours say of theirs, by node.
+    pub elsewhere: BTreeMap<String, Elsewhere>,
     /// The parts that have been read, or are known to be out of reach.
     pub settled: BTreeSet<Input>,
     /// Of each part, as of [`seal`](Self::seal).
@@ -67,7 +70,8 @@ impl Inputs {
             Input::Pool => (&self.pool, self.placed).hash(sum),
             Input::Neighbours => (&self.node, &self.neighbours).hash(sum),
             Input::Services => self.services.digest.hash(sum),
-            Input::Pods => self.pods.hash(sum),
+            Input::Pods if self.elsewhere.is_empty() => self.pods.hash(sum),
+            Input::Pods => (&self.pods, &self.elsewhere).hash(sum),
         }
     }
 }

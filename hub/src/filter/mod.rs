@@ -4,6 +4,7 @@
 //! [`Inputs`] change.
 
 mod chain;
+mod elsewhere;
 pub(crate) mod fields;
 mod follow;
 #[cfg(any(test, fuzzing))]
@@ -25,9 +26,12 @@ use std::{
 use bothy_daemon::lock;
 use tokio::sync::{Notify, watch};
 
+pub(crate) use elsewhere::{Elsewhere, Pods};
+pub(crate) use follow::Source;
 pub(crate) use inputs::{Input, Inputs};
 pub(crate) use lens::{Event, Lens};
 pub(crate) use mark::Mark;
+pub(crate) use statuses::PodStatus;
 
 use crate::{
     cache::Cache,
@@ -175,7 +179,24 @@ impl Cache {
         (Lens::new(reader.kind, &filters, inputs), settled)
     }
 
-    fn follow(self: &Arc<Self>, part: Input) {
+    /// Runs `work` for the node's pool once that is settled, and anew whenever it changes.
+    pub async fn with_each_pool<F: Future<Output = ()>>(
+        self: &Arc<Self>,
+        work: impl Fn(Option<String>) -> F,
+    ) {
+        self.follow(Input::Pool);
+        let mut inputs = self.filters.inputs.subscribe();
+        loop {
+            let settled = inputs.wait_for(|inputs| inputs.settled.contains(&Input::Pool)).await;
+            let Ok(pool) = settled.map(|inputs| inputs.pool.clone()) else { return };
+            tokio::select! {
+                () = work(pool.clone()) => {}
+                _ = async { inputs.wait_for(|inputs| inputs.pool != pool).await.map(drop) } => {}
+            }
+        }
+    }
+
+    pub fn follow(self: &Arc<Self>, part: Input) {
         if lock(&self.filters.followed).insert(part) {
             sources::start(self, part);
         }

@@ -41,7 +41,7 @@ pub(super) fn start(cache: &Arc<Cache>, part: Input) {
             match part {
                 Input::Components => components(&owned).await,
                 Input::Pool => pool(&owned).await,
-                Input::Neighbours => neighbours(&owned).await,
+                Input::Neighbours => owned.with_each_pool(|pool| members(&owned, pool)).await,
                 Input::Services => services(&owned).await,
                 // The TLS port and the proxy report these.
                 Input::Hub | Input::Pods => {}
@@ -104,27 +104,14 @@ async fn pool(cache: &Arc<Cache>) {
         .await;
 }
 
-async fn neighbours(cache: &Arc<Cache>) {
-    cache.follow(Input::Pool);
-    let mut inputs = cache.filters.inputs.subscribe();
-    loop {
-        let settled = inputs.wait_for(|inputs| inputs.settled.contains(&Input::Pool)).await;
-        let Ok(pool) = settled.map(|inputs| inputs.pool.clone()) else { return };
-        tokio::select! {
-            () = members(cache, pool.as_deref()) => {}
-            _ = async { inputs.wait_for(|inputs| inputs.pool != pool).await.map(drop) } => {}
-        }
-    }
-}
-
 /// Follows the nodes of one pool, for ever.
-async fn members(cache: &Arc<Cache>, pool: Option<&str>) {
+async fn members(cache: &Arc<Cache>, pool: Option<String>) {
     let set = |nodes| cache.filters.update(Input::Neighbours, |inputs| inputs.neighbours = nodes);
     let custom = |version: &str, plural: &str| {
         let (api, plural) = (format!("/apis/apps.openyurt.io/{version}"), plural.into());
         ViewKey::all(&cache.identity, Resource { api, plural, ..Resource::default() })
     };
-    let views = match (pool, cache.settings.filters.members) {
+    let views = match (pool.as_deref(), cache.settings.filters.members) {
         (Some(pool), Members::NodeBuckets) => {
             let labels = format!("{}={pool}", pools::POOL_NAME);
             vec![ViewKey { labels, ..custom("v1alpha1", "nodebuckets") }]

@@ -28,6 +28,7 @@ const STATUS: Field = Field("status", 3);
 
 /// What kubelet says of a pod.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct PodStatus {
     /// Empty if the write names none.
     pub uid: String,
@@ -206,7 +207,7 @@ impl Cache {
                 .map(|item| Message::new(replica.shape.encoding, item.clone()));
             behind.extend(all.map(|object| (kind, object)).filter(|it| is_changed(it, &inputs)));
         }
-        let mut alone = Inputs::clone(&inputs);
+        let mut alone = Inputs { elsewhere: BTreeMap::new(), ..Inputs::clone(&inputs) };
         self.change_statuses(|pods| {
             pods.retain(|key, pod| {
                 alone.pods = [(key.clone(), pod.clone())].into();

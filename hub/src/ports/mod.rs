@@ -1,4 +1,4 @@
-//! The hub's three ports, and who gets in by each. `docs/ports.md` is the manual.
+//! The hub's ports for its own node, and who gets in by each. `docs/ports.md` is the manual.
 
 pub(crate) mod browser;
 mod interface;
@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use local::Peer;
 pub use local::serve_beside;
-pub(crate) use refusals::{Port, Refusals};
+pub(crate) use refusals::{Port, Refusal, Refusals};
 
 use crate::{Hub, admin::Admin, filter::Input};
 

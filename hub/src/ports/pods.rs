@@ -150,8 +150,7 @@ fn acceptor(
     current: Arc<Current>,
     versions: &[&'static SupportedProtocolVersion],
 ) -> Result<TlsAcceptor, rustls::Error> {
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is small")]
-    let provider = rustls::crypto::ring::default_provider();
+    let provider = bothy_link::passport::provider();
     let builder =
         ServerConfig::builder_with_provider(provider.into()).with_protocol_versions(versions)?;
     let mut config = builder.with_no_client_auth().with_cert_resolver(current);

@@ -20,6 +20,7 @@ pub(crate) enum Port {
     Plain,
     Admin,
     Pods,
+    Pool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -32,6 +33,8 @@ pub(crate) enum Refusal {
     Full(Source),
     NoCertificate,
     Handshake(IpAddr, String),
+    /// A node that is not in the pool.
+    Stranger(String),
 }
 
 impl Refusal {
@@ -44,6 +47,7 @@ impl Refusal {
             Self::Full(_) => "connections",
             Self::NoCertificate => "no_certificate",
             Self::Handshake(..) => "handshake",
+            Self::Stranger(_) => "other_pool",
         }
     }
 }
@@ -71,6 +75,7 @@ impl fmt::Display for Refusal {
             Self::Full(Source::Unknown) => f.write_str("no room for a connection"),
             Self::NoCertificate => f.write_str("there is no serving certificate yet"),
             Self::Handshake(ip, why) => write!(f, "the TLS handshake with {ip} failed: {why}"),
+            Self::Stranger(node) => write!(f, "the node {node:?} is not in this hub's pool"),
         }
     }
 }
@@ -88,6 +93,7 @@ impl Refusals {
             Port::Plain => "plain",
             Port::Admin => "admin",
             Port::Pods => "pods",
+            Port::Pool => "multiplexer",
         };
         let labels = vec![("port", name.into()), ("reason", reason.into())];
         let so_far = self.counts.get_or_create(&labels).inc() + 1;

@@ -19,7 +19,7 @@ use bothy_link::Link;
 use http::{Request, StatusCode};
 use hyper::body::Incoming;
 
-pub(crate) use viewed::list_from_view;
+pub(crate) use viewed::{for_neighbour, list_from_view};
 
 use crate::{
     answer::{self, Response},
@@ -44,6 +44,7 @@ impl Proxy {
             Ok(call) => call,
             Err(status) => return answer::failure(&status),
         };
+        self.cache.note_kubelet(&call);
         let meter = self.metrics.meter(&call);
         let response = self.route(&mut call, body).await;
         self.cache.clients.note(&call);

@@ -52,6 +52,8 @@ pub(super) struct Opened {
     /// The client's part, if the view is shared.
     pub selection: Option<Arc<Selection>>,
     pub right: Option<Right>,
+    /// Whether the client is another hub.
+    pub for_neighbour: bool,
 }
 
 impl Opened {
@@ -94,7 +96,13 @@ pub(super) async fn open(cache: &Arc<Cache>, call: &Call) -> Result<Opened, Unre
     let key = call.accept.best().and_then(|best| ViewKey::of(call, best));
     let (key, proof) = key.zip(call.caller.proof()).ok_or(Unready::NoView)?;
     let view = lease(cache, call, key, proof).await?;
-    Ok(Opened { view, reader: cache.filters.reader(call), selection: None, right: None })
+    Ok(Opened {
+        view,
+        reader: cache.filters.reader(call),
+        selection: None,
+        right: None,
+        for_neighbour: false,
+    })
 }
 
 pub(super) async fn open_shared(cache: &Arc<Cache>, call: &Call) -> Result<Opened, Unready> {
@@ -109,6 +117,7 @@ pub(super) async fn open_shared(cache: &Arc<Cache>, call: &Call) -> Result<Opene
         reader: cache.filters.reader(call),
         selection: Some(selection),
         right,
+        for_neighbour: false,
     })
 }
 

@@ -16,8 +16,9 @@ use crate::{
     cache::Cache,
     filter::Mark,
     metrics::Uncached,
-    request::{Call, Caller, Proof, Query, Version},
-    view::ViewKey,
+    request::{Call, Caller, Proof, Query, Verb, Version},
+    share::Selection,
+    view::{Lease, ViewKey},
 };
 
 pub(super) async fn list(cache: &Arc<Cache>, call: &Call) -> Response {
@@ -115,6 +116,22 @@ pub(super) async fn watch(cache: &Arc<Cache>, call: &Call) -> Response {
         }
         _ => Done::mark(watch::respond(cache, opened, call)),
     }
+}
+
+/// A list or watch for another hub. It is unfiltered, and never relayed.
+pub(crate) async fn for_neighbour(
+    cache: &Arc<Cache>,
+    call: &Call,
+    view: Lease,
+    selection: Selection,
+) -> Response {
+    let selection = Some(selection.into());
+    let opened = Opened { view, reader: None, selection, right: None, for_neighbour: true };
+    if call.verb == Verb::Watch {
+        return watch::respond(cache, opened, call);
+    }
+    let list = list_opened(cache, call, &opened).await;
+    list.unwrap_or_else(|| answer::failure(&answer::expired("this hub lacks that version")))
 }
 
 /// All of a view, for the hub's own routes.

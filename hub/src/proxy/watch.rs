@@ -17,6 +17,7 @@ use crate::{
     cache::Cache,
     filter::{Event, Inputs, Lens, Mark},
     metrics::Counted,
+    pool::PULSE,
     request::{Call, Caller, Version},
     view::{Expired, Lease, Phase, Position, latest_version},
 };
@@ -38,6 +39,8 @@ struct Watcher {
     position: Option<Position>,
     bookmarks: bool,
     deadline: Instant,
+    /// When a neighbour is next due a bookmark.
+    pulse: Instant,
     /// What is to be sent next: events, then a bookmark or an error.
     events: vec::IntoIter<Event>,
     after_events: Option<Bytes>,
@@ -87,6 +90,7 @@ pub(super) fn respond(cache: &Arc<Cache>, mut opened: Opened, call: &Call) -> Re
         cache: cache.clone(),
         bookmarks: query.bookmarks,
         deadline: Instant::now() + query.timeout.unwrap_or(unbounded),
+        pulse: Instant::now() + PULSE,
         events: events.into_iter(),
         _counted: Counted::new(&cache.metrics.watchers),
         opened,
@@ -142,10 +146,19 @@ impl Watcher {
                     false => self.changes.changed().await.map_err(|_| Expired),
                 }
             };
+            let wake = if self.opened.for_neighbour {
+                self.pulse.min(self.deadline)
+            } else {
+                self.deadline
+            };
             let next = tokio::select! {
                 next = next => next,
                 Ok(()) = self.inputs.changed(), if self.opened.reader.is_some() => Ok(()),
-                () = sleep_until(self.deadline) => return None,
+                () = sleep_until(wake) => {
+                    self.pulse = Instant::now() + PULSE;
+                    self.position.iter_mut().for_each(|position| position.told = 0);
+                    Ok(())
+                }
                 () = view.ended.cancelled() => return None,
             };
             if next.is_err() {
@@ -169,7 +182,8 @@ impl Watcher {
             self.mark = self.opened.mark(&self.cache, &mut state, &lens, None).0;
         }
         let Some(replica) = &state.replica else { return Ok(false) };
-        if state.epoch != self.epoch {
+        if state.epoch != self.epoch || self.opened.for_neighbour && replica.leapt_after(&position)
+        {
             return Err(Expired);
         }
         let (changes, mut events) = (replica.read(&mut position)?, Vec::new());
@@ -193,7 +207,8 @@ impl Watcher {
             self.after_events = Some(self.shape.bookmark(&self.mark.text(replica.cursor), false));
         }
         self.position = Some(position);
-        Ok(state.phase == Phase::Live && position.began > replica.cursor.max(state.latest))
+        let can_ask = state.phase == Phase::Live && self.cache.link.is_up();
+        Ok(can_ask && position.began > replica.cursor.max(state.latest))
     }
 
     fn chunk(&mut self) -> Option<Bytes> {

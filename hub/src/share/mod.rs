@@ -36,7 +36,7 @@ pub struct SharedResource {
 }
 
 impl SharedResource {
-    fn is(&self, resource: &Resource) -> bool {
+    pub(crate) fn is(&self, resource: &Resource) -> bool {
         let Self { group, version, resource: plural } = self;
         let api = if group.is_empty() { "/api".into() } else { format!("/apis/{group}") };
         resource.plural == *plural && resource.api == format!("{api}/{version}")
@@ -68,8 +68,9 @@ impl Refusals {
 impl Cache {
     /// Whether a list or watch is of a shared resource.
     pub fn may_share(&self, call: &Call) -> bool {
-        call.resource()
-            .is_some_and(|read| self.settings.shared.iter().any(|shared| shared.is(read)))
+        call.resource().is_some_and(|read| {
+            self.settings.shared.iter().any(|shared| shared.is(read)) || self.pool.shares(read)
+        })
     }
 
     /// The caller's part of a shared view. `None` if it needs a view of its own.

@@ -1,5 +1,7 @@
 //! Keeps one view current: lists, watches, resumes, and catches up after an outage.
 
+mod led;
+
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use bothy_daemon::Backoff;
@@ -96,9 +98,14 @@ pub(super) async fn run(cache: &Arc<Cache>, view: &View, start: Version) -> End 
     let fetcher = Fetcher { link: &cache.link, view, limit: cache.catalog.limit, paged: false };
     let mut feed = Feed { cache, view, fetcher, need, throttled: false, watching: None, node_pods };
     let mut backoff = Backoff::new(FIRST_DELAY, MAX_DELAY);
+    let mut leaders = led::Leaders::default();
     loop {
-        cache.online().await;
-        let outcome = feed.follow().await;
+        let outcome = if cache.could_be_led(&view.key) {
+            Box::pin(feed.follow_either(&mut leaders)).await
+        } else {
+            cache.online().await;
+            feed.follow().await
+        };
         if let (Err(failure), Proof::Token(holder)) = (&outcome, view.proof())
             && failure.code() == Some(401)
         {

@@ -63,14 +63,20 @@ impl Fetcher<'_> {
     /// Lists the view in full.
     pub async fn list(&self, at: Version) -> Result<Listing, Failure> {
         let mut gathered = Gathered::default();
-        let (shape, meta) = self
-            .pages(&self.view.key, at, |meta, item| {
-                // Sharing what is unchanged keeps a large view from being held twice.
-                let item = self.held(meta).filter(|held| held == item).unwrap_or(item.clone());
-                gathered.add(meta, item, self.limit)
-            })
-            .await?;
+        let take = |meta: &Meta, item: &Bytes| self.gather(&mut gathered, meta, item);
+        let (shape, meta) = self.pages(&self.view.key, at, take).await?;
         gathered.finish(shape, &meta)
+    }
+
+    pub fn gather(
+        &self,
+        gathered: &mut Gathered,
+        meta: &Meta,
+        item: &Bytes,
+    ) -> Result<(), Failure> {
+        // Sharing what is unchanged keeps a large view from being held twice.
+        let item = self.held(meta).filter(|held| held == item).unwrap_or(item.clone());
+        gathered.add(meta, item, self.limit)
     }
 
     /// Gets the latest state, by its difference from the replica if that is cheaper.

@@ -41,6 +41,8 @@ pub(crate) struct View {
 #[derive(Default)]
 pub(crate) struct State {
     pub phase: Phase,
+    /// Whether it is live by way of a neighbour.
+    pub led: bool,
     /// Absent until a list is complete.
     pub replica: Option<Replica>,
     /// Counts the replicas that did not follow from the one before. Their watchers must relist.

@@ -217,6 +217,14 @@ impl Replica {
         Ok(events)
     }
 
+    /// Whether events after `position` were made up. A replica that took them for upstream's would
+    /// pass through states that upstream never had.
+    pub fn leapt_after(&self, position: &Position) -> bool {
+        let mut unread =
+            self.log.iter().skip(position.next_entry.saturating_sub(self.dropped) as usize);
+        unread.any(|entry| entry.leap_from.is_some() && entry.version > position.began)
+    }
+
     /// The EndpointSlices or Endpoints of these Services, among a few others, without a look at the rest.
     pub fn of_services(&self, services: BTreeSet<&str>) -> Vec<(&String, &Bytes)> {
         let strays = self.strays.get_or_init(|| {

@@ -1,4 +1,5 @@
-//! Gives this node's pods the addresses and readiness that kubelet could not tell upstream of.
+//! Gives the pods of this node and its neighbours the addresses and readiness that their kubelets
+//! could not tell upstream of.
 
 use std::net::IpAddr;
 
@@ -7,8 +8,8 @@ use bothy_wire::{Field, Message, Value};
 use super::{Filter, Kind, Verdict};
 use crate::filter::{
     Input, Inputs,
+    elsewhere::{Claim, News},
     fields::{VERSION, key, slice, subset},
-    statuses::PodStatus,
 };
 
 pub const FILTER: Filter = Filter {
@@ -19,30 +20,36 @@ pub const FILTER: Filter = Filter {
     rules: &[(Kind::EndpointSlice, update_slice), (Kind::Endpoints, update_endpoints)],
 };
 
-/// The status of the pod that `target` refers to, if it is news to this endpoint.
-fn status<'a>(
+/// What is news to an endpoint on `node`. A neighbour speaks only for the endpoints on it.
+fn news<'a>(
     inputs: &'a Inputs,
     target: &Message,
+    node: &str,
     version: u64,
     address: &str,
-) -> Option<&'a PodStatus> {
+) -> Option<News<'a>> {
     let text = |name, number| target.text(&[Field(name, number)]).into_owned();
-    let (kind, uid) = (text("kind", 1), text("uid", 4));
-    let pod = inputs.pods.get(&format!("{}/{}", text("namespace", 2), text("name", 3)))?;
-    let same = kind == "Pod" && (uid.is_empty() || pod.uid.is_empty() || uid == pod.uid);
-    (same && pod.outdates(version, address)).then_some(pod)
+    let pod =
+        (text("kind", 1) == "Pod").then(|| format!("{}/{}", text("namespace", 2), text("name", 3)));
+    let claim = Claim { pod, uid: &text("uid", 4), address, version };
+    claim.news(&inputs.pods).or_else(|| inputs.elsewhere.get(node)?.news(&claim))
 }
 
 fn update_slice(slice: &mut Message, inputs: &Inputs) -> Verdict {
-    if inputs.pods.is_empty() {
+    if inputs.pods.is_empty() && inputs.elsewhere.is_empty() {
         return Verdict::Show;
     }
     let (whole, version) = (slice.clone(), slice.text(VERSION).parse().unwrap_or_default());
     let always_ready = inputs.service(&slice::service(slice)).publishes_unready;
-    slice.edit_each(slice::ENDPOINTS, |endpoint| {
+    slice.retain(slice::ENDPOINTS, |endpoint| {
         let target = endpoint.get(&[Field("targetRef", 4)]);
         let address = endpoint.texts(slice::ADDRESSES).into_iter().next().unwrap_or_default();
-        let Some(pod) = status(inputs, &target, version, &address) else { return };
+        let node = slice::node(endpoint).unwrap_or_default();
+        let pod = match news(inputs, &target, &node, version, &address) {
+            Some(News::Status(pod)) => pod,
+            Some(News::Gone) => return always_ready,
+            None => return true,
+        };
         if let Some(address) = pod.addresses.iter().find(|address| slice::takes(&whole, **address))
         {
             endpoint.set_all(slice::ADDRESSES, &[Value::Text(&address.to_string())]);
@@ -52,22 +59,29 @@ fn update_slice(slice: &mut Message, inputs: &Inputs) -> Verdict {
             endpoint.set(slice::READY, Value::Flag(always_ready || serving && !ending));
             endpoint.set(&[slice::CONDITIONS, Field("serving", 2)], Value::Flag(serving));
         }
+        true
     });
     Verdict::Show
 }
 
 fn update_endpoints(endpoints: &mut Message, inputs: &Inputs) -> Verdict {
     const IP: &[Field] = &[Field("ip", 1)];
-    if inputs.pods.is_empty() {
+    if inputs.pods.is_empty() && inputs.elsewhere.is_empty() {
         return Verdict::Show;
     }
     let version = endpoints.text(VERSION).parse().unwrap_or_default();
     let always_ready = inputs.service(&key(endpoints)).publishes_unready;
-    endpoints.edit_each(subset::SUBSETS, |subset| {
+    endpoints.retain(subset::SUBSETS, |subset| {
         let (mut ready, mut unready) = (Vec::new(), Vec::new());
         for (list, was_ready) in [(subset::READY, true), (subset::UNREADY, false)] {
             for mut at in subset.each(list) {
-                let pod = status(inputs, &at.get(&[Field("targetRef", 2)]), version, &at.text(IP));
+                let target = at.get(&[Field("targetRef", 2)]);
+                let pod = match news(inputs, &target, &at.text(subset::NODE), version, &at.text(IP))
+                {
+                    Some(News::Status(pod)) => Some(pod),
+                    Some(News::Gone) if !always_ready => continue,
+                    Some(News::Gone) | None => None,
+                };
                 let family = at.text(IP).parse().ok().map(|old: IpAddr| old.is_ipv4());
                 let mut addresses = pod.iter().flat_map(|pod| &pod.addresses);
                 if let Some(address) = addresses.find(|new| Some(new.is_ipv4()) == family) {
@@ -80,6 +94,7 @@ fn update_endpoints(endpoints: &mut Message, inputs: &Inputs) -> Verdict {
         }
         subset.set_all(subset::READY, &ready);
         subset.set_all(subset::UNREADY, &unready);
+        !ready.is_empty() || !unready.is_empty()
     });
     Verdict::Show
 }
