@@ -76,15 +76,15 @@ spec:
                     self.all(k, !(k in
                     ["nodepool.openyurt.io/previous-attributes","bothy.dev/nodepool-undo","bothy.dev/nodepool-agreed","node.alpha.kubernetes.io/ttl","volumes.kubernetes.io/controller-managed-attach-detach"]))
               enableLeaderElection:
-                description: Asks for hubs that read on behalf of the pool. True is reported as not acted on.
+                description: Asks for hubs that read on behalf of the pool.
                 type: boolean
               hostNetwork:
                 description: Marks the members as having no pod network. Only for Edge. It cannot be changed.
                 type: boolean
               interConnectivity:
                 description: >-
-                  Whether the members reach each other. It cannot be changed. True is reported as
-                  not acted on.
+                  Whether the members reach each other, so that their hubs work together. It
+                  cannot be changed.
                 type: boolean
               labels:
                 additionalProperties:
@@ -120,7 +120,7 @@ spec:
                 type: object
               leaderReplicas:
                 default: 1
-                description: How many members are to lead.
+                description: How many members are to lead. 0 counts as 1.
                 format: int32
                 minimum: 0.0
                 nullable: true
@@ -133,7 +133,9 @@ spec:
                 - group: discovery.k8s.io
                   resource: endpointslices
                   version: v1
-                description: The resources that leaders are to read for the pool.
+                description: >-
+                  The resources that leaders are to read for the pool, besides Services and
+                  EndpointSlices.
                 items:
                   description: A resource of the API.
                   properties:
@@ -267,7 +269,7 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Accepted, and whatever other controllers add.
+                description: Accepted, LeaderReady, SharingForbidden, and whatever other controllers add.
                 items:
                   description: Something that is or is not so of a pool.
                   properties:
@@ -291,7 +293,7 @@ spec:
                   type: object
                 type: array
               leaderEndpoints:
-                description: The members that lead, where yurt-manager elects them.
+                description: The members that lead.
                 items:
                   description: A member whose hub leads.
                   properties:
@@ -397,15 +399,15 @@ spec:
                     self.all(k, !(k in
                     ["nodepool.openyurt.io/previous-attributes","bothy.dev/nodepool-undo","bothy.dev/nodepool-agreed","node.alpha.kubernetes.io/ttl","volumes.kubernetes.io/controller-managed-attach-detach"]))
               enableLeaderElection:
-                description: Asks for hubs that read on behalf of the pool. True is reported as not acted on.
+                description: Asks for hubs that read on behalf of the pool.
                 type: boolean
               hostNetwork:
                 description: Marks the members as having no pod network. Only for Edge. It cannot be changed.
                 type: boolean
               interConnectivity:
                 description: >-
-                  Whether the members reach each other. It cannot be changed. True is reported as
-                  not acted on.
+                  Whether the members reach each other, so that their hubs work together. It
+                  cannot be changed.
                 type: boolean
               labels:
                 additionalProperties:
@@ -441,7 +443,7 @@ spec:
                 type: object
               leaderReplicas:
                 default: 1
-                description: How many members are to lead.
+                description: How many members are to lead. 0 counts as 1.
                 format: int32
                 minimum: 0.0
                 nullable: true
@@ -454,7 +456,9 @@ spec:
                 - group: discovery.k8s.io
                   resource: endpointslices
                   version: v1
-                description: The resources that leaders are to read for the pool.
+                description: >-
+                  The resources that leaders are to read for the pool, besides Services and
+                  EndpointSlices.
                 items:
                   description: A resource of the API.
                   properties:
@@ -588,7 +592,7 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Accepted, and whatever other controllers add.
+                description: Accepted, LeaderReady, SharingForbidden, and whatever other controllers add.
                 items:
                   description: Something that is or is not so of a pool.
                   properties:
@@ -612,7 +616,7 @@ spec:
                   type: object
                 type: array
               leaderEndpoints:
-                description: The members that lead, where yurt-manager elects them.
+                description: The members that lead.
                 items:
                   description: A member whose hub leads.
                   properties:
@@ -718,15 +722,15 @@ spec:
                     self.all(k, !(k in
                     ["nodepool.openyurt.io/previous-attributes","bothy.dev/nodepool-undo","bothy.dev/nodepool-agreed","node.alpha.kubernetes.io/ttl","volumes.kubernetes.io/controller-managed-attach-detach"]))
               enableLeaderElection:
-                description: Asks for hubs that read on behalf of the pool. True is reported as not acted on.
+                description: Asks for hubs that read on behalf of the pool.
                 type: boolean
               hostNetwork:
                 description: Marks the members as having no pod network. Only for Edge. It cannot be changed.
                 type: boolean
               interConnectivity:
                 description: >-
-                  Whether the members reach each other. It cannot be changed. True is reported as
-                  not acted on.
+                  Whether the members reach each other, so that their hubs work together. It
+                  cannot be changed.
                 type: boolean
               labels:
                 additionalProperties:
@@ -762,7 +766,7 @@ spec:
                 type: object
               leaderReplicas:
                 default: 1
-                description: How many members are to lead.
+                description: How many members are to lead. 0 counts as 1.
                 format: int32
                 minimum: 0.0
                 nullable: true
@@ -775,7 +779,9 @@ spec:
                 - group: discovery.k8s.io
                   resource: endpointslices
                   version: v1
-                description: The resources that leaders are to read for the pool.
+                description: >-
+                  The resources that leaders are to read for the pool, besides Services and
+                  EndpointSlices.
                 items:
                   description: A resource of the API.
                   properties:
@@ -909,7 +915,7 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Accepted, and whatever other controllers add.
+                description: Accepted, LeaderReady, SharingForbidden, and whatever other controllers add.
                 items:
                   description: Something that is or is not so of a pool.
                   properties:
@@ -933,7 +939,7 @@ spec:
                   type: object
                 type: array
               leaderEndpoints:
-                description: The members that lead, where yurt-manager elects them.
+                description: The members that lead.
                 items:
                   description: A member whose hub leads.
                   properties:

@@ -58,6 +58,10 @@ rules:
 - apiGroups: [apps.openyurt.io]
   resources: [nodebuckets]
   verbs: [list, watch, create, patch, delete]
+# Whether nodes may read what their pool is to share.
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
 # A workload for each pool.
 - apiGroups: [apps.openyurt.io]
   resources: [yurtappsets, yurtappdaemons]

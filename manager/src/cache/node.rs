@@ -1,6 +1,6 @@
 //! What is kept of a Node.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, net::IpAddr};
 
 use bothy_api::{autonomy, node_pool::Taint, pools::NODE_POOL};
 use serde::Deserialize;
@@ -18,6 +18,8 @@ pub struct Node {
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     pub taints: Vec<Taint>,
+    /// Its first InternalIP.
+    pub address: Option<IpAddr>,
     pub ready: Option<Condition>,
     pub autonomy: Option<Condition>,
 }
@@ -91,11 +93,21 @@ struct Spec {
 #[serde(default)]
 struct Status {
     conditions: Vec<Condition>,
+    addresses: Vec<Address>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Address {
+    #[serde(rename = "type")]
+    kind: String,
+    address: String,
 }
 
 impl From<Whole> for Node {
     fn from(Whole { metadata, spec, status }: Whole) -> Self {
         let condition = |kind| status.conditions.iter().find(|one| one.kind == kind).cloned();
+        let mut internal = status.addresses.iter().filter(|one| one.kind == "InternalIP");
         Self {
             name: metadata.name,
             uid: metadata.uid,
@@ -103,6 +115,7 @@ impl From<Whole> for Node {
             labels: metadata.labels,
             annotations: metadata.annotations,
             taints: spec.taints,
+            address: internal.find_map(|one| one.address.parse().ok()),
             ready: condition("Ready"),
             autonomy: condition(autonomy::CONDITION),
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bothy_api::node_pool::{NodePoolSpec, NodePoolStatus, keys::HELD};
+use bothy_api::node_pool::{NodePoolSpec, NodePoolStatus, PoolCondition, keys::HELD};
 use serde::Deserialize;
 
 use super::{Cached, Source, Version};
@@ -31,6 +31,31 @@ impl Pool {
         self.is_deleted
             && self.status.nodes.is_empty()
             && !self.finalizers.iter().any(|name| name == HELD)
+    }
+
+    /// All its conditions, if that of this `kind` is not as `wanted`: a status, a reason and a message.
+    pub fn conditions_with(
+        &self,
+        kind: &str,
+        wanted: Option<(bool, &str, String)>,
+        now: &str,
+    ) -> Option<Vec<PoolCondition>> {
+        let mut conditions = self.status.conditions.clone();
+        let old = conditions.extract_if(.., |one| one.kind == kind).last();
+        let new = wanted.map(|(holds, reason, message)| {
+            let status = if holds { "True" } else { "False" };
+            let since = old.clone().filter(|old| old.status == status);
+            PoolCondition {
+                kind: kind.into(),
+                status: status.into(),
+                reason: reason.into(),
+                message,
+                last_transition_time: since
+                    .and_then(|old| old.last_transition_time)
+                    .or_else(|| Some(now.into())),
+            }
+        });
+        (old != new).then(|| conditions.into_iter().chain(new).collect())
     }
 
     /// For Events.

@@ -44,6 +44,7 @@ fn every_flag_that_is_acted_on_changes_the_settings() {
             ("working-mode", _) => "cloud",
             ("logging-format", _) => "json",
             ("cache-size-limit", _) => "1Gi",
+            ("enable-coordinator", _) => "true",
             ("node-ip", _) => "10.0.0.7",
             ("kubelet-health-grace-period", _) => "7s",
             ("bind-address" | "bind-proxy-address", _) => "::1",

@@ -23,6 +23,8 @@ pub const CLOUD: &str = "Cloud";
 pub const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 /// The default of `leaderElectionStrategy`.
 pub const RANDOM: &str = "random";
+/// The other one, by which only members with certain labels lead.
+pub const MARK: &str = "mark";
 /// The default of `poolScopeMetadata`: group, version and resource.
 pub const SHARED_BY_DEFAULT: [(&str, &str, &str); 2] =
     [("", "v1", "services"), ("discovery.k8s.io", "v1", "endpointslices")];
@@ -66,10 +68,10 @@ pub struct NodePoolSpec {
     /// Selects nothing: members are found by their label. Any selector but that one is reported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
-    /// Whether the members reach each other. It cannot be changed. True is reported as not acted on.
+    /// Whether the members reach each other, so that their hubs work together. It cannot be changed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub inter_connectivity: bool,
-    /// Asks for hubs that read on behalf of the pool. True is reported as not acted on.
+    /// Asks for hubs that read on behalf of the pool.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub enable_leader_election: bool,
     /// Which members may lead: any (random), or those with certain labels (mark).
@@ -78,10 +80,10 @@ pub struct NodePoolSpec {
     /// Those labels.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub leader_node_label_selector: BTreeMap<String, String>,
-    /// How many members are to lead.
+    /// How many members are to lead. 0 counts as 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub leader_replicas: Option<i32>,
-    /// The resources that leaders are to read for the pool.
+    /// The resources that leaders are to read for the pool, besides Services and EndpointSlices.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pool_scope_metadata: Vec<SharedResource>,
 }
@@ -127,10 +129,10 @@ pub struct NodePoolStatus {
     /// How many are not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unready_node_num: Option<i32>,
-    /// Accepted, and whatever other controllers add.
+    /// Accepted, LeaderReady, SharingForbidden, and whatever other controllers add.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<PoolCondition>,
-    /// The members that lead, where yurt-manager elects them.
+    /// The members that lead.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub leader_endpoints: Vec<Leader>,
     /// How many lead.

@@ -9,7 +9,7 @@ use schemars::Schema;
 use serde_json::{Value, json};
 
 use super::{
-    CLOUD, EDGE, EFFECTS, NodePool, RANDOM, SHARED_BY_DEFAULT,
+    CLOUD, EDGE, EFFECTS, MARK, NodePool, RANDOM, SHARED_BY_DEFAULT,
     keys::{RESERVED_ANNOTATIONS, RESERVED_LABELS, RESERVED_TAINTS},
 };
 use crate::crds::add_rules;
@@ -100,7 +100,7 @@ pub(super) fn constrain(schema: &mut Schema) {
                     "effect": {"enum": EFFECTS},
                 }},
             },
-            "leaderElectionStrategy": {"enum": [RANDOM, "mark"], "default": RANDOM},
+            "leaderElectionStrategy": {"enum": [RANDOM, MARK], "default": RANDOM},
             "leaderReplicas": {"minimum": 0, "default": 1},
             "poolScopeMetadata": {"default": shared},
         },

@@ -3,7 +3,6 @@
 use anyhow::{Context as _, Result};
 use bothy_api::node_pool::{CLOUD, EDGE};
 use bothy_rest::{self as rest, Detail, Verb};
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde_json::{Value, json};
 use tracing::info;
 
@@ -57,9 +56,8 @@ impl Keeper {
         }
 
         let mut patch = json!({"status": status::counts(&pool, &members)});
-        let now = json!(Time(Timestamp::now())).as_str().unwrap_or_default().into();
         if served.has_conditions
-            && let Some(conditions) = status::conditions(&pool, &review, now)
+            && let Some(conditions) = status::conditions(&pool, &review, &status::now())
         {
             patch["status"]["conditions"] = json!(conditions);
             // The list has others' conditions too.

@@ -33,6 +33,7 @@ use crate::{
 use guard::Guard;
 use keeper::{DEFAULT_POOLS, Keeper};
 use outfitter::Outfitter;
+pub use status::now;
 
 #[rustfmt::skip]
 pub const ENTRY: Entry = Entry {

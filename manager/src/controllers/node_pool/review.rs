@@ -2,7 +2,7 @@
 
 use bothy_api::{
     node_pool::{
-        CLOUD, EDGE, EFFECTS, NodePoolSpec, RANDOM, SHARED_BY_DEFAULT, SharedResource,
+        CLOUD, EDGE, EFFECTS, MARK, NodePoolSpec,
         keys::{RESERVED_ANNOTATIONS, RESERVED_LABELS, RESERVED_TAINTS},
     },
     pools::{HOST_NETWORK, NODE_POOL},
@@ -11,7 +11,7 @@ use bothy_flags::values::quoted;
 use serde_json::json;
 
 use super::attributes::Attributes;
-use crate::cache::Pool;
+use crate::{cache::Pool, controllers::hub_leader::Terms};
 
 /// How many faults one message names.
 const NAMED: usize = 8;
@@ -55,6 +55,7 @@ impl Review {
         }
         review.take_attributes(spec);
         review.shed_annotations();
+        review.invalid.extend(Terms::of(spec).faults);
         review.note_idle(pool, sync);
         review
     }
@@ -122,20 +123,9 @@ impl Review {
 
     fn note_idle(&mut self, pool: &Pool, sync: bool) {
         let spec = &pool.spec;
-        let is_usual = |SharedResource { group, version, resource }: &SharedResource| {
-            SHARED_BY_DEFAULT.contains(&(group, version, resource))
-        };
-        let leading = [
-            ("enableLeaderElection", spec.enable_leader_election),
-            ("interConnectivity", spec.inter_connectivity),
-            ("leaderElectionStrategy", !["", RANDOM].contains(&&*spec.leader_election_strategy)),
-            ("leaderNodeLabelSelector", !spec.leader_node_label_selector.is_empty()),
-            ("leaderReplicas", spec.leader_replicas > Some(1)),
-            ("poolScopeMetadata", !spec.pool_scope_metadata.iter().all(is_usual)),
-        ];
-        let set = Vec::from_iter(leading.iter().filter(|(_, set)| *set).map(|(field, _)| *field));
-        if !set.is_empty() {
-            self.idle.push(format!("{}, as the manager elects no leading hubs", set.join(", ")));
+        let is_marked = !spec.leader_node_label_selector.is_empty();
+        if spec.enable_leader_election && is_marked && spec.leader_election_strategy != MARK {
+            self.idle.push("leaderNodeLabelSelector, as leaderElectionStrategy is not mark".into());
         }
         let selects_otherwise = spec.selector.as_ref().is_some_and(|selector| {
             let mut labels = selector.match_labels.iter().flatten();

@@ -6,12 +6,18 @@ use bothy_api::node_pool::{
     PoolCondition,
     keys::{HELD, TYPE_LABELS},
 };
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde_json::{Map, Value, json};
 
 use super::review::Review;
 use crate::cache::{Node, Pool};
 
 const ACCEPTED: &str = "Accepted";
+
+/// As a status spells it.
+pub fn now() -> String {
+    json!(Time(Timestamp::now())).as_str().unwrap_or_default().into()
+}
 
 /// The fields of the status that count members, as far as they are wrong.
 pub fn counts(pool: &Pool, members: &[Arc<Node>]) -> Map<String, Value> {
@@ -28,20 +34,10 @@ pub fn counts(pool: &Pool, members: &[Arc<Node>]) -> Map<String, Value> {
 }
 
 /// All its conditions, if ours is wrong.
-pub fn conditions(pool: &Pool, review: &Review, now: String) -> Option<Vec<PoolCondition>> {
+pub fn conditions(pool: &Pool, review: &Review, now: &str) -> Option<Vec<PoolCondition>> {
     let (reasons, messages): (Vec<_>, Vec<_>) = review.complaints().unzip();
-    let status = if reasons.is_empty() { "True" } else { "False" };
-    let mut conditions = pool.status.conditions.clone();
-    let old = conditions.extract_if(.., |one| one.kind == ACCEPTED).last();
-    let since = old.clone().filter(|old| old.status == status);
-    let new = PoolCondition {
-        kind: ACCEPTED.into(),
-        status: status.into(),
-        reason: reasons.first().unwrap_or(&ACCEPTED).to_string(),
-        message: messages.join(". "),
-        last_transition_time: since.and_then(|old| old.last_transition_time).or(Some(now)),
-    };
-    (old.as_ref() != Some(&new)).then(|| [conditions, vec![new]].concat())
+    let reason = reasons.first().unwrap_or(&ACCEPTED);
+    pool.conditions_with(ACCEPTED, Some((reasons.is_empty(), reason, messages.join(". "))), now)
 }
 
 /// Its metadata, as far as it is wrong. `hold` is whether a deletion would have to wait.

@@ -136,8 +136,8 @@ fn what_is_not_acted_on_is_named() {
         (json!({"labels": {"a.b/C_d": "", "e": "F.g"}, "annotations": {"A.b/c": "any text"}}), ""),
         (json!({"taints": [taint("a", "NoSchedule"), taint("a", "NoExecute")]}), ""),
         (json!({"selector": {"matchLabels": {"apps.openyurt.io/nodepool": "north"}}}), ""),
-        (json!({"leaderElectionStrategy": "random", "leaderReplicas": 1}), ""),
-        (json!({"poolScopeMetadata": shared("services")}), ""),
+        (json!({"enableLeaderElection": true, "interConnectivity": true, "leaderReplicas": 2}), ""),
+        (json!({"poolScopeMetadata": shared("pods")}), ""),
         (json!({"type": "edge"}), "InvalidFields Not acted on: type \"edge\" is neither"),
         (json!({"type": "Cloud", "hostNetwork": true}), "cannot have hostNetwork"),
         (json!({"labels": {"apps.openyurt.io/desired-nodepool": "b"}}), "is set by the manager"),
@@ -154,8 +154,9 @@ fn what_is_not_acted_on_is_named() {
         (json!({"taints": [taint("node.kubernetes.io/not-ready", "NoExecute")]}), "by Kubernetes"),
         (json!({"taints": vec![taint("", "NoExecute"); 11]}), "; and 3 more"),
         (json!({"selector": {"matchLabels": {"a": "b"}}}), "UnsupportedFields Not acted on: sel"),
-        (json!({"enableLeaderElection": true, "leaderReplicas": 2}), "Election, leaderReplicas"),
-        (json!({"poolScopeMetadata": shared("pods")}), "poolScopeMetadata"),
+        (json!({"enableLeaderElection": true, "leaderNodeLabelSelector": {"a": "b"}}), "not mark"),
+        (json!({"leaderElectionStrategy": "oldest"}), "is neither random nor mark"),
+        (json!({"poolScopeMetadata": shared("a,/v1/secrets")}), "poolScopeMetadata"),
     ] {
         let review = Review::of(&pool(json!({"spec": spec})), true);
         let said =
@@ -204,18 +205,17 @@ fn only_what_is_wrong_in_a_status_is_written() {
     }
 
     let mut pool = pool(json!({"status": {"conditions": [{"type": "Theirs"}]}}));
-    let mut look = |replicas, strategy: &str, now: &str| {
-        (pool.spec.leader_replicas, pool.spec.leader_election_strategy) =
-            (replicas, strategy.into());
-        pool.status.conditions = status::conditions(&pool, &Review::of(&pool, true), now.into())?;
+    let mut look = |kind: &str, now: &str| {
+        pool.spec.kind = kind.into();
+        pool.status.conditions = status::conditions(&pool, &Review::of(&pool, true), now)?;
         let [theirs, ours] = &pool.status.conditions[..] else { panic!("{pool:?}") };
         assert_eq!(theirs.kind, "Theirs");
         Some(format!("{} since {}", ours.status, ours.last_transition_time.as_ref()?))
     };
-    assert_eq!(look(None, "", "1").unwrap(), "True since 1");
-    assert_eq!(look(None, "", "2"), None);
-    assert_eq!(look(Some(2), "", "3").unwrap(), "False since 3");
-    assert_eq!(look(Some(2), "mark", "4").unwrap(), "False since 3");
+    assert_eq!(look("", "1").unwrap(), "True since 1");
+    assert_eq!(look("", "2"), None);
+    assert_eq!(look("Fog", "3").unwrap(), "False since 3");
+    assert_eq!(look("Mist", "4").unwrap(), "False since 3");
 }
 
 #[test]
