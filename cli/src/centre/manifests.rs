@@ -32,6 +32,8 @@ const CRDS: &[&str] = embed![
     "crds/serviceexports.multicluster.x-k8s.io",
     "crds/serviceimports.multicluster.x-k8s.io",
     "crds/works.work.karmada.io",
+    "crds/yurtappdaemons.apps.openyurt.io",
+    "crds/yurtappsets.apps.openyurt.io",
     "crds/yurtstaticsets.apps.openyurt.io",
 ];
 /// These are where agents expect them, wherever the manager is.

@@ -33,6 +33,9 @@ pub async fn data(api: &Api, definitions: &[&Value], stops_manager: bool) -> Res
         let objects = objects_of(api, definition).await?;
         let sequel = match text(&definition["spec"]["names"]["kind"]) {
             "Work" => ". Agents delete what a deleted Work has delivered",
+            "YurtAppSet" | "YurtAppDaemon" => {
+                ". Kubernetes deletes their Deployments and StatefulSets with them"
+            }
             "Cluster" | "ResourceBinding" | "ClusterResourceBinding" if !stops_manager => {
                 ". A manager that goes on running may delete their Works, and so the workloads"
             }

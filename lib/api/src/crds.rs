@@ -8,7 +8,7 @@ use schemars::Schema;
 use serde_json::Value;
 
 use crate::{
-    cluster, interpreter, networking, node_bucket, node_pool, policy, pool_service, quota,
+    app_set, cluster, interpreter, networking, node_bucket, node_pool, policy, pool_service, quota,
     static_set, taint_policy, work,
 };
 
@@ -24,6 +24,7 @@ pub fn all() -> serde_json::Result<Vec<CustomResourceDefinition>> {
         pool_service::definition(),
         static_set::definition(),
     ];
+    all.extend(app_set::definitions()?);
     all.extend(policy::schema::definitions()?);
     all.extend(taint_policy::definitions()?);
     all.extend(quota::definitions()?);

@@ -1,0 +1,171 @@
+//! Gives each pool its turn, so that one's failure holds up no other.
+
+use std::{collections::HashMap, time::Instant};
+
+use bothy_rest::{Error, Result};
+use serde_json::json;
+
+use super::{
+    objects::{Set, Workload},
+    pace::Row,
+    plan::{Place, Plan},
+    recipe::Form,
+    status::{Action, some},
+    writer::{Writer, is_stale},
+};
+use crate::events::fingerprint;
+
+pub struct Round<'a> {
+    set: &'a Set,
+    rows: &'a mut HashMap<String, Row>,
+    began: Instant,
+    tally: Tally,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    pub faults: Vec<(Action, String)>,
+    /// Whether a write is left for later.
+    pub is_unfinished: bool,
+    /// That of the last workload that was written.
+    pub version: String,
+    done: Vec<(Action, String)>,
+}
+
+impl<'a> Round<'a> {
+    pub fn new(set: &'a Set, rows: &'a mut HashMap<String, Row>, began: Instant) -> Self {
+        rows.retain(|_, row| !row.is_over(began));
+        Self { set, rows, began, tally: Tally::default() }
+    }
+
+    pub fn is_due(&self, place: &Place) -> bool {
+        self.aim(place).is_some_and(|aim| self.pause(&place.pool.name, aim).is_none())
+    }
+
+    pub fn has_work(&self, plan: &Plan) -> bool {
+        plan.places.iter().any(|place| self.is_due(place))
+            || plan.surplus.iter().any(|it| self.pause(&it.metadata.uid, 0).is_none())
+    }
+
+    /// A digest of the write that a pool needs, if it needs one.
+    fn aim(&self, place: &Place) -> Option<u64> {
+        let (goal, metadata) =
+            (place.goal.as_ref().ok()?, place.workload.as_ref().map(|it| &it.metadata));
+        let is_going = metadata.is_some_and(|it| it.deletion_timestamp.is_some());
+        (!is_going && !place.is_settled(self.set)).then(|| {
+            fingerprint(&json!([self.set.metadata.uid, metadata.map(|it| &it.uid), goal.object]))
+        })
+    }
+
+    fn pause(&self, key: &str, aim: u64) -> Option<&Row> {
+        self.rows.get(key).filter(|row| row.holds_back(aim, self.began))
+    }
+
+    /// Leaves in `plan` what there is afterwards. It fails only if the API server gives no answer.
+    pub async fn run(
+        &mut self,
+        writer: &Writer<'_>,
+        plan: &mut Plan,
+        is_superseded: &dyn Fn() -> bool,
+    ) -> Result<Tally> {
+        for place in plan.places.iter_mut().take_while(|_| !is_superseded()) {
+            let action = if place.workload.is_some() { Action::Update } else { Action::Create };
+            let (aim, Place { pool, goal, workload }) = (self.aim(place), place);
+            match (&*goal, aim) {
+                (Err(cause), _) => {
+                    self.tally.faults.push((action, format!("{}: {cause}", pool.name)))
+                }
+                (Ok(goal), Some(aim)) => {
+                    let write = async {
+                        match &*workload {
+                            Some(known) => writer.update(pool, goal, known).await,
+                            None => writer.create(pool, goal).await,
+                        }
+                    };
+                    if let Some(new) =
+                        self.turn(action, &pool.name, (&pool.name, aim), write).await?
+                    {
+                        self.tally.version = new.metadata.resource_version.as_str().into();
+                        *workload = Some(new);
+                    }
+                }
+                (Ok(_), None) => {}
+            }
+        }
+        let mut left = Vec::<Workload>::new();
+        for workload in plan.surplus.drain(..).take_while(|_| !is_superseded()) {
+            let (row, write) = ((&*workload.metadata.uid, 0), writer.delete(&workload));
+            if self.turn(Action::Delete, &workload.pool, row, write).await?.is_none() {
+                left.push(workload);
+            }
+        }
+        plan.surplus = left;
+        self.tell(writer);
+        Ok(std::mem::take(&mut self.tally))
+    }
+
+    async fn turn<T>(
+        &mut self,
+        action: Action,
+        pool: &str,
+        (key, aim): (&str, u64),
+        write: impl Future<Output = Result<T>>,
+    ) -> Result<Option<T>> {
+        let cause = match self.pause(key, aim) {
+            Some(row) => {
+                let contested = "something keeps changing its workload, so repairs are slowed";
+                Some(row.refusal.clone().unwrap_or(contested.into()))
+            }
+            None => match write.await {
+                Err(error @ Error { code: 0 | 429, .. }) => return Err(error),
+                Err(error) if is_stale(&error) => None,
+                answer => {
+                    let refusal = answer.as_ref().err().map(explain);
+                    let row = Row::after(self.rows.get(key), aim, refusal.clone(), Instant::now());
+                    self.rows.insert(key.into(), row);
+                    if let Ok(written) = answer {
+                        self.tally.done.push((action, pool.into()));
+                        return Ok(Some(written));
+                    }
+                    refusal
+                }
+            },
+        };
+        self.tally.faults.extend(cause.map(|cause| (action, format!("{pool}: {cause}"))));
+        self.tally.is_unfinished = true;
+        Ok(None)
+    }
+
+    fn tell(&self, writer: &Writer) {
+        let (events, subject, form) =
+            (&writer.context.events, self.set.subject(), Form::of(self.set));
+        for action in [Action::Create, Action::Update, Action::Delete] {
+            let [done, faults] = [&self.tally.done, &self.tally.faults].map(|all| {
+                Vec::from_iter(all.iter().filter(|(its, _)| *its == action).map(|(_, text)| text))
+            });
+            if !done.is_empty() {
+                let text = format!(
+                    "{action:?} {} {}: {}",
+                    done.len(),
+                    writer.kind.name(),
+                    some(&done, ", ")
+                );
+                events.inform(subject, &action.reason(form, true), &text);
+            }
+            if !faults.is_empty() {
+                events.warn_about(subject, &action.reason(form, false), &some(faults, "; "));
+            }
+        }
+    }
+}
+
+fn explain(Error { message, .. }: &Error) -> String {
+    if ["field is immutable", "updates to statefulset spec"].iter().any(|it| message.contains(it)) {
+        return format!("undo the change, or delete the workload to have it made anew: {message}");
+    }
+    // The API server first repeats the whole object, with its version.
+    match message.rsplit_once("strict decoding error: ") {
+        Some((_, fields)) => fields.into(),
+        None => message.clone(),
+    }
+}

@@ -1,0 +1,118 @@
+//! v1beta1's tweaks: replicas, images and JSON patches.
+
+use bothy_api::{
+    app_set::{ContainerImage, PLACEHOLDER, Patch},
+    policy::Operator,
+};
+use serde_json::{Value, json};
+
+use super::{
+    json::{Outcome, map, maps},
+    objects::Kind,
+    recipe::{Recipe, selects},
+    render::Goal,
+};
+use crate::cache::Pool;
+
+const CONTAINERS: [&str; 2] =
+    ["/spec/template/spec/containers", "/spec/template/spec/initContainers"];
+/// No workload is as deep, and patches upon patches could exhaust the stack.
+const MAX_STEPS: usize = 32;
+
+pub fn apply(recipe: &Recipe, pool: &Pool, Goal { object, ignored }: &mut Goal) -> Outcome {
+    let own = recipe.tweaks().iter().enumerate();
+    let own = own.filter(|(_, it)| selects(&it.pools, it.nodepool_selector.as_ref(), pool));
+    let own = Vec::from_iter(own.map(|(at, it)| (at, &it.tweaks)));
+    for (at, tweaks) in &own {
+        if let Some(replicas) = tweaks.replicas {
+            map(object, "spec")?.insert("replicas".into(), replicas.into());
+        }
+        for image in tweaks.container_images.iter().filter(|image| !set_image(object, image)) {
+            let name = &image.name;
+            ignored.push(format!("workloadTweaks[{at}]: the template has no container {name:?}"));
+        }
+    }
+    add_empty_maps(recipe.kind, object)?;
+    for (at, tweaks) in own {
+        for Patch { operation, path, value } in &tweaks.patches {
+            edit(object, *operation, path, named(value, &pool.name)).map_err(|cause| {
+                let verb = format!("{operation:?}").to_lowercase();
+                format!("workloadTweaks[{at}]: cannot {verb} {path:?}: {cause}")
+            })?;
+        }
+    }
+    Ok(())
+}
+
+fn set_image(object: &mut Value, ContainerImage { name, target_image }: &ContainerImage) -> bool {
+    let mut is_found = false;
+    for list in CONTAINERS {
+        for container in maps(object, list).filter(|it| it.get("name").is_some_and(|it| it == name))
+        {
+            container.insert("image".into(), target_image.as_str().into());
+            is_found = true;
+        }
+    }
+    is_found
+}
+
+/// yurt-manager patches what Go has written, so users' paths lead through these.
+fn add_empty_maps(kind: Kind, object: &mut Value) -> Outcome {
+    map(object, if kind == Kind::Deployment { "spec.strategy" } else { "spec.updateStrategy" })?;
+    for list in CONTAINERS {
+        for container in maps(object, list) {
+            container.entry("resources").or_insert(json!({}));
+        }
+    }
+    Ok(())
+}
+
+fn named(value: &Value, pool: &str) -> Value {
+    match value {
+        Value::String(text) => text.replace(PLACEHOLDER, pool).into(),
+        Value::Array(items) => items.iter().map(|item| named(item, pool)).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, it)| (key.replace(PLACEHOLDER, pool), named(it, pool)))
+            .collect(),
+        other => other.clone(),
+    }
+}
+
+/// As in yurt-manager, `replace` also sets a field that is missing, and -1 is a list's last place.
+fn edit(object: &mut Value, operation: Operator, path: &str, value: Value) -> Outcome {
+    let (above, last) =
+        path.rsplit_once('/').filter(|_| path.starts_with('/')).ok_or("a path starts with /")?;
+    if path.matches('/').count() > MAX_STEPS {
+        return Err(format!("a path has at most {MAX_STEPS} steps"));
+    }
+    let unescape = |step: &str| step.replace("~1", "/").replace("~0", "~");
+    let parent = above.split('/').skip(1).try_fold(object, |node, step| match node {
+        Value::Array(items) => place(step, items.len()).and_then(|at| items.get_mut(at)),
+        other => other.get_mut(unescape(step)),
+    });
+    match (parent, operation) {
+        (Some(Value::Object(fields)), Operator::Remove) => {
+            fields.remove(&unescape(last)).ok_or("it does not exist")?;
+        }
+        (Some(Value::Object(fields)), _) => drop(fields.insert(unescape(last), value)),
+        (Some(Value::Array(items)), _) => {
+            let (length, is_added) = (items.len(), operation == Operator::Add);
+            let at = place(
+                if is_added && last == "-" { "-1" } else { last },
+                length + usize::from(is_added),
+            );
+            let at = at.ok_or_else(|| format!("no such place in a list of {length}"))?;
+            let new = (operation != Operator::Remove).then_some(value);
+            items.splice(at..at + usize::from(!is_added), new);
+        }
+        _ => return Err(format!("there is no map or list at {above:?}")),
+    }
+    Ok(())
+}
+
+fn place(step: &str, places: usize) -> Option<usize> {
+    let number: isize = step.parse().ok()?;
+    let at = usize::try_from(number).ok().or_else(|| places.checked_add_signed(number));
+    at.filter(|at| *at < places)
+}

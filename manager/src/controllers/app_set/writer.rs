@@ -1,0 +1,136 @@
+//! The requests that make, change and delete one workload.
+//!
+//! Each write is first a dry run. That shows what the API server will store, which goes in the seal.
+
+use bothy_api::app_set::RENDERED;
+use bothy_rest::{Detail, Error, Rest, Result, Verb, found};
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::{
+    draft::{Draft, name},
+    history::{Revision, is_unchanged},
+    objects::{Kind, Set, Workload},
+    render::Goal,
+    seal::{self, Digests, Seal},
+};
+use crate::{cache::Pool, context::Context};
+
+const OPTIONS: &str = "fieldManager=bothy-manager&fieldValidation=Strict";
+
+pub struct Writer<'a> {
+    pub context: &'a Context,
+    pub set: &'a Set,
+    pub kind: Kind,
+    /// The name of the present revision.
+    pub revision: &'a str,
+    /// All revisions, if there is a workload to adopt.
+    pub history: &'a [Revision],
+}
+
+/// Whether a write rested on what is no longer so.
+pub fn is_stale(error: &Error) -> bool {
+    matches!(error.code, 404 | 409)
+}
+
+impl Writer<'_> {
+    pub async fn create(&self, pool: &Pool, goal: &Goal) -> Result<Workload> {
+        let Self { set, kind, revision, .. } = *self;
+        let draft = Draft { set, goal, live: &Value::Null, keeps_pods: false, revision };
+        let (collection, name) =
+            (kind.collection(&set.metadata.namespace), name(set, kind, &pool.name));
+        let body = |seal: Option<&Seal>| {
+            let mut object = draft.object(seal);
+            object["metadata"]["name"] = name.as_str().into();
+            object
+        };
+        let stored = match self.rehearse(Verb::Create, &collection, &body(None)).await {
+            Err(error @ Error { code: 409, .. }) => {
+                let holder =
+                    Workload::new(kind, &self.api().get(&format!("{collection}/{name}")).await?);
+                let message =
+                    format!("the name {name} is taken by a {} that is not this set's", kind.name());
+                let is_own = holder.metadata.is_owned_by(set) && holder.pool == pool.name;
+                return Err(if is_own { error } else { Error { code: 422, message, ..error } });
+            }
+            other => other?,
+        };
+        let seal = Seal::new(goal, revision, &stored);
+        let made = self.write(Verb::Create, &collection, &body(Some(&seal))).await?;
+        self.reseal(goal, &seal, &made).await
+    }
+
+    pub async fn update(&self, pool: &Pool, goal: &Goal, known: &Workload) -> Result<Workload> {
+        let (set, path) = (self.set, known.path());
+        let live: Value = self.api().get(&path).await?;
+        let now = Workload::new(self.kind, &live);
+        let (old, new) = (&known.metadata, &now.metadata);
+        // Another manager has been at it, or the set is being deleted without its workloads.
+        if now.seal != known.seal || new.uid != old.uid || new.controller() != old.controller() {
+            return Err(Error { code: 409, ..Error::other("it has changed meanwhile") });
+        }
+        let is_same_goal =
+            now.seal.as_ref().is_some_and(|it| it.goal.pods == Digests::of(goal).pods);
+        let revision = if now.revision.is_empty() { self.revision } else { &now.revision };
+        let mut draft = Draft { set, goal, live: &live, keeps_pods: false, revision };
+        draft.keeps_pods =
+            is_same_goal && now.seal.as_ref().is_some_and(|it| it.live.pods == seal::pods(&live));
+        let mut stored = self.rehearse(Verb::Merge, &path, &draft.patch(None)).await?;
+        // A repair keeps the revision, and so goes back to the pods that were there.
+        if !is_same_goal && seal::pods(&stored) != seal::pods(&live) {
+            let is_adoption = now.seal.is_none() && now.is_theirs();
+            match is_adoption && is_unchanged(set, pool, goal, &live, self.history) {
+                true => draft.keeps_pods = true,
+                false => draft.revision = self.revision,
+            }
+            stored = self.rehearse(Verb::Merge, &path, &draft.patch(None)).await?;
+        }
+        let seal = Seal::new(goal, draft.revision, &stored);
+        let written = self.write(Verb::Merge, &path, &draft.patch(Some(&seal))).await?;
+        if draft.keeps_pods && !is_same_goal {
+            let text = format!(
+                "The pod template of {} differs from the spec. It stays until it is edited, or the \
+                 spec changes for {}",
+                new.name, pool.name
+            );
+            self.context.events.warn_about(set.subject(), "AdoptedAsItIs", &text);
+        }
+        self.reseal(goal, &seal, &written).await
+    }
+
+    pub async fn delete(&self, workload: &Workload) -> Result<()> {
+        // By its version too, since it may have been orphaned meanwhile.
+        let (uid, version) = (&workload.metadata.uid, &workload.metadata.resource_version);
+        let options = json!({
+            "preconditions": {"uid": uid, "resourceVersion": version}, "propagationPolicy": "Background",
+        });
+        let path = workload.path();
+        found(self.api().write::<IgnoredAny>(Verb::Delete, &path, &options, Detail::Whole).await)
+            .map(drop)
+    }
+
+    /// An admission webhook may do to a write what it did not do to the dry run.
+    async fn reseal(&self, goal: &Goal, seal: &Seal, written: &Value) -> Result<Workload> {
+        let workload = Workload::new(self.kind, written);
+        if workload.is_intact {
+            return Ok(workload);
+        }
+        let seal = json!(Seal::new(goal, &seal.revision, written)).to_string();
+        let version = &workload.metadata.resource_version;
+        let patch =
+            json!({"metadata": {"resourceVersion": version, "annotations": {RENDERED: seal}}});
+        Ok(Workload::new(self.kind, &self.write(Verb::Merge, &workload.path(), &patch).await?))
+    }
+
+    async fn rehearse(&self, verb: Verb, path: &str, body: &Value) -> Result<Value> {
+        self.api().write(verb, &format!("{path}?{OPTIONS}&dryRun=All"), body, Detail::Whole).await
+    }
+
+    async fn write(&self, verb: Verb, path: &str, body: &Value) -> Result<Value> {
+        self.api().write(verb, &format!("{path}?{OPTIONS}"), body, Detail::Whole).await
+    }
+
+    fn api(&self) -> &Rest {
+        &self.context.api
+    }
+}
