@@ -18,6 +18,7 @@ use self::check::{Check, halves, text};
 use crate::{
     cache::{Slot, events},
     filter::{self, fields::LABELS},
+    pool::{report::Report, roster::Roster},
     ports::{browser, netlink, owner},
     request::{Accept, Call, Caller, Query, Resource, Target, Token},
     share::Selection,
@@ -38,6 +39,10 @@ pub const REQUESTS: &[Check] = &[
         b"host: 127.0.0.1",
     ]),
     (token, &[br#"{"sub":"system:serviceaccount:n:a","aud":["api"],"exp":4e9,"kubernetes.io":{"namespace":"n","serviceaccount":{"uid":"s"},"pod":{"name":"web","uid":"p"}}}"#]),
+    (neighbour, &[
+        br#"{"online":true,"digest":7,"pods":{"noted":{"n/web":{"uid":"u","addresses":["10.0.0.1","::1"],"written":5}},"complete_at":9}}"#,
+        br#"{"data":{"enable-leader-election":"true","leaders":"a/10.0.0.1","members":"b/::2,","pool-scoped-metadata":"/v1/services"}}"#,
+    ]),
     (selectors, &[b"a in (1, 2),!x.io/b\0metadata.name==web,spec.type!=NodePort"]),
 ];
 
@@ -164,6 +169,18 @@ fn service(encoding: Encoding, labels: &[(&str, &str)]) -> Message {
     }
     service.set_all(LABELS, &entries);
     service
+}
+
+/// A neighbour's report, and the pool's ConfigMap.
+fn neighbour(input: &[u8]) {
+    if let Ok(report) = serde_json::from_slice(input).map(Report::vetted) {
+        let again: Report = serde_json::from_slice(&serde_json::to_vec(&report).unwrap()).unwrap();
+        assert_eq!(again.vetted(), report);
+    }
+    let map = Message::new(Encoding::Json, Bytes::copy_from_slice(input));
+    let roster = Roster::of(&map, true).unwrap();
+    assert!(roster.sources("a", None).iter().all(|node| roster.address(node).is_some()));
+    assert!(!roster.neighbours("a").contains_key("a"));
 }
 
 fn queued_event(input: &[u8]) {

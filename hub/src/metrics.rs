@@ -48,6 +48,7 @@ pub(crate) enum Uncached {
 #[derive(Clone, Default)]
 pub(crate) struct PoolMetrics {
     pub followers: Gauge,
+    pub answering: Gauge,
     pub unanswered: Gauge,
     pub dead: Gauge,
     pub heartbeats_sent: Counter,
@@ -58,6 +59,7 @@ pub(crate) struct PoolMetrics {
 impl PoolMetrics {
     fn register(&self, pool: &mut Registry) {
         pool.register("led_views", "Views that a neighbour feeds", self.led_views.clone());
+        pool.register("neighbours", "Neighbours that answer", self.answering.clone());
         pool.register("followers", "Watches served to neighbours", self.followers.clone());
         pool.register(
             "unanswering_neighbours",

@@ -5,7 +5,7 @@ use bothy_wire::{Encoding, Message, Meta};
 use bytes::Bytes;
 
 use super::{
-    Inputs,
+    Elsewhere, Inputs,
     chain::CHAIN,
     services::{Service, Services},
     statuses::PodStatus,
@@ -35,6 +35,7 @@ pub fn chain(input: &[u8]) {
         neighbours: ["here".into()].into(),
         services,
         pods: [("default/p".into(), pod)].into(),
+        elsewhere: [("far".into(), Elsewhere::Dead)].into(),
         ..Inputs::default()
     };
     let encoding = if input.starts_with(b"{") { Encoding::Json } else { Encoding::Protobuf };

@@ -4,14 +4,34 @@ use std::time::Duration;
 
 use bothy_daemon::Backoff;
 use tokio::time::{Instant, sleep, timeout};
+use tracing::warn;
 
 use super::{Fault, Neighbour, contact};
-use crate::{cache::Cache, upstream::Incoming, view::ViewKey};
+use crate::{
+    cache::Cache,
+    upstream::Incoming,
+    view::{View, ViewKey},
+};
 
 /// How long a view waits for the stored roster, so as not to cross the link for want of it.
 const LOADING: Duration = Duration::from_millis(500);
 /// How long a leader may say that it is catching up. A first list over a slow link takes a while.
 const FILLING: Duration = Duration::from_secs(60);
+
+/// How one view asks leaders that were of no use whether they are back.
+pub(crate) struct Probes {
+    pub backoff: Backoff,
+    logged: Option<Fault>,
+}
+
+impl Default for Probes {
+    fn default() -> Self {
+        Self {
+            backoff: Backoff::new(Duration::from_secs(1), Duration::from_secs(20)),
+            logged: None,
+        }
+    }
+}
 
 impl Cache {
     /// Whether a view is one that a pool could share, now or later.
@@ -50,20 +70,26 @@ impl Cache {
         }
     }
 
-    /// Resolves once one of them would serve the view. Asking costs the link nothing.
-    pub async fn leader_answers(&self, key: &ViewKey, backoff: &mut Backoff) {
+    /// Resolves once one of them would serve the view.
+    pub async fn leader_answers(&self, view: &View, probes: &mut Probes) {
+        let key = &view.key;
         let mut asked = self.leaders(key);
         loop {
             let changed = self.until_leaders(key, |now| now != asked);
             match asked.is_empty() {
                 true => changed.await,
-                false => drop(timeout(backoff.next_delay(), changed).await),
+                false => drop(timeout(probes.backoff.next_delay(), changed).await),
             }
             asked = self.leaders(key);
-            for leader in &asked {
-                let probe = "watch=true&sendInitialEvents=false&resourceVersionMatch=NotOlderThan";
-                if Box::pin(self.ask_leader(leader, key, probe)).await.is_ok() {
+            for (place, leader) in asked.iter().enumerate() {
+                let probe = format!("watch=true&resourceVersion={}", view.cursor().unwrap_or(0));
+                let Err(fault) = Box::pin(self.ask_leader(leader, key, &probe)).await else {
+                    probes.logged = None;
                     return;
+                };
+                if place == 0 && probes.logged.replace(fault.clone()).as_ref() != Some(&fault) {
+                    let view = key.collection.path();
+                    warn!(view, leader, "cannot follow the pool's leader: {fault}");
                 }
             }
         }

@@ -23,6 +23,7 @@ use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use dial::{Fault, Neighbour};
+pub(crate) use leaders::Probes;
 pub(crate) use serve::PULSE;
 
 use crate::{Hub, cache::Cache, request::Resource};

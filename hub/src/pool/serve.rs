@@ -23,7 +23,7 @@ use crate::{
     request::{Call, Caller, Proof, Resource, Verb, Version},
     share::Selection,
     upstream,
-    view::{Lease, Phase, View, ViewKey},
+    view::{Lease, Phase, View, ViewKey, latest_version},
 };
 
 /// The header with the version that the view had when it answered.
@@ -73,6 +73,9 @@ pub(super) async fn answer(
         check_right(cache, visitor, resource, call.verb_name()).await?;
         let view = cache.lease(key.clone(), Proof::Node, Version::Any, false).ok_or_else(stale)?;
         seat.until(&view, true).await;
+        if let Version::Exact(version) = call.query.version {
+            check_version(cache, &view, version).await?;
+        }
         Ok::<Lease, Status>(view)
     };
     let Ok(view) = timeout(TAKE_OVER, opened).await else {
@@ -96,6 +99,18 @@ pub(super) async fn answer(
         seat.until(&watched, false).await;
     };
     Ok(response.map(|body| answer::streamed(body.into_data_stream().take_until(lost))))
+}
+
+/// A follower that is ahead shows that this hub may be deaf, or that etcd was restored.
+async fn check_version(cache: &Cache, view: &View, version: u64) -> Result<(), Status> {
+    let cursor = view.cursor().unwrap_or(0);
+    if version <= cursor.max(view.state().latest) {
+        return Ok(());
+    }
+    let latest = latest_version(&cache.link, view).await.map_err(answer::unavailable)?;
+    view.saw(latest);
+    let why = || answer::expired("the control plane has not reached that version");
+    (version <= latest).then_some(()).ok_or_else(why)
 }
 
 fn stale() -> Status {

@@ -84,6 +84,10 @@ async fn beat(cache: &Cache, settings: &PoolSettings) {
         let is_alive = lock(&cache.pool.kubelet).is_some_and(|heard| cache.is_recent(heard));
         let online = contact::online(&cache.pool.contacts.borrow(), Instant::now());
         let Some(voucher) = online.get(turn % online.len().max(1)).filter(|_| is_alive) else {
+            if worked.take().is_some() {
+                let why = if is_alive { "no neighbour is online" } else { "kubelet is silent" };
+                warn!("nobody vouches for this node any longer: {why}");
+            }
             pause = FIRST_PAUSE;
             sleep(MIN_PAUSE).await;
             continue;

@@ -10,4 +10,4 @@ mod resume;
 mod selectors;
 mod settings;
 mod sharing;
-mod support;
+pub mod support;

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use bothy_daemon::Backoff;
 use bothy_wire::FrameSplitter;
 use futures::StreamExt;
 use tokio::time::{Instant, sleep, timeout};
@@ -11,27 +10,24 @@ use tracing::{debug, info};
 use super::{Feed, Need, Replay, STABLE, WATCH_SECONDS};
 use crate::{
     cache::Cache,
-    pool::{Fault, PULSE},
+    pool::{Fault, PULSE, Probes},
     upstream::Failure,
     view::{Gathered, Phase, View},
 };
 
-/// How soon leaders that were of no use are asked again, at first and at last.
-const FIRST_PROBE: Duration = Duration::from_secs(1);
-const LAST_PROBE: Duration = Duration::from_secs(20);
 const SILENCE: Duration = PULSE.saturating_mul(3);
 /// Between two watches of one leader, so that one that ends them at once causes no spin.
 const PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) struct Leaders {
-    probes: Backoff,
+    probes: Probes,
     /// Whether they are to be tried before the control plane.
     due: bool,
 }
 
 impl Default for Leaders {
     fn default() -> Self {
-        Self { probes: Backoff::new(FIRST_PROBE, LAST_PROBE), due: true }
+        Self { probes: Probes::default(), due: true }
     }
 }
 
@@ -47,7 +43,7 @@ impl Feed<'_> {
                     let began = Instant::now();
                     Box::pin(self.follow_leader(&leader)).await;
                     if began.elapsed() > STABLE.max(SILENCE) {
-                        leaders.probes.reset();
+                        leaders.probes.backoff.reset();
                     }
                 }
             }
@@ -57,7 +53,7 @@ impl Feed<'_> {
             };
             let leader = async {
                 live_or_cut_off(cache, view).await;
-                cache.leader_answers(&view.key, &mut leaders.probes).await;
+                cache.leader_answers(view, &mut leaders.probes).await;
             };
             tokio::select! {
                 outcome = direct => {

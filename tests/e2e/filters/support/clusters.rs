@@ -56,7 +56,7 @@ async fn furnished() -> Cluster {
     cluster
 }
 
-pub(super) async fn shared() -> &'static Cluster {
+pub async fn shared() -> &'static Cluster {
     static SHARED: OnceCell<Cluster> = OnceCell::const_new();
     SHARED.get_or_init(furnished).await
 }

@@ -1,0 +1,166 @@
+//! Followers take their views from a leader, and from the next best when it fails.
+
+use bothy_tests::{Cluster, Reflector, Style, eventually};
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use serde_json::json;
+
+use super::{LED, Pool, slices, write_slice};
+use crate::{
+    filters::support::{grant_nodes, shared},
+    hub::support::{Events, PREFER_PROTOBUF, list, with},
+};
+
+impl Pool<'_> {
+    /// Opens a watch of the first hub's slices on each hub.
+    async fn watches(&self) -> Vec<Events> {
+        let mut watches = Vec::new();
+        for hub in &self.hubs {
+            watches
+                .push(Events::after_list(&hub.hub, &slices(&self.hubs[0]), PREFER_PROTOBUF).await);
+        }
+        watches
+    }
+
+    /// Makes, changes and deletes a slice, which no relist would show.
+    async fn flicker(&self, name: &str) -> [String; 3] {
+        let home = &self.hubs[0];
+        let many = Vec::from_iter((1..250).map(|n| json!({"addresses": [format!("10.1.0.{n}")]})));
+        write_slice(home, name, json!([])).await;
+        write_slice(home, name, many.into()).await;
+        home.upstream.delete(&format!("{}/{name}", slices(home))).await;
+        ["ADDED", "MODIFIED", "DELETED"].map(|change| format!("{change} {name}"))
+    }
+
+    async fn all_see(&self, watches: &mut [Events], name: &str) {
+        let events = self.flicker(name).await;
+        for watch in watches {
+            watch.expect(&events.each_ref().map(String::as_str)).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_follower_moves_from_leader_to_leader_to_the_centre_to_its_store_and_loses_no_event() {
+    let pool = Pool::start(shared().await, 3, |agent| agent).await;
+    let [first, second, third] = &pool.hubs[..] else { unreachable!() };
+    pool.configure(json!({"leaders": pool.addresses(&[0, 1])})).await;
+    pool.acquainted().await;
+    let mut watches = pool.watches().await;
+    pool.follows(1, 0).await;
+    pool.follows(2, 0).await;
+    pool.all_see(&mut watches, "once").await;
+
+    // A follower needs no link of its own.
+    third.go_offline().await;
+    pool.all_see(&mut watches, "cut").await;
+    third.go_online().await;
+
+    // A leader that hangs, and then dies.
+    let watches = &mut watches[1..];
+    kill(Pid::from_raw(first.agent.pid() as i32), Signal::SIGSTOP).unwrap();
+    pool.all_see(watches, "hung").await;
+    first.agent.kill();
+    pool.follows(2, 1).await;
+    pool.all_see(watches, "dead").await;
+
+    // A leader that is stale. It takes its own events from whoever is left.
+    second.go_offline().await;
+    pool.all_see(watches, "stale").await;
+    pool.follows(1, 2).await;
+
+    third.go_offline().await;
+    second.metric_reaches(LED, |led| led == 0.0).await;
+    write_slice(first, "missed", json!([])).await;
+    let cached = with(&slices(first), "resourceVersion=0");
+    assert_eq!(list(&third.hub, &cached, PREFER_PROTOBUF).await.names(), [] as [&str; 0]);
+
+    // Both are still cut off, so neither has had a word from the centre.
+    first.agent.restart().await;
+    for (follower, watch) in [1, 2].into_iter().zip(watches) {
+        pool.follows(follower, 0).await;
+        watch.expect(&["ADDED missed"]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_follower_never_steps_back_unless_the_control_plane_has() {
+    let cluster = Cluster::builder().audit().without_watch_cache().start().await;
+    grant_nodes(&cluster).await;
+    let pool = Pool::start(&cluster, 2, |agent| agent).await;
+    let [leader, follower] = &pool.hubs[..] else { unreachable!() };
+    pool.configure(json!({"enable-leader-election": "false", "interconnectivity": "true"})).await;
+    pool.acquainted().await;
+    write_slice(leader, "old", json!([])).await;
+    let (mut watches, path) = (pool.watches().await, slices(leader));
+
+    // The leader is behind and does not know it, while the follower has read for itself.
+    leader.link.stall_after(0);
+    write_slice(leader, "new", json!([])).await;
+    watches[1].expect(&["ADDED new"]).await;
+    pool.configure(json!({})).await;
+    follower.agent.logs("cannot follow the pool's leader: it answered 503").await;
+    let cached = with(&path, "resourceVersion=0");
+    assert_eq!(list(&follower.hub, &cached, PREFER_PROTOBUF).await.names(), ["new", "old"]);
+    leader.link.heal();
+    watches[0].expect(&["ADDED new"]).await;
+    pool.follows(1, 0).await;
+    pool.all_see(&mut watches, "level").await;
+
+    // The leader leaps over a compaction, and so must the follower.
+    for hub in &pool.hubs {
+        hub.go_offline().await;
+    }
+    leader.upstream.delete(&format!("{path}/old")).await;
+    write_slice(leader, "later", json!([])).await;
+    cluster.compact().await;
+    leader.go_online().await;
+    for watch in &mut watches {
+        watch.expect(&["DELETED old", "ADDED later"]).await;
+    }
+
+    // Only the control plane's own word takes the follower back to before a backup.
+    let backup = cluster.backup();
+    for round in 0..20 {
+        write_slice(leader, "lost", json!([{"addresses": [format!("10.1.0.{}", round + 1)]}]))
+            .await;
+    }
+    let client = Reflector::start(&follower.hub, &path, PREFER_PROTOBUF, Style::Plain);
+    client.converges(&leader.upstream).await;
+    cluster.restore(&backup).await;
+    follower.agent.logs("the control plane has not reached that version").await;
+    assert!(list(&follower.hub, &cached, PREFER_PROTOBUF).await.names().contains(&"lost"));
+    follower.go_online().await;
+    client.converges(&leader.upstream).await;
+    pool.follows(1, 0).await;
+}
+
+#[tokio::test]
+async fn what_a_pool_shares_is_not_read_by_its_followers() {
+    let pool = Pool::start(shared().await, 2, |agent| agent).await;
+    let (follower, classes) = (&pool.hubs[1], "/apis/node.k8s.io/v1/runtimeclasses");
+    pool.configure(json!({"pool-scoped-metadata": "node.k8s.io/v1/runtimeclasses"})).await;
+    pool.acquainted().await;
+    let selected = with(classes, &format!("labelSelector=pool%3D{}", pool.name));
+    let mut watch =
+        Events::open(&follower.hub, &with(&selected, "resourceVersion=0"), PREFER_PROTOBUF).await;
+    let class =
+        json!({"metadata": {"name": pool.name, "labels": {"pool": pool.name}}, "handler": "runc"});
+    follower.upstream.create(classes, class).await;
+    watch.expect(&[&format!("ADDED {}", pool.name)]).await;
+    list(&follower.hub, &with(&slices(follower), "resourceVersion=0"), PREFER_PROTOBUF).await;
+
+    let readers = |resource: &str| {
+        let reads = |hub: &&crate::hub::support::Site| {
+            let (user, all) =
+                (format!("system:node:{}", hub.name), pool.cluster.audit_with(&hub.name));
+            all.iter()
+                .any(|it| it["user"]["username"] == user && it["objectRef"]["resource"] == resource)
+        };
+        Vec::from_iter(pool.hubs.iter().filter(reads).map(|hub| hub.name.as_str()))
+    };
+    eventually("the audit log", async || readers("endpointslices") == [&follower.name]).await;
+    assert_eq!(readers("runtimeclasses"), [&pool.hubs[0].name]);
+}
