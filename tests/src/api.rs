@@ -51,6 +51,10 @@ impl Api {
         api.with_header("user-agent", "bothy-tests")
     }
 
+    pub(crate) fn tls(&self) -> Option<&ClientConfig> {
+        self.tls.as_deref()
+    }
+
     /// A client of an `http://` URL.
     pub fn plain(url: &str) -> Self {
         Self::new(url, None)

@@ -75,7 +75,7 @@ pub use reflector::{Reflector, Sent, Style};
 pub use reply::{Reply, Stream, Watch};
 pub use scheduler::Scheduler;
 pub use scratch::{repository, temp_dir, unique};
-pub use site::{Network, Node, NodeBuilder, Registry, Site, SiteBuilder, StaticPod, WebPod};
+pub use site::{Meter, Network, Node, NodeBuilder, Registry, Site, SiteBuilder, StaticPod, WebPod};
 pub use storm::{Storm, insist};
 pub use traefik::Traefik;
 pub use volume::Volume;

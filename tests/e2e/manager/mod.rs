@@ -6,7 +6,7 @@ mod autonomy;
 mod clusters;
 pub mod daemon_sets;
 mod frame;
-mod heartbeats;
+pub mod heartbeats;
 mod hub_leaders;
 mod pools;
 mod propagation;

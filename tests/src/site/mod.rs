@@ -1,6 +1,8 @@
 //! A control plane and real nodes, on a network that is theirs alone.
 
+mod caller;
 mod files;
+mod meter;
 mod network;
 mod node;
 mod pod;
@@ -14,6 +16,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
+pub use meter::Meter;
 pub use network::Network;
 pub use node::{Node, NodeBuilder};
 pub use pod::WebPod;

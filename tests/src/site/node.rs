@@ -277,13 +277,13 @@ impl Node<'_> {
         self.restart("bothy-agent").await;
     }
 
-    /// Ends `bothy-agent` or `containerd` with SIGKILL. Containers run on.
+    /// Ends `bothy-agent`, `containerd` or `kubelet` with SIGKILL. Containers run on.
     pub async fn kill(&self, program: &str) {
         signal(self.pid_of(program), Signal::SIGKILL);
         eventually(&format!("{program} to end"), async || !self.runs(program)).await;
     }
 
-    /// Undoes [`kill`](Self::kill). Returns before the program listens.
+    /// Undoes [`kill`](Self::kill), but not of kubelet. Returns before the program listens.
     pub async fn restart(&self, program: &str) {
         signal(
             self.init(),

@@ -12,14 +12,13 @@ use std::{
 
 use anyhow::{Context as _, Result};
 use bothy_daemon::Backoff;
-use bothy_rest::{Detail, Error, Verb, escape};
+use bothy_rest::Error;
 use futures::StreamExt;
 use k8s_openapi::jiff::Timestamp;
 use kube::{
-    Api, Resource, ResourceExt,
+    Api, ResourceExt,
     runtime::watcher::{self, Event, watcher},
 };
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 use tracing::debug;
@@ -131,7 +130,8 @@ impl<'a> Binder<'a> {
         self.cancelling.borrow_mut().retain(|_, until| *until > Instant::now());
 
         let mut failure = None;
-        for pod in self.pods_of(name).await.context("cannot list the node's pods")? {
+        let pods = Pod::all_on(&self.context.api, name, self.newest.get()).await;
+        for pod in pods.context("cannot list the node's pods")? {
             // One pod that cannot be written holds up no other.
             if let Err(error) = self.mend(&pod, &stance, now).await {
                 let (namespace, name) = (pod.namespace().unwrap_or_default(), pod.name_any());
@@ -146,17 +146,6 @@ impl<'a> Binder<'a> {
             self.queue.push_after(name, until.saturating_duration_since(Instant::now()));
         }
         failure.map_or(Ok(Next::Rest), |text| Err(anyhow::Error::msg(text)))
-    }
-
-    /// From the API server's cache, which has an index of nodes; etcd would read every pod.
-    async fn pods_of(&self, node: &str) -> Result<Vec<Pod>> {
-        let (node, version) = (escape(node), self.newest.get());
-        let path = format!(
-            "/api/v1/pods?fieldSelector=spec.nodeName%3D{node}\
-             &resourceVersion={version}&resourceVersionMatch=NotOlderThan"
-        );
-        let items = self.context.api.page(&path, Detail::Whole).await?.items;
-        items.iter().flatten().map(|item| Ok(serde_json::from_str(item.get())?)).collect()
     }
 
     /// Makes one write at most. The watch then shows the pod again.
@@ -186,23 +175,13 @@ impl<'a> Binder<'a> {
         pod: &Pod,
         part: &'static str,
         subresource: &str,
-        mut patch: Value,
+        patch: Value,
     ) -> Result<(), Error> {
-        let (namespace, name) = (pod.namespace(), pod.name_any());
-        patch["metadata"]["resourceVersion"] = pod.resource_version().into();
-        let path = format!("{}/{name}{subresource}", Pod::url_path(&(), namespace.as_deref()));
-        match self
-            .context
-            .api
-            .write::<IgnoredAny>(Verb::Merge, &path, &patch, Detail::Metadata)
-            .await
-        {
-            // The watch brings whatever came between.
-            Err(Error { code: 404 | 409, .. }) => return Ok(()),
-            written => written?,
-        };
-        debug!(namespace, name, part, "changed a pod");
-        self.settings.writes.get_or_create(&[("part", part)]).inc();
+        // Otherwise the watch brings whatever came between.
+        if pod.patch(&self.context.api, subresource, patch).await? {
+            debug!(namespace = pod.namespace(), name = pod.name_any(), part, "changed a pod");
+            self.settings.writes.get_or_create(&[("part", part)]).inc();
+        }
         Ok(())
     }
 }

@@ -1,7 +1,8 @@
 //! What is read of a Pod. Lists that are written back stay JSON, so that newer fields survive.
 
-use kube::{Resource, api::ObjectMeta};
-use serde::Deserialize;
+use bothy_rest::{Detail, Error, Rest, Result, Verb, escape};
+use kube::{Resource, ResourceExt, api::ObjectMeta};
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 use crate::reconcile::lean_metadata;
@@ -32,6 +33,29 @@ pub struct Status {
 }
 
 impl Pod {
+    /// A node's, at `version` or later. They come from the API server's cache, which has an index of
+    /// nodes; etcd would read every pod.
+    pub async fn all_on(api: &Rest, node: &str, version: u64) -> Result<Vec<Self>> {
+        let path = format!(
+            "/api/v1/pods?fieldSelector=spec.nodeName%3D{}\
+             &resourceVersion={version}&resourceVersionMatch=NotOlderThan",
+            escape(node)
+        );
+        let items = api.page(&path, Detail::Whole).await?.items;
+        items.iter().flatten().map(|item| Ok(serde_json::from_str(item.get())?)).collect()
+    }
+
+    /// Sends a merge patch. False if the pod has changed or gone since it was read.
+    pub async fn patch(&self, api: &Rest, subresource: &str, mut patch: Value) -> Result<bool> {
+        patch["metadata"]["resourceVersion"] = self.resource_version().into();
+        let pods = Self::url_path(&(), self.namespace().as_deref());
+        let path = format!("{pods}/{}{subresource}", self.name_any());
+        match api.write::<IgnoredAny>(Verb::Merge, &path, &patch, Detail::Metadata).await {
+            Err(Error { code: 404 | 409, .. }) => Ok(false),
+            written => written.map(|_| true),
+        }
+    }
+
     pub fn is_terminating(&self) -> bool {
         self.metadata.deletion_timestamp.is_some()
     }

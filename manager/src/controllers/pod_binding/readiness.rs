@@ -14,11 +14,16 @@ use super::{
 
 const REASON: &str = "NodeAutonomy";
 const MESSAGE: &str = "The node is autonomous and cut off; kubelet last reported the pod ready";
+/// In its place, on a node for which a neighbour vouches, and on its pods.
+pub const VOUCHED: &str = "NodeDelegateLease";
+const VOUCHED_MESSAGE: &str =
+    "A neighbour vouches for the node; kubelet last reported the pod ready";
 
 /// Whether the pod is ready by kubelet's last word, whatever the node controller has made of it.
 pub fn is_sound(pod: &Pod) -> bool {
     let holds = |kind: &str| pod.condition(kind).is_some_and(|(_, one)| one["status"] == "True");
-    pod.condition("Ready").is_some_and(|(_, ready)| ["", REASON].contains(&text(ready, "reason")))
+    pod.condition("Ready")
+        .is_some_and(|(_, ready)| ["", REASON, VOUCHED].contains(&text(ready, "reason")))
         && pod.status.phase == "Running"
         && !pod.is_terminating()
         && holds("ContainersReady")
@@ -47,6 +52,16 @@ pub fn change(pod: &Pod, node: &Stance, enabled: bool, now: Timestamp) -> Option
     }
     let mut conditions = pod.status.conditions.clone();
     conditions[place] = wanted;
+    Some(conditions)
+}
+
+/// The conditions of a pod whose node is vouched for, if the node controller's mark is to be undone.
+pub fn vouched_for(pod: &Pod, now: Timestamp) -> Option<Vec<Value>> {
+    let (place, ready) = pod.condition("Ready").filter(|(_, ready)| ready["status"] == "False")?;
+    let mut conditions = is_sound(pod).then(|| pod.status.conditions.clone())?;
+    let said = with(ready, [("reason", VOUCHED.into()), ("message", VOUCHED_MESSAGE.into())]);
+    conditions[place] =
+        with(&said, [("status", "True".into()), ("lastTransitionTime", json!(Time(now)))]);
     Some(conditions)
 }
 

@@ -35,7 +35,7 @@ impl Stance {
         };
         let contact = match node.ready.as_ref().filter(|ready| ready.status == "Unknown") {
             None => Contact::Heard,
-            Some(_) if node.taints.iter().any(|taint| OFF.contains(&&*taint.key)) => Contact::Gone,
+            Some(_) if is_off(node) => Contact::Gone,
             Some(ready) => {
                 let since = ready.since.as_ref().and_then(|time| time.parse().ok());
                 Contact::Silent(since.map_or(0, Timestamp::as_second))
@@ -69,6 +69,10 @@ impl Stance {
         let lost = self.contact != before.contact && self.contact != Contact::Heard;
         self.autonomy != before.autonomy || lost && self.autonomy.is_some()
     }
+}
+
+pub fn is_off(node: &Node) -> bool {
+    node.taints.iter().any(|taint| OFF.contains(&&*taint.key))
 }
 
 /// The edge label is not asked for: the annotation alone says what is wanted.

@@ -1,1 +1,0 @@
-//! Heartbeats by way of a neighbour.

@@ -1,1 +1,0 @@
-//! Three nodes that act as one site.
