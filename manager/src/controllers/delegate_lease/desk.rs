@@ -86,7 +86,9 @@ impl<'a> Desk<'a> {
             (_, Some(node)) if marks::is_marked(node) || self.lease(&node.name).is_some() => {
                 self.queue.push(&node.name);
             }
-            (Some(gone), None) if self.notes.borrow().contains_key(&gone.name) => self.queue.push(&gone.name),
+            (Some(gone), None) if self.notes.borrow().contains_key(&gone.name) => {
+                self.queue.push(&gone.name)
+            }
             _ => {}
         });
         let turn = async |node: &str| self.turn(node).await;

@@ -22,7 +22,8 @@ pub const BOOT: &str = "2020-01-01T00:00:00.000000Z";
 pub async fn pool(cluster: &Cluster) -> String {
     let (api, name) = (cluster.admin(), unique("pool"));
     eventually("NodePools", async || api.try_get(POOLS).await).await;
-    let mut pool = json!({"apiVersion": "apps.openyurt.io/v1beta2", "kind": "NodePool", "spec": {}});
+    let mut pool =
+        json!({"apiVersion": "apps.openyurt.io/v1beta2", "kind": "NodePool", "spec": {}});
     pool["metadata"] = json!({"name": name});
     api.create(POOLS, pool).await;
     name
@@ -38,7 +39,8 @@ pub struct Member {
 impl Member {
     pub async fn of(cluster: &Cluster, pool: &str) -> Self {
         let name = unique("member");
-        let (api, credential) = (cluster.api(&User::node(&name)), cluster.credential(&User::node(&name)));
+        let (api, credential) =
+            (cluster.api(&User::node(&name)), cluster.credential(&User::node(&name)));
         let metadata = json!({"name": name, "labels": {NODE_POOL: pool}});
         api.create("/api/v1/nodes", json!({"metadata": metadata})).await;
         api.create(LEASES, json!({"metadata": {"name": name}, "spec": {"renewTime": BOOT}})).await;
@@ -55,7 +57,9 @@ impl Member {
 
     pub async fn report_ready(&self) {
         let ready = json!({"type": "Ready", "status": "True", "lastHeartbeatTime": BOOT});
-        self.api.patch(&(self.node() + "/status"), json!({"status": {"conditions": [ready]}})).await;
+        self.api
+            .patch(&(self.node() + "/status"), json!({"status": {"conditions": [ready]}}))
+            .await;
     }
 
     /// As kubelet does, which keeps labels and annotations.
@@ -75,11 +79,17 @@ impl Member {
             challenge: text(&metadata["annotations"][CHALLENGE]),
         };
         let (pem, random) = (self.credential.as_bytes(), SystemRandom::new());
-        let certificates = vec![BASE64_STANDARD.encode(CertificateDer::from_pem_slice(pem).unwrap())];
+        let certificates =
+            vec![BASE64_STANDARD.encode(CertificateDer::from_pem_slice(pem).unwrap())];
         let scheme = SignatureScheme::ECDSA_NISTP256_SHA256.into();
-        let beat = Beat { node: node.name.clone(), lease, certificates, scheme, signature: "".into() };
+        let beat =
+            Beat { node: node.name.clone(), lease, certificates, scheme, signature: "".into() };
         let key = PrivatePkcs8KeyDer::from_pem_slice(pem).unwrap();
-        let key = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_ASN1_SIGNING, key.secret_pkcs8_der(), &random);
+        let key = EcdsaKeyPair::from_pkcs8(
+            &ECDSA_P256_SHA256_ASN1_SIGNING,
+            key.secret_pkcs8_der(),
+            &random,
+        );
         let signature = key.unwrap().sign(&random, &beat.message(&voucher.name)).unwrap();
         Beat { signature: BASE64_STANDARD.encode(signature), ..beat }
     }
@@ -87,7 +97,8 @@ impl Member {
     /// Puts these texts on its Lease as heartbeats.
     pub async fn offer(&self, texts: impl IntoIterator<Item = String>) {
         let numbered = texts.into_iter().enumerate();
-        let beats = Value::from_iter(numbered.map(|(at, text)| (format!("{BEAT_PREFIX}{at}"), text)));
+        let beats =
+            Value::from_iter(numbered.map(|(at, text)| (format!("{BEAT_PREFIX}{at}"), text)));
         let metadata = json!({"labels": {WATCHED: "true"}, "annotations": beats});
         self.api.patch(&self.lease(), json!({"metadata": metadata})).await;
     }

@@ -40,7 +40,10 @@ async fn is_refused(node: &Member, voucher: &Member, beat: &Beat, (result, cause
     assert_eq!(node.renewed().await, renewed, "{result}");
     assert!(manager.metric(&series).await.unwrap() > count, "{result}");
     eventually(&format!("an Event to say {cause:?}"), async || {
-        refusals(cluster, voucher).await.iter().any(|it| it.contains(cause) && it.contains(&node.name))
+        refusals(cluster, voucher)
+            .await
+            .iter()
+            .any(|it| it.contains(cause) && it.contains(&node.name))
     })
     .await;
 }
@@ -59,7 +62,8 @@ async fn no_neighbour_can_forge_replay_or_hoard_a_heartbeat() {
     is_refused(&node, &voucher, &counted, outdated).await;
     is_refused(&node, &third, &node.sign(&node, &voucher).await, forged).await;
     is_refused(&node, &voucher, &voucher.sign(&node, &voucher).await, forged).await;
-    is_refused(&node, &stranger, &node.sign(&node, &stranger).await, ("stranger", "one pool")).await;
+    is_refused(&node, &stranger, &node.sign(&node, &stranger).await, ("stranger", "one pool"))
+        .await;
 
     // A minute passes between the challenge and the heartbeat's arrival.
     let (time, random) = counted.lease.challenge.split_once('-').unwrap();
@@ -99,7 +103,9 @@ async fn a_flood_of_heartbeats_holds_up_no_other_and_is_told_once() {
     }
     flooder.is_tidy().await;
     for cause in ["too many", "cannot be read", "has changed since"] {
-        let told = async || refusals(cluster, &flooder).await.iter().filter(|it| it.contains(cause)).count();
+        let told = async || {
+            refusals(cluster, &flooder).await.iter().filter(|it| it.contains(cause)).count()
+        };
         assert_eq!(eventually(cause, async || Some(told().await).filter(|n| *n > 0)).await, 1);
     }
 }
@@ -144,7 +150,8 @@ async fn run_pod(cluster: &Cluster, node: &Member, name: &str, reason: &str) {
     let spec = json!({"nodeName": node.name, "containers": [{"name": "a", "image": "a"}]});
     cluster.admin().create(PODS, json!({"metadata": {"name": name}, "spec": spec})).await;
     let status = if reason.is_empty() { "True" } else { "False" };
-    let conditions = ["ContainersReady", "Ready"].map(|it| json!({"type": it, "status": status, "reason": reason}));
+    let conditions = ["ContainersReady", "Ready"]
+        .map(|it| json!({"type": it, "status": status, "reason": reason}));
     let status = json!({"status": {"phase": "Running", "conditions": conditions}});
     node.api.patch(&format!("{PODS}/{name}/status"), status).await;
 }
@@ -158,9 +165,13 @@ async fn a_missed_node_is_ready_only_while_it_beats_with_two_managers_and_across
         .flag("--node-monitor-grace-period=2s")
         .flag("--node-startup-grace-period=1h")
         .spawn();
-    let start = async || Manager::on(&cluster).await.arg("--controllers=delegatelease").start().await;
+    let start =
+        async || Manager::on(&cluster).await.arg("--controllers=delegatelease").start().await;
     let managers = [start().await, start().await];
-    tokio::join!(cluster.deploy("crds/nodepools.apps.openyurt.io.yaml"), cluster.deploy("rbac/node.yaml"));
+    tokio::join!(
+        cluster.deploy("crds/nodepools.apps.openyurt.io.yaml"),
+        cluster.deploy("rbac/node.yaml")
+    );
     let (api, pool) = (cluster.admin(), pool(&cluster).await);
     let (voucher, node) = (Member::of(&cluster, &pool).await, Member::of(&cluster, &pool).await);
     run_pod(&cluster, &node, "well", "").await;
@@ -187,7 +198,8 @@ async fn a_missed_node_is_ready_only_while_it_beats_with_two_managers_and_across
     readiness(&api, "well", "False", VOUCHED).await;
     let mut accepted = 0.0;
     for manager in managers {
-        accepted += manager.metric("bothy_delegated_heartbeats_total{result=\"accepted\"}").await.unwrap();
+        accepted +=
+            manager.metric("bothy_delegated_heartbeats_total{result=\"accepted\"}").await.unwrap();
         manager.terminate().await;
     }
     assert_eq!(accepted, renewals);

@@ -63,7 +63,8 @@ impl<'a> Member<'a> {
 
     /// Waits until the pod's connections to a Service are answered by just these members' pods.
     async fn reaches(&self, cluster_ip: &str, wanted: &[&Member<'_>]) {
-        let wanted = BTreeSet::from_iter(wanted.iter().map(|it| format!("{} config", it.pod.name())));
+        let wanted =
+            BTreeSet::from_iter(wanted.iter().map(|it| format!("{} config", it.pod.name())));
         eventually(&format!("{} to get {wanted:?} at {cluster_ip}", self.pod.name()), async || {
             let mut answers = BTreeSet::new();
             // kube-proxy picks at random, and misses one of two so often once in a million.
@@ -93,7 +94,8 @@ async fn create_pools(api: &Api) {
 
 /// Waits until the pool has so many members and a leader, and names that.
 async fn leader_of(api: &Api, members: usize) -> String {
-    let path = format!("/api/v1/namespaces/kube-system/configmaps/{}", hub_leader::config_map(POOL));
+    let path =
+        format!("/api/v1/namespaces/kube-system/configmaps/{}", hub_leader::config_map(POOL));
     eventually("a leader", async || {
         let data = api.try_get(&path).await?["data"].take();
         let named = |key: &str| hub_leader::parse(data[key].as_str().unwrap_or_default());
@@ -105,7 +107,11 @@ async fn leader_of(api: &Api, members: usize) -> String {
 }
 
 /// Both lose the control plane, and `killed` its kubelet too. Its hub runs on, and must not speak for it.
-async fn a_cut_off_node_keeps_its_pods_and_a_killed_one_does_not(voucher: &Member<'_>, cut: &Member<'_>, killed: &Member<'_>) {
+async fn a_cut_off_node_keeps_its_pods_and_a_killed_one_does_not(
+    voucher: &Member<'_>,
+    cut: &Member<'_>,
+    killed: &Member<'_>,
+) {
     let (cluster, name) = (cut.node.cluster(), cut.node.name());
     let (api, life) = (cluster.admin(), cut.pod.serving().await);
     cut.node.cut();
@@ -157,7 +163,11 @@ async fn service_for(members: &[&Member<'_>]) -> String {
 }
 
 /// `third` is cut off already.
-async fn services_span_the_pool_after_an_offline_reboot(pair: [&Member<'_>; 2], third: &Member<'_>, both: &str) {
+async fn services_span_the_pool_after_an_offline_reboot(
+    pair: [&Member<'_>; 2],
+    third: &Member<'_>,
+    both: &str,
+) {
     let [one, other] = pair;
     tokio::join!(one.is_published(), other.is_published());
     tokio::join!(one.reaches(both, &pair), other.reaches(both, &pair));
@@ -207,7 +217,8 @@ async fn a_pool_of_three_nodes_acts_as_one_site() {
     let api = site.cluster().admin();
     tokio::join!(create_pools(&api), sharing::create_slice(&api));
     let start = async |name: &str| {
-        let node = site.node(name).label(NODE_POOL, POOL).agent_flag("--heartbeat-interval-seconds=2");
+        let node =
+            site.node(name).label(NODE_POOL, POOL).agent_flag("--heartbeat-interval-seconds=2");
         // Offline, kubelet pauses for up to 7 s between its tries.
         node.agent_flag("--kubelet-health-grace-period=10s").start().await
     };

@@ -28,7 +28,9 @@ async fn churn(api: &Api, changes: usize) -> Vec<String> {
             "endpoints": Value::from_iter((0..ENDPOINTS).map(endpoint)),
         });
         let put = api.request("PUT", &format!("{SLICES}/churn")).json(&slice).send().await;
-        versions.push(put.success().unwrap().json()["metadata"]["resourceVersion"].as_str().unwrap().into());
+        versions.push(
+            put.success().unwrap().json()["metadata"]["resourceVersion"].as_str().unwrap().into(),
+        );
     }
     versions
 }
@@ -79,12 +81,18 @@ pub async fn link_bytes(nodes: &[&Node<'_>], meters: &[Meter]) -> u64 {
     bytes() - before
 }
 
-pub async fn three_nodes_cost_the_link_little_more_than(one: u64, nodes: &[&Node<'_>], meters: &[Meter]) {
+pub async fn three_nodes_cost_the_link_little_more_than(
+    one: u64,
+    nodes: &[&Node<'_>],
+    meters: &[Meter],
+) {
     // A follower rightly turns to the control plane while a busy machine holds up its leader.
     in_some_round("one stream for the pool", async |_| {
         let three = link_bytes(nodes, meters).await;
         let ratio = three as f64 / one as f64;
-        println!("link bytes for the churn: {one} with one node, {three} with three: {ratio:.3} times");
+        println!(
+            "link bytes for the churn: {one} with one node, {three} with three: {ratio:.3} times"
+        );
         ensure!(ratio <= 1.2, "{three} bytes against {one}");
         Ok(())
     })
