@@ -6,7 +6,7 @@ use bothy_api::heartbeat::{BEAT_PREFIX, Beat, CHALLENGE, LeaseState, WATCHED};
 use bothy_api::pools::NODE_POOL;
 use bothy_tests::{Api, Cluster, User, eventually, unique};
 use ring::rand::SystemRandom;
-use ring::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair};
+use ring::signature::{ECDSA_P384_SHA384_ASN1_SIGNING, EcdsaKeyPair};
 use rustls::SignatureScheme;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, pem::PemObject};
 use serde_json::{Value, json};
@@ -81,12 +81,12 @@ impl Member {
         let (pem, random) = (self.credential.as_bytes(), SystemRandom::new());
         let certificates =
             vec![BASE64_STANDARD.encode(CertificateDer::from_pem_slice(pem).unwrap())];
-        let scheme = SignatureScheme::ECDSA_NISTP256_SHA256.into();
+        let scheme = SignatureScheme::ECDSA_NISTP384_SHA384.into();
         let beat =
             Beat { node: node.name.clone(), lease, certificates, scheme, signature: "".into() };
         let key = PrivatePkcs8KeyDer::from_pem_slice(pem).unwrap();
         let key = EcdsaKeyPair::from_pkcs8(
-            &ECDSA_P256_SHA256_ASN1_SIGNING,
+            &ECDSA_P384_SHA384_ASN1_SIGNING,
             key.secret_pkcs8_der(),
             &random,
         );
