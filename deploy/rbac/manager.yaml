@@ -130,6 +130,10 @@ rules:
 - apiGroups: [""]
   resources: [pods/status]
   verbs: [patch]
+# The ConfigMap of each pool's leaders.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [update]
 # The heartbeats of nodes for which a neighbour vouches.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
