@@ -45,6 +45,17 @@ pub fn unless_stale<T>(written: bothy_rest::Result<T>) -> bothy_rest::Result<Nex
     }
 }
 
+/// A cache is behind the API server, or something that the reconcile needs is still on its way.
+#[derive(Debug, thiserror::Error)]
+#[error("not yet")]
+pub struct Stale;
+
+/// Whether a failure is [`Stale`], or one that [`unless_stale`] would let pass.
+pub fn is_stale(error: &anyhow::Error) -> bool {
+    error.is::<Stale>()
+        || matches!(error.downcast_ref(), Some(bothy_rest::Error { code: 404 | 409, .. }))
+}
+
 /// An object that is being retried.
 struct Retry {
     backoff: Backoff,

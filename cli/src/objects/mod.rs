@@ -119,6 +119,10 @@ pub fn owner(object: &Value) -> String {
     }
 }
 
+pub fn has_finalizer(object: &Value, finalizer: &str) -> bool {
+    items(&object["metadata"]["finalizers"]).iter().any(|one| one == finalizer)
+}
+
 pub fn is_leaving(object: &Value) -> bool {
     object["metadata"]["deletionTimestamp"].is_string()
 }
@@ -131,13 +135,7 @@ pub fn condition<'a>(object: &'a Value, kind: &str) -> (&'a str, &'a str) {
 
 /// The first few of many names.
 pub fn some<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    let names = Vec::from_iter(names);
-    match names.split_at_checked(3) {
-        Some((first, rest)) if !rest.is_empty() => {
-            format!("{} and {} more", first.join(", "), rest.len())
-        }
-        _ => names.join(", "),
-    }
+    bothy_policy::words::listed(names, 3)
 }
 
 pub fn name(object: &Value) -> &str {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use bothy_daemon::escape;
+use bothy_policy::names::api_root;
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
@@ -44,13 +45,6 @@ pub fn group(api_version: &str) -> &str {
 pub fn is_definition(object: &Value) -> bool {
     object["kind"] == "CustomResourceDefinition"
         && group(text(&object["apiVersion"])) == "apiextensions.k8s.io"
-}
-
-fn root(api_version: &str) -> String {
-    match api_version.split_once('/') {
-        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
-        None => format!("/api/{}", escape(api_version)),
-    }
 }
 
 impl Kind {
@@ -105,7 +99,7 @@ impl Kind {
 
     /// With no namespace, that of all namespaces.
     pub fn collection(&self, namespace: &str) -> String {
-        let (root, plural) = (root(&self.api_version), escape(&self.plural));
+        let (root, plural) = (api_root(&self.api_version), escape(&self.plural));
         match self.is_namespaced && !namespace.is_empty() {
             true => format!("{root}/namespaces/{}/{plural}", escape(namespace)),
             false => format!("{root}/{plural}"),
@@ -159,7 +153,7 @@ impl<'a> Discovery<'a> {
 
     async fn of(&mut self, api_version: &str) -> Result<&[Kind]> {
         if !self.known.contains_key(api_version) {
-            let list = self.api.get(&root(api_version)).await;
+            let list = self.api.get(&api_root(api_version)).await;
             let list = list.with_context(|| format!("cannot list the kinds of {api_version}"))?;
             let all = list.iter().flat_map(|list| items(&list["resources"]));
             let kinds = all.filter(|it| !text(&it["name"]).contains('/'));

@@ -5,13 +5,18 @@ use bothy_flags::values::quoted;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
+use crate::words::clipped;
+
+/// A fault goes into a condition, and may quote a long value.
+const LONGEST: usize = 300;
+
 /// From JSON or YAML.
 pub fn read<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
     let value: Value = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-        clipped(error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
+        clipped(error.render_with_formatter(&serde_saphyr::UserMessageFormatter), LONGEST)
     })?;
-    T::deserialize(value).map_err(|error| clipped(error.to_string()))
+    T::deserialize(value).map_err(|error| clipped(error.to_string(), LONGEST))
 }
 
 /// A field that is misspelt would select every member, and a misspelt operator none.
@@ -19,7 +24,8 @@ pub fn affinity(written: &Value) -> Result<ClusterAffinity, String> {
     if !written.is_object() {
         return Err("expected clusterNames, labelSelector, fieldSelector or exclude".into());
     }
-    let read = ClusterAffinity::deserialize(written).map_err(|error| clipped(error.to_string()))?;
+    let read = ClusterAffinity::deserialize(written)
+        .map_err(|error| clipped(error.to_string(), LONGEST))?;
     if let Some(field) = lost_field(written, &json!(read)) {
         return Err(format!("the field {} is unknown or empty", quoted(field)));
     }
@@ -50,10 +56,4 @@ fn lost_field<'v>(written: &'v Value, kept: &Value) -> Option<&'v str> {
         }
         _ => None,
     }
-}
-
-/// It goes into a condition, and may quote a long value.
-fn clipped(mut text: String) -> String {
-    text.truncate(text.floor_char_boundary(300));
-    text
 }

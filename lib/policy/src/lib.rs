@@ -19,6 +19,7 @@ pub mod schedule;
 pub mod scope;
 pub mod select;
 pub mod taints;
+pub mod words;
 pub mod work;
 
 pub use member::Member;

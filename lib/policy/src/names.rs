@@ -1,5 +1,6 @@
 //! The names of bindings and Works, which are Karmada's, and the keys that tie them together.
 
+use bothy_daemon::escape;
 use ring::digest::{SHA256, digest};
 
 /// The most that Kubernetes takes for a name.
@@ -141,6 +142,19 @@ pub fn permanent_id(parts: &[&str]) -> String {
         id += &format!("{dash}{byte:02x}");
     }
     id
+}
+
+/// The member whose Works lie in this namespace, if any.
+pub fn member_of(namespace: &str) -> Option<&str> {
+    namespace.strip_prefix("karmada-es-")
+}
+
+/// The path under which the kinds of an `apiVersion` are served.
+pub fn api_root(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+        None => format!("/api/{}", escape(api_version)),
+    }
 }
 
 /// FNV-1a, of 32 bits.

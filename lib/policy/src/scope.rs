@@ -5,7 +5,10 @@ use bothy_interpreter::{items, text};
 use regex_lite::Regex;
 use serde_json::Value;
 
-use crate::{names::SKIP_AUTO_PROPAGATION, select::Subject};
+use crate::{
+    names::{SKIP_AUTO_PROPAGATION, member_of},
+    select::Subject,
+};
 
 /// The default of `--skipped-propagating-namespaces`.
 pub const SKIPPED_NAMESPACES: &str = "kube-.*";
@@ -81,7 +84,7 @@ impl Scope {
 
     /// Why neither this namespace nor anything in it is a template, if so.
     pub fn bars_namespace(&self, name: &str) -> Option<&'static str> {
-        if ["karmada-system", LEASE_NAMESPACE].contains(&name) || name.starts_with("karmada-es-") {
+        if ["karmada-system", LEASE_NAMESPACE].contains(&name) || member_of(name).is_some() {
             return Some("the control plane's own namespaces are never propagated");
         }
         let is_skipped = !name.is_empty() && self.namespaces.iter().any(|it| it.is_match(name));

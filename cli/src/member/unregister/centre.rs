@@ -20,8 +20,8 @@ use crate::{
     connect::{Api, unless},
     member::{credentials::Credentials, installation::Installation},
     objects::{
-        Changes, Id, WORK_FINALIZERS, condition, edit_finalizers, is_leaving, items, name, release,
-        some, text,
+        Changes, Id, WORK_FINALIZERS, condition, edit_finalizers, has_finalizer, is_leaving, items,
+        name, release, some, text,
     },
     progress::{Look, wait},
 };
@@ -124,7 +124,7 @@ impl Centre<'_> {
     /// manager may have let them go before that.
     pub async fn drain(&self, changes: &mut Changes) -> Result<bool> {
         let finalizer = Value::from(EXECUTION_FINALIZER);
-        let is_held = |work: &Value| items(&work["metadata"]["finalizers"]).contains(&finalizer);
+        let is_held = |work: &Value| has_finalizer(work, EXECUTION_FINALIZER);
         let comes_back = |work: &Value| work["metadata"]["labels"][WORK_ID].is_string();
         let mut pulse = None;
         if !changes.is_dry()

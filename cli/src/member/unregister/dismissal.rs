@@ -11,7 +11,7 @@ use super::centre::Centre;
 use crate::{
     centre::rights,
     connect::unless,
-    objects::{Changes, condition, is_leaving, items},
+    objects::{Changes, condition, has_finalizer, is_leaving},
     progress::{Look, wait},
 };
 
@@ -32,8 +32,7 @@ impl Pulse {
 impl Centre<'_> {
     /// The Cluster, if it has the manager's finalizer. Karmada's has the same name.
     pub async fn managed(&self) -> Result<Option<Value>> {
-        let is_held = |it: &Value| items(&it["metadata"]["finalizers"]).contains(&FINALIZER.into());
-        match self.cluster().await?.filter(is_held) {
+        match self.cluster().await?.filter(|it| has_finalizer(it, FINALIZER)) {
             Some(cluster) if !rights::is_karmada(self.api).await? => Ok(Some(cluster)),
             _ => Ok(None),
         }

@@ -5,6 +5,7 @@ mod plan;
 use serde::{Deserialize, Serialize};
 
 pub use self::plan::Plan;
+use crate::words::listed;
 
 /// The condition of a binding whose policy stages its changes.
 pub const ROLLED_OUT: &str = "RolledOut";
@@ -162,7 +163,9 @@ pub fn step<'a>(max_concurrent: usize, mut record: Record, stops: &[Stop<'a>]) -
         let message = format!("Revision {revision} cannot be made for {obstacle}");
         return Step { admitted, record, phase: Phase::Halted, message };
     }
-    let named = |test: &dyn Fn(&Stop) -> bool| some(stops.iter().filter(|it| test(it)));
+    let named = |test: &dyn Fn(&Stop) -> bool| {
+        listed(stops.iter().filter(|it| test(it)).map(|it| it.member), 5)
+    };
     let lags = |it: &Stop| it.lacks_it() || it.stage == Stage::Sent && it.is_away;
     let (phase, message) = match wave {
         Some(wave) if !record.is_proven => {
@@ -181,13 +184,4 @@ pub fn step<'a>(max_concurrent: usize, mut record: Record, stops: &[Stop<'a>]) -
         _ => (Phase::Progressing, format!("Revision {revision} waits for any member to be online")),
     };
     Step { admitted, record, phase, message }
-}
-
-fn some<'a>(stops: impl Iterator<Item = &'a Stop<'a>>) -> String {
-    const MOST: usize = 5;
-    let names = Vec::from_iter(stops.map(|it| it.member));
-    match names.split_at_checked(MOST) {
-        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => names.join(", "),
-    }
 }

@@ -11,11 +11,10 @@ use super::{
     estimate::room,
     filter::FILTERS,
     limits::Limits,
-    report::counted,
     rules::{Rules, Strategy, Term},
     spread::select,
 };
-use crate::{Member, select::mismatch};
+use crate::{Member, select::mismatch, words::counted};
 
 const NO_FIT: &str = "no cluster fits";
 

@@ -3,8 +3,8 @@
 use bothy_api::policy::{ClusterAffinity, Division, Placement, SchedulingType};
 use serde_json::Value;
 
-use super::{report::clipped, rules::check_selectors};
-use crate::{Member, annotation, names::REPLICA_LIMITS, select::mismatch};
+use super::rules::check_selectors;
+use crate::{Member, annotation, names::REPLICA_LIMITS, select::mismatch, words::clipped};
 
 /// In bytes. The API server takes no more for all of an object's annotations.
 const LONGEST: usize = 256 << 10;

@@ -128,7 +128,7 @@ pub fn schedule_within(
     let (limits, rules) = match read {
         Ok(both) => both,
         Err(fault) => {
-            let message = report::clipped(fault, report::LONGEST);
+            let message = crate::words::clipped(fault, report::LONGEST);
             let verdicts = verdicts(&members, |_| "the placement is invalid".into());
             return failed(Reason::SchedulerError, message, verdicts);
         }

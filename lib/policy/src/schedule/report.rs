@@ -4,16 +4,15 @@
 use std::collections::BTreeMap;
 
 use super::attempt::{Attempt, Placed};
-use crate::Member;
+use crate::{
+    Member,
+    words::{clipped, counted, listed},
+};
 
 /// In bytes.
 pub(super) const LONGEST: usize = 4096;
 /// What each term may use, however many there are.
 const LEAST_FOR_A_TERM: usize = 400;
-
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
 
 pub(super) fn success(placed: &Placed, term: &str, unheeded: &[&str]) -> String {
     let mut message = format!("placed in {}", counted(placed.targets.len(), "cluster"));
@@ -39,7 +38,9 @@ pub(super) fn failure(attempts: &[Attempt], members: &[&Member]) -> String {
         }
         let mut text = String::new();
         for shown in [usize::MAX, 50, 10, 3, 1] {
-            let each = groups.iter().map(|(why, names)| format!("{}: {why}", listed(names, shown)));
+            let each = groups
+                .iter()
+                .map(|(why, names)| format!("{}: {why}", listed(names.iter().copied(), shown)));
             text = format!("{cause} ({})", Vec::from_iter(each).join("; "));
             if text.len() <= budget {
                 break;
@@ -66,20 +67,4 @@ pub(super) fn refusal(attempts: &[Attempt], index: usize) -> String {
 
 fn under(term: &str, text: &str) -> String {
     if term.is_empty() { text.into() } else { format!("affinity {term}: {text}") }
-}
-
-fn listed(names: &[&str], shown: usize) -> String {
-    match names.split_at(shown.min(names.len())) {
-        (all, []) => all.join(", "),
-        (first, others) => format!("{} and {} more", first.join(", "), others.len()),
-    }
-}
-
-pub(super) fn clipped(mut text: String, longest: usize) -> String {
-    const MORE: &str = "...";
-    if text.len() > longest {
-        let end = (0..=longest - MORE.len()).rfind(|end| text.is_char_boundary(*end));
-        text.replace_range(end.unwrap_or(0).., MORE);
-    }
-    text
 }

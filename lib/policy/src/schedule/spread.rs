@@ -4,9 +4,9 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::{
     attempt::{Candidate, Case, capacity},
-    report::counted,
     rules::{Bounds, Strategy},
 };
+use crate::words::counted;
 
 /// `ranked` has the best first. An error says which constraint cannot be met.
 pub(super) fn select<'a>(

@@ -85,11 +85,7 @@ impl Keeper<'_> {
         for (member, step) in steps {
             match self.take(member, &name, step).await {
                 Ok(version) => latest = version.or(latest),
-                Err(error)
-                    if matches!(error.downcast_ref(), Some(Error { code: 404 | 409, .. })) =>
-                {
-                    next = Next::LookAgain;
-                }
+                Err(error) if reconcile::is_stale(&error) => next = Next::LookAgain,
                 Err(error) => failures.push(format!("{member}: {error:#}")),
             }
         }

@@ -154,7 +154,7 @@ impl From<Value> for Work {
         const LONGEST_MESSAGE: usize = 512;
         let (metadata, status) = (&work["metadata"], &work["status"]);
         let label = |key: &str| metadata["labels"][key].as_str().filter(|it| !it.is_empty());
-        let member = text(&metadata["namespace"]).strip_prefix("karmada-es-");
+        let member = names::member_of(text(&metadata["namespace"]));
         let quota = label(NAMESPACE_LABEL).zip(label(NAME_LABEL)).filter(|(namespace, name)| {
             member.is_some() && metadata["name"] == work_name(namespace, name)
         });

@@ -52,8 +52,7 @@ impl Pass<'_> {
         laps: &mut Laps,
     ) -> Vec<Eviction> {
         let spec = &binding.spec;
-        let is_held = spec.suspension.as_ref().is_some_and(|it| it.scheduling == Some(true));
-        if is_held || !failover::is_evictable(&spec.resource) {
+        if binding.is_scheduling_suspended() || !failover::is_evictable(&spec.resource) {
             return Vec::new();
         }
         let targets = spec.clusters.iter().filter(|it| !is_suspended(spec, &it.name));

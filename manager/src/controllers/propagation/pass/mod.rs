@@ -32,19 +32,9 @@ use super::{
     records::{Binding, Site},
     templates::Template,
 };
-use crate::reconcile::Next;
+use crate::reconcile::{Next, Stale, is_stale};
 use confirm::Confirmed;
 pub use status::Sum;
-
-/// A cache is behind the API server, or something that the pass needs is still on its way.
-#[derive(Debug, thiserror::Error)]
-#[error("not yet")]
-struct Stale;
-
-fn is_stale(error: &anyhow::Error) -> bool {
-    error.is::<Stale>()
-        || matches!(error.downcast_ref(), Some(bothy_rest::Error { code: 404 | 409, .. }))
-}
 
 struct Pass<'a> {
     fleet: &'a Fleet<'a>,

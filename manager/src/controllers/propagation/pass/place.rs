@@ -58,8 +58,7 @@ impl Pass<'_> {
         let spec = &binding.spec;
         let scheduler = Some(spec.scheduler_name.as_str()).filter(|name| !name.is_empty());
         let is_ours = scheduler.unwrap_or(DEFAULT_SCHEDULER) == self.settings.scheduler;
-        let is_held = spec.suspension.as_ref().is_some_and(|held| held.scheduling == Some(true));
-        if is_frozen || is_held || !is_ours || spec.placement.is_none() {
+        if is_frozen || binding.is_scheduling_suspended() || !is_ours || spec.placement.is_none() {
             let stays = |it: &Target| {
                 members.iter().any(|member| member.name == it.name && !member.is_leaving)
             };

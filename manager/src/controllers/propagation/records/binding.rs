@@ -92,6 +92,10 @@ impl Binding {
         scoped(["ResourceBinding", "ClusterResourceBinding"], &self.named.namespace)
     }
 
+    pub fn is_scheduling_suspended(&self) -> bool {
+        self.spec.suspension.as_ref().is_some_and(|it| it.scheduling == Some(true))
+    }
+
     /// Keeps it until its Works are deleted.
     pub fn finalizer(&self) -> &'static str {
         scoped(BINDING_FINALIZERS, &self.named.namespace)

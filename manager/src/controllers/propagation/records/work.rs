@@ -24,7 +24,6 @@ use crate::{
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// The replicas that the binding gives the member, whatever the manifest calls them.
 pub const SHARE: &str = "bothy.dev/replicas";
-const EXECUTION_PREFIX: &str = "karmada-es-";
 const LABELS: [&str; 4] = [WORK_ID, MANAGED_BY, BINDING_MARKS[0].id, BINDING_MARKS[1].id];
 const ANNOTATIONS: [&str; 8] = [
     SHARE,
@@ -117,8 +116,7 @@ impl From<Value> for Work {
         let blocked = condition(&work, RENDERED).map(|it| text(&it["message"]).into());
         let binding = bound.as_ref().map(Named::key).or_else(of_namespace);
         // Members can write Works too, so what one says of itself must add up.
-        let binding =
-            binding.filter(|_| text(&metadata["namespace"]).starts_with(EXECUTION_PREFIX));
+        let binding = binding.filter(|_| names::member_of(text(&metadata["namespace"])).is_some());
         let key_of =
             |it: &Reference| names::key(&it.namespace, &names::binding(&it.kind, &it.name));
         let template = template.filter(|it| Some(key_of(it)) == binding);
@@ -209,7 +207,7 @@ impl Work {
     }
 
     pub fn member(&self) -> &str {
-        self.namespace.strip_prefix(EXECUTION_PREFIX).unwrap_or_default()
+        names::member_of(&self.namespace).unwrap_or_default()
     }
 
     pub fn progress(&self) -> Progress {

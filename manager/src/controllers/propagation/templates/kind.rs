@@ -4,6 +4,7 @@ use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
 
 use bothy_daemon::Backoff;
 use bothy_interpreter::{items, text};
+use bothy_policy::names::api_root;
 use bothy_rest::{Change, Detail, Error, Rest, Result, escape};
 use futures::StreamExt;
 use serde_json::{Value, value::RawValue};
@@ -28,7 +29,7 @@ pub struct Resource {
 
 impl Resource {
     pub fn path(&self, namespace: &str, name: &str) -> String {
-        let (root, plural, name) = (root(&self.api_version), &self.plural, escape(name));
+        let (root, plural, name) = (api_root(&self.api_version), &self.plural, escape(name));
         match self.is_namespaced {
             true => format!("{root}/namespaces/{}/{plural}/{name}", escape(namespace)),
             false => format!("{root}/{plural}/{name}"),
@@ -43,7 +44,7 @@ impl Resource {
         if !api_version.splitn(2, '/').all(is_word) {
             return Err(absent());
         }
-        let served: Value = api.get(&root(api_version)).await?;
+        let served: Value = api.get(&api_root(api_version)).await?;
         let all = items(&served["resources"]);
         let found = all.iter().find(|it| it["kind"] == kind && !text(&it["name"]).contains('/'));
         let found = found.ok_or_else(absent)?;
@@ -57,10 +58,6 @@ impl Resource {
             cursor: Cursor::default(),
         })
     }
-}
-
-fn root(api_version: &str) -> String {
-    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
 }
 
 /// Keeps the store's objects of this kind current, until dropped.
@@ -94,7 +91,7 @@ async fn list_and_watch(
     }
     let resource = Arc::new(Resource::find(api, api_version, kind).await?);
     drop(turn);
-    let path = format!("{}/{}?", root(api_version), resource.plural);
+    let path = format!("{}/{}?", api_root(api_version), resource.plural);
     let mut listed = HashSet::new();
     let each = |object: &RawValue| {
         // One that is nested too deeply to read spoils no other.
