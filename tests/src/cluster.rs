@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
 use crate::etcd::{Backup, Etcd};
-use crate::pki::Authority;
+use crate::pki::{Authority, QUICK_CURVE};
 use crate::process::{Process, read_log};
 use crate::site::GATEWAY;
 use crate::{Api, Kubectl, Port, User, programs, repository, scratch, temp_dir, unique};
@@ -45,9 +45,9 @@ impl ClusterBuilder {
 
     /// Returns once the API server is ready.
     pub async fn start(self) -> Cluster {
-        let (dir, port, authority) = (temp_dir(), Port::free(), Authority::new());
+        let (dir, port, authority) = (temp_dir(), Port::free(), Authority::new(QUICK_CURVE));
         write_certificates(dir.path(), &authority, "");
-        let tokens = KeyPair::generate().unwrap();
+        let tokens = KeyPair::generate_for(QUICK_CURVE).unwrap();
         for (name, text) in [
             ("tokens.key", tokens.serialize_pem()),
             ("tokens.pub", tokens.public_key_pem()),
@@ -195,10 +195,11 @@ impl Cluster {
         credential.certificate + &credential.key
     }
 
-    /// Restarts the API server under a new authority. It still accepts the clients of the old one.
+    /// Restarts the API server under a new authority, with P-384 keys. It still accepts the clients of the old one.
     pub async fn replace_authority(&mut self) {
         self.stop_api_server();
-        let former = std::mem::replace(&mut self.authority, Authority::new());
+        let new = Authority::new(&rcgen::PKCS_ECDSA_P384_SHA384);
+        let former = std::mem::replace(&mut self.authority, new);
         write_certificates(self.dir.path(), &self.authority, &former.pem());
         self.start_api_server().await;
     }

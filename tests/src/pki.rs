@@ -7,12 +7,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType,
-    ExtendedKeyUsagePurpose, IsCa, KeyPair, PublicKeyData,
+    ExtendedKeyUsagePurpose, IsCa, KeyPair, PublicKeyData, SignatureAlgorithm,
 };
 use rustls::client::WantsClientCert;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ClientConfig, ConfigBuilder, RootCertStore};
+use rustls::{ClientConfig, ConfigBuilder, NamedGroup, RootCertStore};
 
 /// Whom a client certificate names.
 #[derive(Clone, Debug)]
@@ -55,14 +55,19 @@ pub(crate) struct Credential {
     pub key: String,
 }
 
+/// Not rcgen's default, P-384, which costs several times as much: the API server checks a signature
+/// for each request, and the tests make a connection for nearly each.
+pub(crate) const QUICK_CURVE: &SignatureAlgorithm = &rcgen::PKCS_ECDSA_P256_SHA256;
+
 pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 impl Authority {
-    pub fn new() -> Self {
+    /// The keys of its users and servers are of the same kind as its own.
+    pub fn new(kind: &'static SignatureAlgorithm) -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, "test cluster");
-        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
+        Self(CertifiedIssuer::self_signed(params, KeyPair::generate_for(kind).unwrap()).unwrap())
     }
 
     pub fn pem(&self) -> String {
@@ -113,7 +118,7 @@ impl Authority {
 
     fn sign(&self, mut params: CertificateParams, usage: ExtendedKeyUsagePurpose) -> Credential {
         params.extended_key_usages = vec![usage];
-        let key = KeyPair::generate().unwrap();
+        let key = KeyPair::generate_for(self.0.key().algorithm()).unwrap();
         Credential {
             certificate: params.signed_by(&key, &self.0).unwrap().pem(),
             key: key.serialize_pem(),
@@ -167,7 +172,9 @@ pub fn trusting(root: CertificateDer) -> ConfigBuilder<ClientConfig, WantsClient
         deprecated,
         reason = "ring has no post-quantum key exchange, which loopback does not need"
     )]
-    let provider = rustls::crypto::ring::default_provider();
+    let mut provider = rustls::crypto::ring::default_provider();
+    // The first is the one offered, and would be P-384.
+    provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
     let builder =
         ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
     builder.unwrap().with_root_certificates(roots)
