@@ -36,6 +36,10 @@ impl Contact {
         Self { met: true, ..Self::default() }
     }
 
+    pub fn answers(&self) -> bool {
+        self.met && self.heard.is_some() && self.fault.is_none()
+    }
+
     pub fn has(&self) -> u64 {
         self.pods.as_ref().map_or(0, |(_, digest)| *digest)
     }

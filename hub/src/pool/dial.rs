@@ -149,7 +149,7 @@ impl Neighbour {
         let code = response.status().as_u16();
         let status = Status::decode(Encoding::Json, &whole(response.into_body()).await?);
         let message = status.map(|status| status.message).unwrap_or_default();
-        Err(Fault::Refused(code, message.escape_debug().take(300).collect()))
+        Err(Fault::Refused(code, message.chars().filter(|c| !c.is_control()).take(300).collect()))
     }
 
     /// A request whose body and answer are JSON.

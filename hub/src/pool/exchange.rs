@@ -147,9 +147,7 @@ async fn conclude(cache: &Cache, settings: &PoolSettings, mut stored: BTreeSet<S
             Some((node.clone(), contact.verdict(now, is_cut_off, settings.kubelet_grace)?))
         });
         let verdicts = Vec::from_iter(verdicts);
-        let answers =
-            |contact: &Contact| contact.met && contact.heard.is_some() && contact.fault.is_none();
-        metrics.answering.set(all.clone().filter(|it| answers(it.1)).count() as i64);
+        metrics.answering.set(all.clone().filter(|it| it.1.answers()).count() as i64);
         metrics.unanswered.set(all.clone().filter(|it| it.1.fault.is_some()).count() as i64);
         metrics.dead.set(verdicts.iter().filter(|it| it.1 == Elsewhere::Dead).count() as i64);
         cache.filters.update(Input::Pods, |inputs| {

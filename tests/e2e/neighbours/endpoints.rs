@@ -1,5 +1,6 @@
 //! Hubs that are cut off tell each other of their pods.
 
+use bothy_tests::{JSON, bothy};
 use serde_json::{Value, json};
 
 use super::{Pool, slices, write_slice};
@@ -57,8 +58,7 @@ async fn endpoints_follow_what_each_neighbour_says_of_its_own_pods_until_upstrea
     }
     let [db, other, web] = &pods[..] else { unreachable!() };
     // In JSON, so that the hub does not expect a kubelet's heartbeats.
-    let _pods =
-        Events::after_list(&near.client("kubelet"), &near.node_pods(), bothy_tests::JSON).await;
+    let _pods = Events::after_list(&near.client("kubelet"), &near.node_pods(), JSON).await;
     let _slices =
         Events::after_list(&near.client("kube-proxy"), &slices(home), PREFER_PROTOBUF).await;
     let reading = Reading::new(home.client("kube-proxy"), slices(home), WITH_READINESS);
@@ -83,6 +83,9 @@ async fn endpoints_follow_what_each_neighbour_says_of_its_own_pods_until_upstrea
     let apart = ["db", "other 10.1.0.2 1", "web 10.1.0.8 1"];
     let mut proxies = Watchers::start(&[&reading], &apart).await;
     assert_eq!(home.metric("bothy_pool_dead_neighbours").await, 1.0);
+    let doctor = bothy(["doctor", "--address", &home.agent.admin_address().to_string()]).await;
+    let finding = format!("1 of 2 do not answer, such as {}: nothing listens", far.name);
+    assert!(doctor.stdout.contains(&finding), "{doctor:#?}");
 
     // The old address must not come back while the control plane is still behind.
     proxies.forbidden = &["10.1.0.3", "10.1.0.66"];

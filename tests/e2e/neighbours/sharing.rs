@@ -91,17 +91,19 @@ async fn a_follower_never_steps_back_unless_the_control_plane_has() {
     grant_nodes(&cluster).await;
     let pool = Pool::start(&cluster, 2, |agent| agent).await;
     let [leader, follower] = &pool.hubs[..] else { unreachable!() };
-    pool.configure(json!({"enable-leader-election": "false", "interconnectivity": "true"})).await;
+    pool.configure(json!({})).await;
     pool.acquainted().await;
     write_slice(leader, "old", json!([])).await;
     let (mut watches, path) = (pool.watches().await, slices(leader));
 
     // The leader is behind and does not know it, while the follower has read for itself.
+    pool.follows(1, 0).await;
     leader.link.stall_after(0);
+    pool.configure(json!({"leaders": ""})).await;
     write_slice(leader, "new", json!([])).await;
     watches[1].expect(&["ADDED new"]).await;
     pool.configure(json!({})).await;
-    follower.agent.logs("cannot follow the pool's leader: it answered 503").await;
+    follower.agent.logs("it answered 503").await;
     let cached = with(&path, "resourceVersion=0");
     assert_eq!(list(&follower.hub, &cached, PREFER_PROTOBUF).await.names(), ["new", "old"]);
     leader.link.heal();

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use bothy_tests::{Agent, Link, Site, User, WebPod, in_time};
+use bothy_api::pools::NODE_POOL;
+use bothy_tests::{Agent, Api, Link, Node, Site, User, WebPod, eventually, in_time};
 use bytes::Bytes;
-use futures::StreamExt;
+use futures::{StreamExt, future::join_all};
+use serde_json::json;
 use tokio::time::sleep;
 
 use super::report::{Figure, Goal, Report, Side, mebibytes};
@@ -36,6 +38,7 @@ impl Table<'_> {
 pub async fn run(report: &mut Report) {
     let mut table = Table(report);
     behind_a_real_node(&mut table).await;
+    in_a_pool(&mut table).await;
     with_many_services(&mut table).await;
 }
 
@@ -58,6 +61,48 @@ async fn behind_a_real_node(table: &mut Table<'_>) {
     let boot = pod.time_reboot().await;
     assert_eq!(pod.read("secret/text").await.unwrap(), "web secret");
     table.time("Power on to the pod's answer, link down", boot, Some(10_000.0));
+}
+
+async fn in_a_pool(table: &mut Table<'_>) {
+    const POOLS: &str = "/apis/apps.openyurt.io/v1beta2/nodepools";
+    eprintln!("==> Starting a pool of three nodes, and leaving it idle for {IDLE:?}");
+    let Ok(site) = Site::builder().with_manager().start().await else { return };
+    let api = site.cluster().admin();
+    eventually("the CRD", async || api.try_get(POOLS).await).await;
+    let pool = json!({
+        "apiVersion": "apps.openyurt.io/v1beta2", "kind": "NodePool",
+        "metadata": {"name": "site"}, "spec": {"enableLeaderElection": true},
+    });
+    api.create(POOLS, pool).await;
+    let nodes =
+        ["one", "two", "three"].map(|name| site.node(name).label(NODE_POOL, "site").start());
+    let mut nodes = join_all(nodes).await;
+    let leader = eventually("a leader", async || {
+        let pool = api.get(&format!("{POOLS}/site")).await;
+        pool["status"]["leaderEndpoints"][0]["nodeName"].as_str().map(String::from)
+    })
+    .await;
+    nodes.sort_by_key(|node| node.name() != leader);
+    for (place, node) in nodes.iter().enumerate() {
+        WebPod::create(node, node.name(), 8000).await.serving_through_service().await;
+        reaches(node, "bothy_pool_neighbours", 2.0).await;
+        reaches(node, "bothy_pool_led_views", if place == 0 { 0.0 } else { 2.0 }).await;
+    }
+    sleep(IDLE).await;
+    let most = |nodes: &[Node]| nodes.iter().map(Node::agent_rss).max().unwrap();
+    table.memory("Idle RSS of the leader of three such nodes", most(&nodes[..1]), Some(12.0));
+    table.memory("  of a follower", most(&nodes[1..]), Some(12.0));
+
+    eprintln!("==> Cutting them all off, for {IDLE:?}");
+    nodes.iter().for_each(Node::cut);
+    join_all(nodes.iter().map(|node| reaches(node, "bothy_link_up", 0.0))).await;
+    sleep(IDLE).await;
+    table.memory("  of any of them, cut off", most(&nodes), Some(12.0));
+}
+
+async fn reaches(node: &Node<'_>, metric: &str, value: f64) {
+    let admin = Api::plain("http://127.0.0.1:10267");
+    eventually(metric, async || node.inside(admin.metric(metric)).await == Some(value)).await;
 }
 
 async fn with_many_services(table: &mut Table<'_>) {

@@ -72,14 +72,17 @@ fn update_endpoints(endpoints: &mut Message, inputs: &Inputs) -> Verdict {
     let version = endpoints.text(VERSION).parse().unwrap_or_default();
     let always_ready = inputs.service(&key(endpoints)).publishes_unready;
     endpoints.retain(subset::SUBSETS, |subset| {
-        let (mut ready, mut unready) = (Vec::new(), Vec::new());
+        let (mut ready, mut unready, mut dropped) = (Vec::new(), Vec::new(), false);
         for (list, was_ready) in [(subset::READY, true), (subset::UNREADY, false)] {
             for mut at in subset.each(list) {
                 let target = at.get(&[Field("targetRef", 2)]);
                 let pod = match news(inputs, &target, &at.text(subset::NODE), version, &at.text(IP))
                 {
                     Some(News::Status(pod)) => Some(pod),
-                    Some(News::Gone) if !always_ready => continue,
+                    Some(News::Gone) if !always_ready => {
+                        dropped = true;
+                        continue;
+                    }
                     Some(News::Gone) | None => None,
                 };
                 let family = at.text(IP).parse().ok().map(|old: IpAddr| old.is_ipv4());
@@ -94,7 +97,7 @@ fn update_endpoints(endpoints: &mut Message, inputs: &Inputs) -> Verdict {
         }
         subset.set_all(subset::READY, &ready);
         subset.set_all(subset::UNREADY, &unready);
-        !ready.is_empty() || !unready.is_empty()
+        !(dropped && ready.is_empty() && unready.is_empty())
     });
     Verdict::Show
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use bothy_api::pools::{self, Scope};
 
 use super::tree::{Tree, text};
-use crate::filter::{Inputs, chain::Kind, statuses::PodStatus};
+use crate::filter::{Elsewhere, Inputs, chain::Kind, statuses::PodStatus};
 
 const SUBSET_LISTS: [(&str, u64); 2] = [("addresses", 1), ("notReadyAddresses", 2)];
 
@@ -33,7 +33,11 @@ pub fn of(filter: &str, kind: Kind, mut object: Tree, inputs: &Inputs) -> Option
     let version = object.text("metadata.resourceVersion").parse().unwrap_or(0);
     let status = |holder: &Tree| {
         let field = |name| holder.text(&format!("targetRef.{name}"));
-        let pod = inputs.pods.get(&format!("{}/{}", field("namespace"), field("name")))?;
+        let name = format!("{}/{}", field("namespace"), field("name"));
+        let pod = match inputs.elsewhere.get(node_of(holder)) {
+            Some(Elsewhere::Ahead(pods)) if pods.noted.contains_key(&name) => &pods.noted[&name],
+            _ => inputs.pods.get(&name)?,
+        };
         let address = match holder.find("addresses") {
             Some(Tree::List(addresses)) => addresses.first(),
             _ => holder.find("ip"),
@@ -41,6 +45,10 @@ pub fn of(filter: &str, kind: Kind, mut object: Tree, inputs: &Inputs) -> Option
         let overtaken = pod.written.is_some_and(|written| written <= version)
             && address != Some(&text(&pod.former[0].to_string()));
         (field("kind") == "Pod" && field("uid") != "earlier" && !overtaken).then_some(pod)
+    };
+    let lives = |holder: &Tree| {
+        let is_dead = inputs.elsewhere.get(node_of(holder)) == Some(&Elsewhere::Dead);
+        !is_dead || service.publishes_unready || status(holder).is_some()
     };
     let family = object.text("addressType").to_owned();
     match (filter, kind) {
@@ -95,10 +103,7 @@ pub fn of(filter: &str, kind: Kind, mut object: Tree, inputs: &Inputs) -> Option
             }
         }
         ("servicetopology", Kind::EndpointSlice) if let Some(all) = object.list("endpoints") => {
-            all.retain(|it| match it.text("nodeName") {
-                "" => near(it.entry("topology", "kubernetes.io/hostname").unwrap_or_default()),
-                node => near(node),
-            });
+            all.retain(|it| near(node_of(it)));
         }
         ("servicetopology", _)
             if let Some(all) = object.list("subsets").filter(|_| service.scope.is_some()) =>
@@ -115,6 +120,7 @@ pub fn of(filter: &str, kind: Kind, mut object: Tree, inputs: &Inputs) -> Option
             });
         }
         ("localendpoints", Kind::EndpointSlice) => {
+            object.list("endpoints").into_iter().for_each(|all| all.retain(lives));
             for endpoint in object.each("endpoints") {
                 if let Some(pod) = status(endpoint) {
                     follow_pod(endpoint, pod, &family, service.publishes_unready);
@@ -122,6 +128,15 @@ pub fn of(filter: &str, kind: Kind, mut object: Tree, inputs: &Inputs) -> Option
             }
         }
         ("localendpoints", _) => {
+            let keeps = |subset: &mut Tree| {
+                let counts = SUBSET_LISTS.map(|(name, _)| {
+                    let before = subset.each(name).count();
+                    subset.list(name).into_iter().for_each(|all| all.retain(lives));
+                    (before, subset.each(name).count())
+                });
+                counts.iter().any(|(_, left)| *left > 0) || counts == [(0, 0); 2]
+            };
+            object.list("subsets").into_iter().for_each(|all| all.retain_mut(keeps));
             object
                 .each("subsets")
                 .for_each(|it| follow_pods(it, status, service.publishes_unready));
@@ -130,6 +145,13 @@ pub fn of(filter: &str, kind: Kind, mut object: Tree, inputs: &Inputs) -> Option
         _ => panic!("say here what {filter} is to do"),
     }
     Some(object)
+}
+
+fn node_of(endpoint: &Tree) -> &str {
+    match endpoint.text("nodeName") {
+        "" => endpoint.entry("topology", "kubernetes.io/hostname").unwrap_or_default(),
+        node => node,
+    }
 }
 
 fn family_of(address: IpAddr) -> &'static str {

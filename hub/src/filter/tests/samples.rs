@@ -4,7 +4,7 @@ use bothy_api::pools::{self, Scope};
 use fastrand::Rng;
 
 use super::tree::{Tree, text};
-use crate::filter::{Inputs, chain::Kind, services::Service, statuses::PodStatus};
+use crate::filter::{Elsewhere, Inputs, Pods, chain::Kind, services::Service, statuses::PodStatus};
 
 const NODES: &[&str] = &["here", "near", "far"];
 const PODS: &[&str] = &["p", "q", "r"];
@@ -196,6 +196,7 @@ impl Samples {
             ..Inputs::default()
         };
         self.change_services(&mut inputs);
+        let mut near = Pods::default();
         for pod in &PODS[self.0.usize(..=PODS.len())..] {
             let addresses = self.pick(&[&[][..], &["10.9.9.9"], &["fd00::9", "10.9.9.10"]]);
             let status = PodStatus {
@@ -205,8 +206,11 @@ impl Samples {
                 written: self.pick(&[None, Some(10)]),
                 former: vec![self.pick(ADDRESSES).parse().unwrap()],
             };
-            inputs.pods.insert(format!("default/{pod}"), status);
+            let noted = if self.0.bool() { &mut inputs.pods } else { &mut near.noted };
+            noted.insert(format!("default/{pod}"), status);
         }
+        inputs.elsewhere.insert("near".into(), Elsewhere::Ahead(near.into()));
+        inputs.elsewhere.extend((self.0.u8(..4) == 0).then(|| ("far".into(), Elsewhere::Dead)));
         inputs.seal();
         inputs
     }
