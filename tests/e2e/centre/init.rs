@@ -209,12 +209,17 @@ async fn removal(cluster: &Cluster, shell: &Shell) {
         "metadata": {"name": "held", "finalizers": ["karmada.io/cluster-controller"]},
     });
     admin.create("/apis/cluster.karmada.io/v1alpha1/clusters", held).await;
+    let set = json!({
+        "apiVersion": "apps.openyurt.io/v1beta1", "kind": "YurtAppSet", "metadata": {"name": "till"},
+        "spec": {"workload": {"workloadTemplate": {"deploymentTemplate": {"spec": {}}}}},
+    });
+    admin.create("/apis/apps.openyurt.io/v1beta1/namespaces/default/yurtappsets", set).await;
     let lease = "/apis/coordination.k8s.io/v1/namespaces/second/leases/bothy-manager";
     admin.get(lease).await;
 
     let before = writes(cluster).await;
     let told = shell.fails("bothy deinit", "nodepools.apps.openyurt.io has objects: north").await;
-    assert!(told.contains("edge-1"), "{told}");
+    assert!(told.contains("edge-1") && told.contains("till. Kubernetes deletes their"), "{told}");
     shell.fails("bothy deinit --force", "--delete-data").await;
     shell.fails("bothy deinit --delete-data", "--force").await;
     let told = shell.ok("bothy deinit --keep-crds --force --dry-run").await;
