@@ -57,7 +57,7 @@ pub fn render(recipe: &Recipe, pool: &Pool, is_theirs: bool) -> Outcome<Goal> {
             map(&mut goal.object, &format!("{POD}.nodeSelector"))?
                 .insert(MEMBERSHIP.into(), name.clone());
             tweaks::apply(recipe, pool, &mut goal)?;
-            // A patch that gives a whole nodeSelector is not meant to let pods out of their pool.
+            // A patch that removes the nodeSelector is not meant to let pods out of their pool.
             map(&mut goal.object, &format!("{POD}.nodeSelector"))?
                 .entry(MEMBERSHIP)
                 .or_insert(name);

@@ -16,6 +16,8 @@ use crate::cache::Pool;
 
 const CONTAINERS: [&str; 2] =
     ["/spec/template/spec/containers", "/spec/template/spec/initContainers"];
+/// yurt-manager merges every map that a patch sets. With these, users' selectors rely on that.
+const MERGED: [&str; 4] = ["labels", "annotations", "matchLabels", "nodeSelector"];
 /// No workload is as deep, and patches upon patches could exhaust the stack.
 const MAX_STEPS: usize = 32;
 
@@ -95,7 +97,12 @@ fn edit(object: &mut Value, operation: Operator, path: &str, value: Value) -> Ou
         (Some(Value::Object(fields)), Operator::Remove) => {
             fields.remove(&unescape(last)).ok_or("it does not exist")?;
         }
-        (Some(Value::Object(fields)), _) => drop(fields.insert(unescape(last), value)),
+        (Some(Value::Object(fields)), _) => {
+            match (fields.entry(unescape(last)).or_insert(Value::Null), value) {
+                (Value::Object(old), Value::Object(new)) if MERGED.contains(&last) => old.extend(new),
+                (field, value) => *field = value,
+            }
+        }
         (Some(Value::Array(items)), _) => {
             let (length, is_added) = (items.len(), operation == Operator::Add);
             let at = place(

@@ -40,6 +40,9 @@ fn no_patch_unties_a_workload_from_its_pool() {
     let made = patched("add", "/spec/template/spec/nodeSelector", &json!({"disk": "ssd"})).unwrap();
     let both = json!({"disk": "ssd", "apps.openyurt.io/nodepool": "quay"});
     assert_eq!(made.pods()["spec"]["nodeSelector"], both);
+    assert_eq!(patched("remove", "/spec/template/spec/nodeSelector", &Value::Null).unwrap(), plain);
+    let made = patched("add", "/spec/template/metadata/labels", &json!({"a": "b"})).unwrap();
+    assert_eq!(["app", "a"].map(|key| &made.pods()["metadata"]["labels"][key]), ["till", "b"]);
 }
 
 #[test]
