@@ -99,7 +99,9 @@ fn edit(object: &mut Value, operation: Operator, path: &str, value: Value) -> Ou
         }
         (Some(Value::Object(fields)), _) => {
             match (fields.entry(unescape(last)).or_insert(Value::Null), value) {
-                (Value::Object(old), Value::Object(new)) if MERGED.contains(&last) => old.extend(new),
+                (Value::Object(old), Value::Object(new)) if MERGED.contains(&last) => {
+                    old.extend(new)
+                }
                 (field, value) => *field = value,
             }
         }
