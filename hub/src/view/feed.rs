@@ -31,6 +31,9 @@ const MAX_CATCH_UP: Duration = Duration::from_secs(5);
 /// about as much again as a list of the view's metadata would cost.
 const MAX_REPEATED_BYTES: usize = 64 << 10;
 const METADATA_BYTES_PER_ITEM: usize = 128;
+/// For this long after a leader has failed, nothing is leapt over: the events that were missed are
+/// few, and a hub on its own would have paid for them too.
+const HANDOVER: Duration = Duration::from_secs(30);
 const WATCH_SECONDS: std::ops::Range<u64> = 300..600;
 /// A watch that outlasts its timeout by this much is deaf.
 const OVERDUE: Duration = Duration::from_secs(30);
@@ -83,6 +86,8 @@ struct Feed<'a> {
     throttled: bool,
     /// When the present watch opened.
     watching: Option<Instant>,
+    /// When a leader last stopped feeding the view.
+    led_until: Option<Instant>,
     /// Whether the view is of this node's pods, whose tokens and views go when they do.
     node_pods: bool,
 }
@@ -96,7 +101,16 @@ pub(super) async fn run(cache: &Arc<Cache>, view: &View, start: Version) -> End 
 
     let need = load(cache, view).await.unwrap_or(Need::List(start));
     let fetcher = Fetcher { link: &cache.link, view, limit: cache.catalog.limit, paged: false };
-    let mut feed = Feed { cache, view, fetcher, need, throttled: false, watching: None, node_pods };
+    let mut feed = Feed {
+        cache,
+        view,
+        fetcher,
+        need,
+        throttled: false,
+        watching: None,
+        led_until: None,
+        node_pods,
+    };
     let mut backoff = Backoff::new(FIRST_DELAY, MAX_DELAY);
     let mut leaders = led::Leaders::default();
     loop {
@@ -200,7 +214,8 @@ impl Feed<'_> {
 
     /// Brings the view up to date and follows one watch to its end.
     async fn follow(&mut self) -> Result<(), Failure> {
-        let resumed = self.need == Need::Check;
+        let is_handover = self.led_until.is_some_and(|then| then.elapsed() < HANDOVER);
+        let resumed = self.need == Need::Check && !is_handover;
         // Boxed, so that a feed that only waits for events does not keep room for these.
         let (watch, seconds, latest) = Box::pin(self.open()).await?;
         let opened = *self.watching.insert(Instant::now());

@@ -95,6 +95,7 @@ impl Feed<'_> {
         });
         let path = view.key.collection.path();
         if was_led {
+            self.led_until = Some(Instant::now());
             cache.checkpoint(view);
             info!(view = path, leader, "no longer following a neighbour: {why}");
         } else {

@@ -102,7 +102,8 @@ pub async fn three_nodes_cost_the_link_little_more_than(
 pub async fn only_members_get_an_answer(leader: &Node<'_>, member: &Node<'_>, stranger: &str) {
     let cluster = leader.cluster();
     let ask = async |client: &Api, path: &str| {
-        member.inside(leader.multiplexer(client).request("GET", path).try_send()).await
+        let request = leader.multiplexer(client).request("GET", path);
+        member.inside(request.header("accept", PREFER_PROTOBUF).try_send()).await
     };
     let own = cluster.api(&User::node(member.name()));
     let answer = eventually("a member's answer", async || ask(&own, EVERYWHERE).await?.success());
