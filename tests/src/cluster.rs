@@ -183,9 +183,9 @@ impl Cluster {
         self.dir.path().join(name)
     }
 
-    /// A certificate for this user and its key, in PEM.
+    /// A certificate for this user and its P-384 key, in PEM.
     pub fn credential(&self, user: &User) -> String {
-        let credential = self.authority.client(user);
+        let credential = self.authority.client_with(user, &rcgen::PKCS_ECDSA_P384_SHA384);
         credential.certificate + &credential.key
     }
 

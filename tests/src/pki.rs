@@ -88,15 +88,19 @@ impl Authority {
         let params =
             CertificateParams::new(names.iter().map(|&name| name.into()).collect::<Vec<_>>())
                 .unwrap();
-        self.sign(params, ExtendedKeyUsagePurpose::ServerAuth)
+        self.sign(params, ExtendedKeyUsagePurpose::ServerAuth, self.key_kind())
     }
 
     pub fn client(&self, user: &User) -> Credential {
-        self.sign(Self::naming(user, &[]), ExtendedKeyUsagePurpose::ClientAuth)
+        self.client_with(user, self.key_kind())
+    }
+
+    pub fn client_with(&self, user: &User, kind: &'static SignatureAlgorithm) -> Credential {
+        self.sign(Self::naming(user, &[]), ExtendedKeyUsagePurpose::ClientAuth, kind)
     }
 
     pub fn server_as(&self, user: &User, names: &[&str]) -> Credential {
-        self.sign(Self::naming(user, names), ExtendedKeyUsagePurpose::ServerAuth)
+        self.sign(Self::naming(user, names), ExtendedKeyUsagePurpose::ServerAuth, self.key_kind())
     }
 
     fn naming(user: &User, names: &[&str]) -> CertificateParams {
@@ -116,9 +120,18 @@ impl Authority {
         params
     }
 
-    fn sign(&self, mut params: CertificateParams, usage: ExtendedKeyUsagePurpose) -> Credential {
+    fn key_kind(&self) -> &'static SignatureAlgorithm {
+        self.0.key().algorithm()
+    }
+
+    fn sign(
+        &self,
+        mut params: CertificateParams,
+        usage: ExtendedKeyUsagePurpose,
+        kind: &'static SignatureAlgorithm,
+    ) -> Credential {
         params.extended_key_usages = vec![usage];
-        let key = KeyPair::generate_for(self.0.key().algorithm()).unwrap();
+        let key = KeyPair::generate_for(kind).unwrap();
         Credential {
             certificate: params.signed_by(&key, &self.0).unwrap().pem(),
             key: key.serialize_pem(),
