@@ -22,18 +22,16 @@ async fn every_field_passes_through_every_version_and_those_not_acted_on_are_rep
         "poolScopeMetadata": [{"group": "", "version": "v1", "resource": "pods"}],
     });
     let theirs = json!({
-        "type": "LeaderReady", "status": "True", "reason": "A", "message": "b",
+        "type": "Theirs", "status": "True", "reason": "A", "message": "b",
         "lastTransitionTime": TIME,
     });
-    let mut status = json!({
-        "leaderEndpoints": [{"nodeName": "a", "address": "192.0.2.1"}], "leaderNum": 1,
-        "leaderLastElectedTime": TIME, "conditions": [theirs],
-    });
+    let mut status = json!({"leaderLastElectedTime": TIME, "conditions": [theirs]});
     let first = Operator::of(cluster, VERSIONS[0]).await;
     first.create("full", spec.clone()).await;
     first.api.patch(&(first.pool("full") + "/status"), json!({"status": status})).await;
 
-    status["conditions"] = json!([theirs, {"type": "Accepted", "reason": "UnsupportedFields"}]);
+    // The manager's own come in any order.
+    status["conditions"] = json!([theirs, {}, {}, {}]);
     for version in VERSIONS {
         let operator = Operator::of(cluster, version).await;
         let path = operator.pool("full");
@@ -45,9 +43,7 @@ async fn every_field_passes_through_every_version_and_those_not_acted_on_are_rep
         let pool = operator.sees(&path, json!({"status": status})).await;
         assert_eq!(pool["spec"], spec, "{version}");
     }
-    for field in ["enableLeaderElection, interConnectivity", "poolScopeMetadata", "selector"] {
-        first.hears("full", "UnsupportedFields", field).await;
-    }
+    first.hears("full", "UnsupportedFields", "selector").await;
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! Node pools, with Nodes that have no kubelet.
 
 mod definition;
+mod leaders;
 mod members;
 mod openyurt;
 
@@ -15,14 +16,14 @@ const DESIRED: &str = "apps.openyurt.io/desired-nodepool";
 const APPLIED: &str = "nodepool.openyurt.io/previous-attributes";
 
 /// An administrator, who uses one version of NodePool.
-struct Operator {
-    api: Api,
+pub struct Operator {
+    pub api: Api,
     version: &'static str,
 }
 
 impl Operator {
     /// Waits until that version is served.
-    async fn of(cluster: &Cluster, version: &'static str) -> Self {
+    pub async fn of(cluster: &Cluster, version: &'static str) -> Self {
         let this = Self { api: cluster.admin(), version };
         eventually("NodePools", async || this.api.try_get(&this.pools()).await).await;
         this
@@ -43,7 +44,7 @@ impl Operator {
         self.api.request("POST", &self.pools()).json(&pool).send().await
     }
 
-    async fn create(&self, name: &str, spec: Value) -> Value {
+    pub async fn create(&self, name: &str, spec: Value) -> Value {
         self.offer(name, spec).await.success().unwrap().json()
     }
 
@@ -51,12 +52,22 @@ impl Operator {
         self.api.create(NODES, json!({"metadata": {"name": name, "labels": labels}})).await;
     }
 
-    async fn label(&self, name: &str, labels: Value) {
+    /// A member that is Ready at `address`.
+    pub async fn join_at(&self, name: &str, pool: &str, address: &str) {
+        let status = json!({
+            "addresses": [{"type": "InternalIP", "address": address}],
+            "conditions": [{"type": "Ready", "status": "True"}],
+        });
+        let metadata = json!({"name": name, "labels": {POOL: pool}});
+        self.api.create(NODES, json!({"metadata": metadata, "status": status})).await;
+    }
+
+    pub async fn label(&self, name: &str, labels: Value) {
         self.api.patch(&node(name), json!({"metadata": {"labels": labels}})).await;
     }
 
     /// Waits until the object at `path` has what `part` has. A null stands for absence.
-    async fn sees(&self, path: &str, part: Value) -> Value {
+    pub async fn sees(&self, path: &str, part: Value) -> Value {
         eventually(&format!("{path} to have {part}"), async || -> Result<Value> {
             let object = self.api.try_get(path).await?;
             ensure!(has(&object, &part), "{object}");
@@ -128,6 +139,16 @@ pub async fn are_kept(cluster: &Cluster, name: &str) {
     operator.create(name, json!({})).await;
     operator.join(name, json!({POOL: name})).await;
     operator.sees_members(name, &[name]).await;
+}
+
+fn config_map(pool: &str) -> String {
+    format!("/api/v1/namespaces/kube-system/configmaps/leader-hub-{pool}")
+}
+
+/// `plural` is `roles` or `rolebindings`.
+fn right(plural: &str, pool: &str) -> String {
+    let root = "/apis/rbac.authorization.k8s.io/v1/namespaces/kube-system";
+    format!("{root}/{plural}/bothy:leader-hub-{pool}")
 }
 
 fn node(name: &str) -> String {

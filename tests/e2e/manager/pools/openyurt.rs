@@ -3,7 +3,7 @@
 use bothy_tests::{Cluster, Manager, eventually, repository};
 use serde_json::{Value, json};
 
-use super::{APPLIED, DESIRED, Operator, POOL, node};
+use super::{APPLIED, DESIRED, Operator, POOL, config_map, node, right};
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const NAME: &str = "nodepools.apps.openyurt.io";
@@ -47,7 +47,8 @@ fn their_definition() -> Value {
 
 async fn manager(cluster: &Cluster, flags: &[&str]) -> Manager {
     let kubeconfig = cluster.token_kubeconfig(Manager::token(cluster).await, &cluster.url());
-    let builder = Manager::builder(&kubeconfig).arg("--controllers=nodepool,nodebucket");
+    let controllers = "--controllers=nodepool,nodebucket,hubleader,hubleaderconfig";
+    let builder = Manager::builder(&kubeconfig).arg(controllers);
     flags.iter().fold(builder.arg("--leader-elect=false"), |all, flag| all.arg(flag)).start().await
 }
 
@@ -70,6 +71,9 @@ async fn pools_work_under_their_crd_and_carry_over_to_ours() {
     what_their_crd_lets_through_is_reported(&operator).await;
     cluster.deploy("crds/nodebuckets.apps.openyurt.io.yaml").await;
     operator.sees_buckets("moor", &[3], &["a", "b", "c"]).await;
+    let shared = "/v1/services,discovery.k8s.io/v1/endpointslices";
+    let data = json!({"pool-scoped-metadata": shared, "enable-leader-election": "false"});
+    operator.sees(&config_map("moor"), json!({"data": data})).await;
     without_the_policy_a_deletion_waits_for_the_members(&operator).await;
 
     let ours = repository().join(format!("deploy/crds/{NAME}.yaml"));
@@ -110,15 +114,21 @@ async fn pools_work_under_their_crd_and_carry_over_to_ours() {
     for pool in ["fen", "default-nodepool", "default-edge-nodepool"] {
         let accepted = json!({"status": {"conditions": [{"status": "True"}]}});
         operator.sees(&operator.pool(pool), accepted).await;
+        let owner = json!({"apiVersion": "apps.openyurt.io/v1beta2", "name": pool});
+        operator.sees(&config_map(pool), json!({"metadata": {"ownerReferences": [owner]}})).await;
+    }
+    for gone in ["moor", "doomed"] {
+        operator.misses(&right("roles", gone)).await;
     }
     assert!(third.terminate().await.success());
 
     let fourth = manager(&cluster, &[]).await;
-    for (controller, objects) in [("nodepool", 3.0), ("nodepool-nodes", 4.0), ("nodebucket", 3.0)] {
+    let of_pools = ["nodepool", "nodebucket", "hubleader", "hubleaderconfig"].map(|name| (name, 3.0));
+    for (controller, objects) in of_pools.into_iter().chain([("nodepool-nodes", 4.0)]) {
         let looks = format!(r#"controller_runtime_reconcile_total{{controller="{controller}"}}"#);
         eventually("a look at each", async || fourth.metric(&looks).await >= Some(objects)).await;
     }
-    for method in ["POST", "PATCH", "DELETE"] {
+    for method in ["POST", "PUT", "PATCH", "DELETE"] {
         let writes = format!(r#"rest_client_requests_total{{method="{method}"}}"#);
         assert_eq!(fourth.metric(&writes).await, None, "{method}");
     }
@@ -128,6 +138,7 @@ async fn pools_work_under_their_crd_and_carry_over_to_ours() {
     operator.api.delete(&format!("{CRDS}/{NAME}")).await;
     misses_the_crd(&fourth, 1).await;
     operator.sees_buckets("fen", &[], &[]).await;
+    operator.misses(&config_map("fen")).await;
     for name in ["a", "b", "c"] {
         operator.sees(&node(name), json!({"metadata": {"labels": {"site": null}}})).await;
     }
