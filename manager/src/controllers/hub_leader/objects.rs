@@ -21,6 +21,8 @@ const FIELDS: [&str; 5] = ["data", "immutable", "rules", "roleRef", "subjects"];
 
 pub struct Kind {
     pub name: &'static str,
+    /// Whether the manager's right is to patch it, and not to update it.
+    pub is_patched: bool,
     watched: &'static str,
     /// What comes before the ConfigMap's name in its own.
     prefix: &'static str,
@@ -30,16 +32,19 @@ pub struct Kind {
 pub const KINDS: [Kind; 3] = [
     Kind {
         name: "Role",
+        is_patched: false,
         watched: "/apis/rbac.authorization.k8s.io/v1/roles?labelSelector=bothy.dev/leader-hub",
         prefix: "bothy:",
     },
     Kind {
         name: "RoleBinding",
+        is_patched: false,
         watched: "/apis/rbac.authorization.k8s.io/v1/rolebindings?labelSelector=bothy.dev/leader-hub",
         prefix: "bothy:",
     },
     Kind {
         name: "ConfigMap",
+        is_patched: true,
         watched: "/api/v1/configmaps?labelSelector=bothy.dev/leader-hub",
         prefix: "",
     },
@@ -134,6 +139,20 @@ pub fn mended(mut live: Value, wanted: &Value) -> Option<Value> {
     object["metadata"] = live["metadata"].take();
     (object["metadata"]["labels"], object["metadata"]["ownerReferences"]) = (labels, owners);
     Some(object)
+}
+
+/// Makes a merge patch of a [`mended`] ConfigMap, by naming what it drops of the `live` one.
+pub fn as_patch(mut mended: Value, live: &Value) -> Value {
+    for pointer in ["/data", "/metadata/labels", ""] {
+        let keys = live.pointer(pointer).and_then(Value::as_object).into_iter().flatten();
+        let Some(kept) = mended.pointer_mut(pointer).and_then(Value::as_object_mut) else {
+            continue;
+        };
+        for (key, _) in keys {
+            kept.entry(key).or_insert(Value::Null);
+        }
+    }
+    mended
 }
 
 /// What is kept of an object of one of [`KINDS`].

@@ -88,11 +88,14 @@ impl<const KIND: usize> Shelf<'_, KIND> {
             if objects::content(&live) == objects::content(wanted) {
                 return Ok(());
             }
-            let uid = text(&live["metadata"]["uid"]).to_owned();
-            if let Some(mended) = objects::mended(live, wanted) {
-                return api.write_tersely(Verb::Replace, &self.path(name), &mended).await.map(drop);
+            if let Some(mended) = objects::mended(live.clone(), wanted) {
+                let (verb, body) = match KINDS[KIND].is_patched {
+                    true => (Verb::Merge, objects::as_patch(mended, &live)),
+                    false => (Verb::Replace, mended),
+                };
+                return api.write_tersely(verb, &self.path(name), &body).await.map(drop);
             }
-            self.delete(name, &uid).await?;
+            self.delete(name, text(&live["metadata"]["uid"])).await?;
         }
         api.write_tersely(Verb::Create, &collection, wanted).await.map(drop)
     }

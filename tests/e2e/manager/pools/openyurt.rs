@@ -123,7 +123,8 @@ async fn pools_work_under_their_crd_and_carry_over_to_ours() {
     assert!(third.terminate().await.success());
 
     let fourth = manager(&cluster, &[]).await;
-    let of_pools = ["nodepool", "nodebucket", "hubleader", "hubleaderconfig"].map(|name| (name, 3.0));
+    let of_pools =
+        ["nodepool", "nodebucket", "hubleader", "hubleaderconfig"].map(|name| (name, 3.0));
     for (controller, objects) in of_pools.into_iter().chain([("nodepool-nodes", 4.0)]) {
         let looks = format!(r#"controller_runtime_reconcile_total{{controller="{controller}"}}"#);
         eventually("a look at each", async || fourth.metric(&looks).await >= Some(objects)).await;
