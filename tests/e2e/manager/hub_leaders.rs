@@ -3,7 +3,11 @@
 use bothy_tests::{Agent, AgentBuilder, CSRS, Cluster, Port, User, eventually};
 use serde_json::json;
 
-use super::{approved, managed, pools::{Operator, each}, refused};
+use super::{
+    approved, managed,
+    pools::{Operator, each},
+    refused,
+};
 
 fn hub(cluster: &Cluster, name: &str, pool: &str, port: &Port) -> AgentBuilder {
     let agent = Agent::builder().node(name, &cluster.url(), &cluster.kubeconfig(&User::node(name)));
@@ -13,7 +17,8 @@ fn hub(cluster: &Cluster, name: &str, pool: &str, port: &Port) -> AgentBuilder {
 /// The names of a node's CSRs.
 async fn requests(cluster: &Cluster, node: &str) -> Vec<String> {
     let all = cluster.admin().get(CSRS).await;
-    let own = each(&all["items"]).filter(|csr| csr["spec"]["username"] == format!("system:node:{node}"));
+    let own =
+        each(&all["items"]).filter(|csr| csr["spec"]["username"] == format!("system:node:{node}"));
     own.map(|csr| csr["metadata"]["name"].as_str().unwrap().into()).collect()
 }
 
@@ -46,7 +51,11 @@ async fn only_a_leader_asks_for_a_certificate_and_it_verifies_at_the_leaders_add
     operator.label("ford-b", json!({"leads": "yes"})).await;
     operator.label("ford-a", json!({"leads": null})).await;
     eventually("the successor", async || services("ford-a", "127.0.2.2").await).await;
-    let unverified = async || services("ford-b", "127.0.2.1").await.is_err_and(|why| format!("{why:#}").contains("certificate"));
+    let unverified = async || {
+        services("ford-b", "127.0.2.1")
+            .await
+            .is_err_and(|why| format!("{why:#}").contains("certificate"))
+    };
     eventually("the first to show it no more", unverified).await;
 
     // It still has the certificate when it leads again.
