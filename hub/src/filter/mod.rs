@@ -31,7 +31,7 @@ pub(crate) use follow::Source;
 pub(crate) use inputs::{Input, Inputs};
 pub(crate) use lens::{Event, Lens};
 pub(crate) use mark::Mark;
-pub(crate) use statuses::PodStatus;
+pub(crate) use statuses::{MAX_FORMER, MAX_PODS, PodStatus};
 
 use crate::{
     cache::Cache,

@@ -19,8 +19,8 @@ use crate::{
 };
 
 const NAME: &str = "statuses";
-const MAX_PODS: usize = 1024;
-const MAX_FORMER: usize = 8;
+pub(crate) const MAX_PODS: usize = 1024;
+pub(crate) const MAX_FORMER: usize = 8;
 /// kubelet repeats a write every 10 s. After this long without one, it has no more to say.
 const GIVEN_UP: Duration = Duration::from_secs(60);
 const FIRST_LOOK: Duration = Duration::from_secs(2);

@@ -10,6 +10,9 @@ use crate::filter::{Elsewhere, Pods};
 /// A report counts for this long, and a neighbour that is out of reach for this long is dead.
 pub(super) const FRESH: Duration = Duration::from_secs(10);
 
+/// Each change of a neighbour's pods has every slice filtered again, so none is taken sooner after the last.
+const MIN_PAUSE: Duration = Duration::from_secs(1);
+
 pub(super) type Contacts = BTreeMap<String, Contact>;
 
 #[derive(Clone, Debug, Default)]
@@ -23,6 +26,9 @@ pub(super) struct Contact {
     kubelet_silent: bool,
     /// Its pods, and their digest.
     pods: Option<(Arc<Pods>, u64)>,
+    pods_taken: Option<Instant>,
+    /// Until it reports again. A node that is booting fails in other ways than one that is off.
+    is_dead: bool,
     /// The digest of this node's pods, as it has them.
     pub knows: u64,
     /// Why it does not answer, and since when.
@@ -49,49 +55,50 @@ impl Contact {
         (self.heard, self.online, self.kubelet_silent, self.knows) =
             (Some(now), online, kubelet_silent, has);
         // Pods that are out of date stay until the next report, which the old digest asks for.
-        if let Some(pods) = pods {
-            self.pods = Some((pods, digest));
+        let is_due = self.pods_taken.is_none_or(|taken| now - taken >= MIN_PAUSE);
+        if let Some(pods) = pods.filter(|_| is_due) {
+            (self.pods, self.pods_taken) = (Some((pods, digest)), Some(now));
         }
+        self.is_dead &= kubelet_silent;
     }
 
     pub fn fail(&mut self, fault: Fault, now: Instant, is_online: bool) {
         // With the link up, a closed port is more likely a setting than a death.
         self.met &= !(fault == Fault::Foreign || fault == Fault::Closed && is_online);
+        self.is_dead &= fault != Fault::Foreign;
         let since = self.fault.take().map_or(now, |(_, since)| since);
         self.fault = Some((fault, since));
     }
 
     /// `grace` is for a node that is there, but whose hub does not answer.
-    pub fn verdict(&self, now: Instant, is_cut_off: bool, grace: Duration) -> Option<Elsewhere> {
+    pub fn verdict(
+        &mut self,
+        now: Instant,
+        is_cut_off: bool,
+        grace: Duration,
+    ) -> Option<Elsewhere> {
+        if !is_cut_off {
+            // An old report would also mislead at the start of the next outage.
+            (self.pods, self.is_dead) = (self.pods.take().filter(|_| self.is_fresh(now)), false);
+        }
         let pods = self.pods.as_ref().map(|(pods, _)| pods.clone());
         if !is_cut_off {
-            return pods
-                .filter(|it| self.is_fresh(now) && !it.noted.is_empty())
-                .map(Elsewhere::Ahead);
+            return pods.filter(|pods| !pods.noted.is_empty()).map(Elsewhere::Ahead);
         }
         let is_lost = self.fault.as_ref().is_some_and(|(fault, since)| {
             let silence = now - self.heard.map_or(*since, |heard| heard.max(*since));
             match fault {
                 Fault::Unreachable(_) => silence >= FRESH,
                 Fault::Closed | Fault::Broken(_) => silence >= grace.max(FRESH),
-                Fault::Foreign | Fault::Untrusted(_) | Fault::Refused(..) => false,
+                _ => false,
             }
         });
-        if self.met && is_lost || self.kubelet_silent && self.is_fresh(now) {
-            return Some(Elsewhere::Dead);
-        }
-        pods.map(Elsewhere::Reported)
+        self.is_dead |= self.met && is_lost || self.kubelet_silent && self.is_fresh(now);
+        if self.is_dead { Some(Elsewhere::Dead) } else { pods.map(Elsewhere::Reported) }
     }
 
     pub fn is_fresh(&self, now: Instant) -> bool {
         self.heard.is_some_and(|heard| now - heard < FRESH)
-    }
-
-    /// With the link up, an old report would only mislead at the start of the next outage.
-    pub fn expire(&mut self, now: Instant) {
-        if !self.is_fresh(now) {
-            self.pods = None;
-        }
     }
 }
 
@@ -110,7 +117,7 @@ mod tests {
     const GRACE: Duration = Duration::from_secs(40);
 
     fn word(contact: &Contact, now: Instant, is_cut_off: bool) -> &'static str {
-        match contact.verdict(now, is_cut_off, GRACE) {
+        match contact.clone().verdict(now, is_cut_off, GRACE) {
             Some(Elsewhere::Ahead(_)) => "ahead",
             Some(Elsewhere::Reported(_)) => "reported",
             Some(Elsewhere::Dead) => "dead",
@@ -158,12 +165,24 @@ mod tests {
     }
 
     #[test]
+    fn a_dead_node_stays_so_while_it_boots_and_until_it_reports() {
+        let (mut contact, now) = (Contact::met(), Instant::now());
+        contact.fail(Fault::Unreachable(String::new()), now, false);
+        assert_eq!(contact.verdict(now + FRESH, true, GRACE), Some(Elsewhere::Dead));
+        contact.fail(Fault::Closed, now + FRESH, false);
+        assert_eq!(word(&contact, now + FRESH, true), "dead");
+        contact.hear(report(), now + FRESH);
+        contact.hear(Report { digest: 8, ..report() }, now + FRESH);
+        assert_eq!((word(&contact, now + FRESH, true), contact.has()), ("reported", 7));
+    }
+
+    #[test]
     fn a_node_whose_kubelet_is_silent_is_dead_and_a_port_that_is_off_is_not() {
         let (mut contact, now) = (Contact::met(), Instant::now());
         contact.hear(Report { kubelet_silent: true, ..report() }, now);
         assert_eq!(word(&contact, now, true), "dead");
         contact.fail(Fault::Closed, now, true);
-        contact.expire(now + GRACE);
+        contact.verdict(now + GRACE, false, GRACE);
         assert_eq!(word(&contact, now + GRACE, true), "");
     }
 }

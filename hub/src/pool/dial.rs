@@ -14,11 +14,7 @@ use bothy_daemon::{
 use bothy_wire::{Encoding, Status};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
-use http::{
-    Request, Response,
-    header::{ACCEPT, HOST},
-    request::Builder,
-};
+use http::{Response, header::HOST, request::Builder};
 use http_body_util::{BodyExt, Limited};
 use hyper::{body, client::conn::http1};
 use hyper_util::rt::TokioIo;
@@ -27,7 +23,10 @@ use tokio::{net::TcpStream, time::timeout};
 use tokio_rustls::TlsConnector;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{serve::VERSION, tls};
+use super::{
+    serve::{VERSION, number},
+    tls,
+};
 use crate::{
     answer::content_type,
     cache::Cache,
@@ -52,6 +51,8 @@ pub(crate) enum Fault {
     Broken(String),
     #[error("it is not Bothy's hub")]
     Foreign,
+    #[error("it no longer leads")]
+    Deposed,
     /// One of the two does not take the other's certificate.
     #[error("TLS: {0}")]
     Untrusted(String),
@@ -163,15 +164,14 @@ impl Neighbour {
     }
 
     /// A list or a watch, with the version that the neighbour's view has reached.
-    pub async fn read(mut self, uri: &str, accept: &str) -> Result<(Incoming, u64), Fault> {
-        let request = Request::get(uri).header(ACCEPT, accept);
+    pub async fn read(mut self, request: Builder) -> Result<(Incoming, u64), Fault> {
         let (head, body) = self.send(request, Bytes::new()).await?.into_parts();
-        let version = head.headers.get(VERSION).and_then(|it| it.to_str().ok()?.parse().ok());
+        let version = number(&head.headers, VERSION);
         let chunks = body.into_data_stream().map_err(move |error| {
             let _open = &self;
             io::Error::other(error)
         });
-        Ok((Incoming::new(content_type(&head.headers), chunks.boxed())?, version.unwrap_or(0)))
+        Ok((Incoming::new(content_type(&head.headers), chunks.boxed())?, version))
     }
 }
 

@@ -129,10 +129,16 @@ async fn conclude(cache: &Cache, settings: &PoolSettings, mut stored: BTreeSet<S
     let mut link = cache.link.state();
     loop {
         let (now, roster, is_cut_off) = (Instant::now(), pool.roster(), cache.is_cut_off());
+        let mut verdicts = Vec::new();
         pool.contacts.send_if_modified(|all| {
             // Without a roster, as at the start, those who were met are remembered.
             all.retain(|node, _| roster.as_ref().is_none_or(|it| it.members.contains_key(node)));
-            all.values_mut().filter(|_| !is_cut_off).for_each(|contact| contact.expire(now));
+            let others = all
+                .iter_mut()
+                .filter(|(node, _)| roster.is_some() && **node != cache.settings.node_name);
+            verdicts.extend(others.filter_map(|(node, contact)| {
+                Some((node.clone(), contact.verdict(now, is_cut_off, settings.kubelet_grace)?))
+            }));
             false
         });
         let all = contacts.borrow_and_update().clone();
@@ -143,10 +149,6 @@ async fn conclude(cache: &Cache, settings: &PoolSettings, mut stored: BTreeSet<S
         }
         let all =
             all.iter().filter(|(node, _)| roster.is_some() && **node != cache.settings.node_name);
-        let verdicts = all.clone().filter_map(|(node, contact)| {
-            Some((node.clone(), contact.verdict(now, is_cut_off, settings.kubelet_grace)?))
-        });
-        let verdicts = Vec::from_iter(verdicts);
         metrics.answering.set(all.clone().filter(|it| it.1.answers()).count() as i64);
         metrics.unanswered.set(all.clone().filter(|it| it.1.fault.is_some()).count() as i64);
         metrics.dead.set(verdicts.iter().filter(|it| it.1 == Elsewhere::Dead).count() as i64);

@@ -3,20 +3,19 @@
 use std::time::Duration;
 
 use bothy_daemon::Backoff;
-use tokio::time::{Instant, sleep, timeout};
+use http::{Request, header::ACCEPT};
+use tokio::time::{Instant, timeout};
 use tracing::warn;
 
-use super::{Fault, Neighbour, contact};
+use super::{Fault, Neighbour, contact, serve::NEWEST};
 use crate::{
     cache::Cache,
     upstream::Incoming,
-    view::{View, ViewKey},
+    view::{Replica, View, ViewKey},
 };
 
 /// How long a view waits for the stored roster, so as not to cross the link for want of it.
 const LOADING: Duration = Duration::from_millis(500);
-/// How long a leader may say that it is catching up. A first list over a slow link takes a while.
-const FILLING: Duration = Duration::from_secs(60);
 
 /// How one view asks leaders that were of no use whether they are back.
 pub(crate) struct Probes {
@@ -83,7 +82,7 @@ impl Cache {
             asked = self.leaders(key);
             for (place, leader) in asked.iter().enumerate() {
                 let probe = format!("watch=true&resourceVersion={}", view.cursor().unwrap_or(0));
-                let Err(fault) = Box::pin(self.ask_leader(leader, key, &probe)).await else {
+                let Err(fault) = Box::pin(self.ask_leader(leader, view, &probe)).await else {
                     probes.logged = None;
                     return;
                 };
@@ -99,24 +98,15 @@ impl Cache {
     pub async fn ask_leader(
         &self,
         leader: &str,
-        key: &ViewKey,
+        view: &View,
         options: &str,
     ) -> Result<(Incoming, u64), Fault> {
-        let (uri, began) = (key.uri(options), Instant::now());
-        let accept = key.representation.header(!options.starts_with("watch="));
-        loop {
-            match Neighbour::dial(self, leader).await?.read(&uri, &accept).await {
-                Err(Fault::Refused(429, _)) if self.waits_for_leader(key, began) => {
-                    sleep(Duration::from_millis(100)).await;
-                }
-                answer => return answer,
-            }
-        }
-    }
-
-    /// Only a view that has yet to be filled waits: it would cross the same link no sooner.
-    fn waits_for_leader(&self, key: &ViewKey, began: Instant) -> bool {
-        let is_empty = self.views.get(&key.name()).is_some_and(|view| view.cursor().is_none());
-        is_empty && began.elapsed() < FILLING
+        let (neighbour, is_watch) =
+            (Neighbour::dial(self, leader).await?, options.starts_with("watch="));
+        let accept = view.key.representation.header(!is_watch);
+        let newest = view.state().replica.as_ref().filter(|_| is_watch).map_or(0, Replica::newest);
+        neighbour
+            .read(Request::get(view.key.uri(options)).header(ACCEPT, accept).header(NEWEST, newest))
+            .await
     }
 }

@@ -62,6 +62,8 @@ pub(crate) struct Pool {
     rights: serve::Rights,
     /// When kubelet last asked about its Lease.
     kubelet: Mutex<Option<Instant>>,
+    /// Whether the last answer was no renewal, as after a conflict.
+    kubelet_retries: watch::Sender<bool>,
 }
 
 impl Pool {
@@ -110,7 +112,7 @@ impl Cache {
         }
     }
 
-    fn is_cut_off(&self) -> bool {
+    pub fn is_cut_off(&self) -> bool {
         matches!(*self.link.state().borrow(), Doubtful | Down(_))
     }
 }

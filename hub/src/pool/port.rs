@@ -10,7 +10,7 @@ use bothy_daemon::{
     Backoff,
     server::{self, Budget, Socket, Source, descriptors},
 };
-use bothy_link::{Certificate, passport::node_of};
+use bothy_link::{Certificate, Timestamp, passport::node_of};
 use bothy_wire::Status;
 use http::{Method, Request};
 use hyper::body::Incoming;
@@ -97,11 +97,23 @@ async fn converse(socket: Socket, from: IpAddr, hub: Arc<Hub>, closed: Cancellat
     let Some(node) = node_of(&certificate).map(String::from) else { return };
     let is_hub = session.alpn_protocol() == Some(tls::PROTOCOL);
     let visitor = Arc::new(Visitor { node, certificate, is_hub });
+    let hang_up = CancellationToken::new();
+    let hung_up = hang_up.clone();
     let handler = move |request| {
-        let (hub, visitor) = (hub.clone(), visitor.clone());
-        async move { route(&hub, &visitor, request).await.unwrap_or_else(|no| answer::failure(&no)) }
+        let (hub, visitor, hang_up) = (hub.clone(), visitor.clone(), hang_up.clone());
+        async move {
+            match route(&hub, &visitor, request).await {
+                Ok(response) => response,
+                // YurtHub turns to its own cache only if it gets no answer at all.
+                Err(refusal) if refusal.code == 503 && !visitor.is_hub => {
+                    hang_up.cancel();
+                    std::future::pending().await
+                }
+                Err(refusal) => answer::failure(&refusal),
+            }
+        }
     };
-    server::converse(stream, closed, handler).await;
+    hung_up.run_until_cancelled(server::converse(stream, closed, handler)).await;
 }
 
 async fn route(
@@ -114,6 +126,10 @@ async fn route(
         let refusal = Refusal::Stranger(node.clone());
         hub.reports.refusals.note(Port::Pool, &refusal);
         return Err(Status::new(403, "Forbidden", refusal.to_string()));
+    }
+    // It may have passed the handshake during an outage.
+    if cache.link.is_up() && visitor.certificate.not_after < Timestamp::now() {
+        return Err(Status::new(401, "Unauthorized", "the caller's certificate has expired"));
     }
     let (head, body) = request.into_parts();
     Ok(match (&head.method, head.uri.path()) {

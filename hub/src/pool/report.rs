@@ -12,11 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     cache::Cache,
-    filter::{Input, PodStatus, Pods},
+    filter::{Input, MAX_FORMER, MAX_PODS, PodStatus, Pods},
 };
-
-/// Of a report's pods, both those that are noted and the others.
-const MAX_PODS: usize = 1024;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -34,12 +31,16 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    /// Drops the addresses that the API server would refuse in an endpoint. They would have
-    /// kube-proxy send traffic to the receiver's own loopback, or to a cloud's metadata service.
+    /// Keeps it within a sender's limits. It also drops the addresses that the API server would refuse
+    /// in an endpoint: they would have kube-proxy send traffic to the receiver's own loopback.
     pub fn vetted(mut self) -> Self {
         if let Some(pods) = self.pods.as_mut().map(Arc::make_mut) {
+            if pods.noted.len().max(pods.known.len()) > MAX_PODS {
+                *pods = Pods::default();
+            }
             for pod in pods.noted.values_mut().chain(pods.known.values_mut()) {
-                pod.addresses.retain(is_routable);
+                pod.addresses = pod.addresses.iter().copied().filter(is_routable).take(2).collect();
+                pod.former = pod.former.iter().copied().take(MAX_FORMER).collect();
             }
         }
         self
@@ -112,5 +113,12 @@ mod tests {
         let vetted = Report { pods, ..Report::default() }.vetted().pods.unwrap();
         let left = Vec::from_iter(vetted.noted["n/web"].addresses.iter().map(IpAddr::to_string));
         assert_eq!(left, ["10.1.2.3", "fd00::9"]);
+    }
+
+    #[test]
+    fn a_report_of_more_pods_than_a_node_has_counts_for_none() {
+        let known = (0..=MAX_PODS).map(|n| (n.to_string(), PodStatus::default())).collect();
+        let pods = Some(Arc::new(Pods { known, complete_at: Some(9), ..Pods::default() }));
+        assert_eq!(Report { pods, ..Report::default() }.vetted().pods, Some(Arc::default()));
     }
 }

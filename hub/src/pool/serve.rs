@@ -9,7 +9,7 @@ use std::{
 use bothy_daemon::lock;
 use bothy_wire::Status;
 use futures::StreamExt;
-use http::request::Parts;
+use http::{HeaderMap, request::Parts};
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
@@ -28,6 +28,8 @@ use crate::{
 
 /// The header with the version that the view had when it answered.
 pub(super) const VERSION: &str = "bothy-version";
+/// The header with the version of the follower's newest item. A view that lacks it is stale.
+pub(super) const NEWEST: &str = "bothy-newest";
 /// A follower's watch gets a bookmark at least this often, so that silence means failure.
 pub(crate) const PULSE: Duration = Duration::from_secs(2);
 /// How long a request waits for a leader to become current, as when it takes over from another.
@@ -76,6 +78,8 @@ pub(super) async fn answer(
         if let Version::Exact(version) = call.query.version {
             check_version(cache, &view, version).await?;
         }
+        let (newest, mut changes) = (number(&call.head.headers, NEWEST), view.changes());
+        while view.cursor() < Some(newest) && changes.changed().await.is_ok() {}
         Ok::<Lease, Status>(view)
     };
     let Ok(view) = timeout(TAKE_OVER, opened).await else {
@@ -101,7 +105,7 @@ pub(super) async fn answer(
     Ok(response.map(|body| answer::streamed(body.into_data_stream().take_until(lost))))
 }
 
-/// A follower that is ahead shows that this hub may be deaf, or that etcd was restored.
+/// A follower that is ahead shows that this hub may be cut off, or that etcd was restored.
 async fn check_version(cache: &Cache, view: &View, version: u64) -> Result<(), Status> {
     let cursor = view.cursor().unwrap_or(0);
     if version <= cursor.max(view.state().latest) {
@@ -111,6 +115,11 @@ async fn check_version(cache: &Cache, view: &View, version: u64) -> Result<(), S
     view.saw(latest);
     let why = || answer::expired("the control plane has not reached that version");
     (version <= latest).then_some(()).ok_or_else(why)
+}
+
+/// 0 if it is missing.
+pub(super) fn number(headers: &HeaderMap, name: &str) -> u64 {
+    headers.get(name).and_then(|it| it.to_str().ok()?.parse().ok()).unwrap_or(0)
 }
 
 fn stale() -> Status {

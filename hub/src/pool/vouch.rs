@@ -7,10 +7,10 @@ use bothy_api::heartbeat::{self, Beat, LeaseState};
 use bothy_daemon::lock;
 use bothy_link::Pace;
 use bothy_wire::{Message, Status};
-use http::Request;
+use http::{Request, StatusCode};
 use ring::digest::{SHA256, digest};
 use serde_json::json;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
 use super::{Fault, Neighbour, PoolSettings, contact, roster::Roster};
@@ -18,7 +18,7 @@ use crate::{
     answer,
     cache::Cache,
     filter::fields::{ANNOTATIONS, UID, VERSION},
-    request::{Call, Caller, Proof, Representation, Resource},
+    request::{Call, Caller, Proof, Representation, Resource, Verb},
     upstream,
     view::ViewKey,
 };
@@ -29,21 +29,32 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// No neighbour can have this hub use its link more often, for each of a heartbeat's two steps.
 const MIN_PAUSE: Duration = Duration::from_millis(500);
 
+/// How long a heartbeat waits for this node's kubelet to get its own renewal through.
+const GIVE_WAY: Duration = Duration::from_secs(3);
+
 fn lease(node: &str) -> Resource {
     let (api, plural) = ("/apis/coordination.k8s.io/v1".into(), "leases".into());
     Resource { api, plural, ..Resource::default() }.object(heartbeat::NAMESPACE, node)
 }
 
 impl Cache {
-    /// Takes a request about the node's Lease as a sign that kubelet is alive.
-    pub fn note_kubelet(&self, call: &Call) {
-        if let (Caller::Node(_), Some(asked)) = (&call.caller, call.resource())
-            && asked.plural == "leases"
-            && call.client.0 == "kubelet"
-            && *asked == lease(&self.settings.node_name)
-        {
+    /// Takes a request about the node's Lease as a sign that kubelet is alive. True if it is one.
+    pub fn note_kubelet(&self, call: &Call) -> bool {
+        let is_about_lease = |asked: &Resource| {
+            asked.plural == "leases" && *asked == lease(&self.settings.node_name)
+        };
+        let is_kubelet = matches!(call.caller, Caller::Node(_)) && call.client.0 == "kubelet";
+        let is_sign = is_kubelet && call.resource().is_some_and(is_about_lease);
+        if is_sign {
             *lock(&self.pool.kubelet) = Some(Instant::now());
         }
+        is_sign
+    }
+
+    /// Notes the answer to such a request.
+    pub fn note_renewal(&self, call: &Call, status: StatusCode) {
+        let is_renewed = call.verb == Verb::Write && status.is_success();
+        self.pool.kubelet_retries.send_replace(!is_renewed);
     }
 
     fn is_recent(&self, then: Instant) -> bool {
@@ -159,6 +170,12 @@ pub(super) async fn relay(cache: &Cache, node: &str, beat: Beat) -> Result<(), S
         return Err(Status::new(413, "RequestEntityTooLarge", why));
     }
     grant(cache, node, 1)?;
+    // kubelet needs a round trip in which nobody else writes the Lease, or this node would be evicted.
+    let mut retries = cache.pool.kubelet_retries.subscribe();
+    let renewed = async { retries.wait_for(|retries| !retries).await.map(drop) };
+    if timeout(GIVE_WAY, renewed).await.is_err() && !cache.kubelet_is_silent() {
+        return Err(answer::unavailable("this node's own Lease is not being renewed"));
+    }
     // A node's name may be longer than an annotation's.
     let sum = digest(&SHA256, node.as_bytes());
     let name = sum.as_ref()[..12]

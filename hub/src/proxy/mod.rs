@@ -44,10 +44,13 @@ impl Proxy {
             Ok(call) => call,
             Err(status) => return answer::failure(&status),
         };
-        self.cache.note_kubelet(&call);
+        let is_heartbeat = self.cache.note_kubelet(&call);
         let meter = self.metrics.meter(&call);
         let response = self.route(&mut call, body).await;
         self.cache.clients.note(&call);
+        if is_heartbeat {
+            self.cache.note_renewal(&call, response.status());
+        }
         if let Caller::Token(holder) = &call.caller
             && response.status() == StatusCode::UNAUTHORIZED
         {

@@ -217,6 +217,12 @@ impl Replica {
         Ok(events)
     }
 
+    /// The version of the item that was written last. Unlike the cursor, no bookmark moves it.
+    pub fn newest(&self) -> u64 {
+        let metas = self.items.values().flat_map(|item| Meta::of_item(self.shape.encoding, item));
+        metas.flat_map(|meta| version(&meta.resource_version)).max().unwrap_or(0)
+    }
+
     /// Whether events after `position` were made up. A replica that took them for upstream's would
     /// pass through states that upstream never had.
     pub fn leapt_after(&self, position: &Position) -> bool {

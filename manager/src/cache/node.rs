@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, net::IpAddr};
 
-use bothy_api::{autonomy, node_pool::Taint, pools::NODE_POOL};
+use bothy_api::{autonomy, heartbeat, node_pool::Taint, pools::NODE_POOL};
 use serde::Deserialize;
 
 use super::{Cached, Source, Version};
@@ -48,6 +48,15 @@ impl Node {
 
     pub fn is_ready(&self) -> bool {
         self.ready.as_ref().is_some_and(|ready| ready.status == "True")
+    }
+
+    /// Whether a neighbour vouches for it. It is then Ready, and yet hears nothing.
+    pub fn is_vouched_for(&self) -> bool {
+        self.taints.iter().any(|taint| taint.key == heartbeat::TAINT)
+    }
+
+    pub fn is_online(&self) -> bool {
+        self.is_ready() && !self.is_vouched_for()
     }
 
     /// For Events.

@@ -27,6 +27,16 @@ async fn a_neighbour_vouches_only_for_a_node_whose_kubelet_is_alive() {
 
     node.go_offline().await;
     let (kubelet, lease) = (node.client("kubelet"), node.upstream.get(&own).await);
+
+    // The voucher's own kubelet comes first.
+    let busy = voucher.client("kubelet");
+    eventually("a heartbeat to give way", async || {
+        busy.get(&theirs).await;
+        kubelet.request("PUT", &own).json(&lease).send().await;
+        node.agent.log().contains("own Lease is not being renewed")
+    })
+    .await;
+    busy.request("PUT", &theirs).json(&busy.get(&theirs).await).send().await.success().unwrap();
     let beat = eventually("a heartbeat", async || {
         kubelet.request("PUT", &own).json(&lease).send().await;
         let metadata = voucher.upstream.get(&theirs).await["metadata"].take();

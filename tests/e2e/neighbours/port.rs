@@ -45,6 +45,11 @@ async fn the_port_serves_only_the_pools_resources_to_its_nodes_with_their_own_ri
     let handshakes = r#"bothy_hub_refusals_total{port="multiplexer",reason="handshake"}"#;
     leader.metric_reaches(handshakes, |count| count >= 2.0).await;
 
+    leader.go_offline().await;
+    member.is_refused("get", &path, "EOF").await;
+    leader.go_online().await;
+    eventually("a list", async || member.raw("get", &path).await).await;
+
     // A node that leaves loses its open watch, and a pool that stops asking has no port.
     let watch = format!("{path}?watch=true");
     let leaves = async {

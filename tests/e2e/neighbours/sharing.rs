@@ -1,6 +1,6 @@
 //! Followers take their views from a leader, and from the next best when it fails.
 
-use bothy_tests::{Cluster, Reflector, Style, eventually};
+use bothy_tests::{Cluster, Reflector, Style, eventually, in_some_round};
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
@@ -122,6 +122,30 @@ async fn a_follower_never_steps_back_unless_the_control_plane_has() {
     for watch in &mut watches {
         watch.expect(&["DELETED old", "ADDED later"]).await;
     }
+
+    // A follower whose link is back first leaves the catching up to its leader.
+    let asked = || {
+        let mut all = cluster.audit_with(&follower.name);
+        all.retain(|it| it["objectRef"]["resource"] == "endpointslices");
+        all.len()
+    };
+    in_some_round("one hub to catch up for both", async |round| {
+        for hub in &pool.hubs {
+            hub.go_offline().await;
+        }
+        follower.metric_reaches(LED, |led| led == 0.0).await;
+        let (before, name) = (asked(), format!("round-{round}"));
+        write_slice(leader, &name, json!([])).await;
+        follower.go_online().await;
+        leader.go_online().await;
+        for watch in &mut watches {
+            watch.expect(&[&format!("ADDED {name}")]).await;
+        }
+        pool.follows(1, 0).await;
+        asked() == before
+    })
+    .await;
+    follower.go_offline().await;
 
     // Only the control plane's own word takes the follower back to before a backup.
     let backup = cluster.backup();

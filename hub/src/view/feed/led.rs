@@ -16,18 +16,34 @@ use crate::{
 };
 
 const SILENCE: Duration = PULSE.saturating_mul(3);
-/// Between two watches of one leader, so that one that ends them at once causes no spin.
-const PAUSE: Duration = Duration::from_millis(100);
+/// Between two tries, so that a leader that ends them at once causes no spin.
+const PAUSE: Duration = Duration::from_millis(200);
+/// How long after its own link is up a hub waits for a leader's. They reconnect up to 8 s apart.
+const RECONNECT: Duration = Duration::from_secs(10);
+/// How long a leader may say that it is catching up, over the link that the follower would use too.
+const CATCH_UP: Duration = Duration::from_secs(60);
 
 pub(super) struct Leaders {
     probes: Probes,
     /// Whether they are to be tried before the control plane.
     due: bool,
+    /// When the link last came up, or the hub started.
+    online_since: Instant,
 }
 
-impl Default for Leaders {
-    fn default() -> Self {
-        Self { probes: Probes::default(), due: true }
+impl Leaders {
+    pub fn new(cache: &Cache) -> Self {
+        Self { probes: Probes::default(), due: true, online_since: cache.started }
+    }
+}
+
+/// Whether a leader is likely to serve soon. Without this, each hub would catch up on an outage by itself.
+fn is_coming(fault: &Fault, online_for: Duration, asked_for: Duration, is_empty: bool) -> bool {
+    match fault {
+        Fault::Refused(429, _) => asked_for < CATCH_UP,
+        // With nothing stored, clients are waiting.
+        Fault::Refused(503, _) | Fault::Closed => !is_empty && online_for < RECONNECT,
+        _ => false,
     }
 }
 
@@ -38,35 +54,65 @@ impl Feed<'_> {
         let (cache, view) = (self.cache, self.view);
         cache.roster_loaded().await;
         loop {
-            if std::mem::take(&mut leaders.due) {
-                for leader in cache.leaders(&view.key) {
-                    let began = Instant::now();
-                    Box::pin(self.follow_leader(&leader)).await;
-                    if began.elapsed() > STABLE.max(SILENCE) {
-                        leaders.probes.backoff.reset();
-                    }
-                }
+            if leaders.due {
+                Box::pin(self.follow_leaders(leaders)).await;
             }
+            let was_online = cache.link.is_up() && cache.may_record();
             let direct = async {
                 cache.online().await;
-                self.follow().await
+                if was_online { Some(self.follow().await) } else { None }
             };
             let leader = async {
                 live_or_cut_off(cache, view).await;
                 cache.leader_answers(view, &mut leaders.probes).await;
             };
             tokio::select! {
-                outcome = direct => {
-                    leaders.due = outcome.is_err();
-                    return outcome;
-                }
-                () = leader => leaders.due = true,
+                outcome = direct => match outcome {
+                    Some(outcome) => {
+                        leaders.due = outcome.is_err();
+                        return outcome;
+                    }
+                    None => leaders.online_since = Instant::now(),
+                },
+                () = leader => view.change(|state| state.phase = Phase::Syncing),
             }
-            view.change(|state| state.phase = Phase::Syncing);
+            leaders.due = true;
         }
     }
 
-    async fn follow_leader(&mut self, leader: &str) {
+    /// Returns once none serves, or is about to.
+    async fn follow_leaders(&mut self, leaders: &mut Leaders) {
+        let (cache, view) = (self.cache, self.view);
+        let (mut since, mut failed) = (Instant::now(), None);
+        loop {
+            let (mut again, skipped) = (false, failed.take());
+            let all = cache.leaders(&view.key);
+            for leader in all.iter().filter(|leader| Some(*leader) != skipped.as_ref()) {
+                let began = Instant::now();
+                let (was_led, fault) = self.follow_leader(leader).await;
+                if was_led {
+                    if began.elapsed() > STABLE {
+                        leaders.probes.backoff.reset();
+                    }
+                    // There may have been an election meanwhile.
+                    (again, since) = (true, Instant::now());
+                    failed = (!matches!(fault, Fault::Refused(..))).then(|| leader.clone());
+                    break;
+                }
+                let (online_for, is_empty) =
+                    (leaders.online_since.elapsed(), view.cursor().is_none());
+                again |=
+                    !cache.is_cut_off() && is_coming(&fault, online_for, since.elapsed(), is_empty);
+            }
+            if !again {
+                return;
+            }
+            sleep(PAUSE).await;
+        }
+    }
+
+    /// Says whether the leader has fed the view, and why it does not any more.
+    async fn follow_leader(&mut self, leader: &str) -> (bool, Fault) {
         let (cache, view) = (self.cache, self.view);
         let follow = async {
             let mut relist = matches!(self.need, Need::List(_) | Need::Leap);
@@ -74,7 +120,7 @@ impl Feed<'_> {
                 relist = match self.watch_leader(leader, relist).await {
                     Ok(()) => false,
                     Err(Fault::Refused(410, _)) if !relist || view.state().led => true,
-                    Err(fault) => return fault.to_string(),
+                    Err(fault) => return fault,
                 };
                 if relist {
                     view.change(|state| (state.phase, state.led) = (Phase::Syncing, false));
@@ -85,7 +131,7 @@ impl Feed<'_> {
         let why = tokio::select! {
             biased;
             () = cache.until_leaders(&view.key, |all| !all.iter().any(|it| it == leader)) => {
-                "it no longer leads".into()
+                Fault::Deposed
             }
             why = follow => why,
         };
@@ -101,6 +147,7 @@ impl Feed<'_> {
         } else {
             debug!(view = path, leader, "cannot follow a neighbour: {why}");
         }
+        (was_led, why)
     }
 
     /// Follows one watch to its end, after a list if `relist`.
@@ -115,7 +162,7 @@ impl Feed<'_> {
         let options = format!(
             "watch=true&allowWatchBookmarks=true&resourceVersion={cursor}&timeoutSeconds={seconds}"
         );
-        let (mut watch, latest) = cache.ask_leader(leader, &view.key, &options).await?;
+        let (mut watch, latest) = cache.ask_leader(leader, view, &options).await?;
         let mut frames = FrameSplitter::new(watch.encoding);
         view.saw(latest);
         loop {
@@ -132,7 +179,7 @@ impl Feed<'_> {
 
     async fn list_leader(&self, leader: &str) -> Result<(), Fault> {
         let (cache, view) = (self.cache, self.view);
-        let (mut list, _) = cache.ask_leader(leader, &view.key, "resourceVersion=0").await?;
+        let (mut list, _) = cache.ask_leader(leader, view, "resourceVersion=0").await?;
         list.patience = SILENCE;
         let mut gathered = Gathered::default();
         let (shape, meta) =
@@ -163,5 +210,32 @@ async fn live_or_cut_off(cache: &Cache, view: &View) {
     tokio::select! {
         () = live => {}
         () = cache.link.unreachable() => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_follower_waits_only_for_a_leader_that_is_there_and_only_for_a_while() {
+        let refused = |code| Fault::Refused(code, String::new());
+        for (fault, online_for, asked_for, is_empty, waits) in [
+            (refused(429), 999, 59, true, true),
+            (refused(429), 0, 60, false, false),
+            (refused(503), 9, 9, false, true),
+            (refused(503), 10, 0, false, false),
+            (Fault::Closed, 0, 0, false, true),
+            (Fault::Closed, 0, 0, true, false),
+            (refused(403), 0, 0, false, false),
+            (Fault::Unreachable(String::new()), 0, 0, false, false),
+        ] {
+            let [online_for, asked_for] = [online_for, asked_for].map(Duration::from_secs);
+            assert_eq!(
+                is_coming(&fault, online_for, asked_for, is_empty),
+                waits,
+                "{fault} {online_for:?}"
+            );
+        }
     }
 }

@@ -51,7 +51,7 @@ pub fn failure(goal: &Goal, spot: &Spot, pulled: bool, clock: Clock) -> Option<S
         _ if !is_late => return None,
         None => "no pod of it was running",
         Some(pod) if !pod.is_ready => "its pod was not Ready",
-        Some(_) if !spot.node.is_ready() => "the node was not Ready",
+        Some(_) if !spot.node.is_online() => "the node was not Ready",
         Some(_) => return None,
     };
     Some(format!("{what} after {}s{trouble}", goal.set.health_timeout.as_secs()))

@@ -118,7 +118,7 @@ fn judge<'a>(goal: &Goal, spot: &'a Spot, record: &Record, clock: Clock) -> Opti
                 return write(moved(record, Phase::RollingBack, hash));
             }
             Some(_) => return drop_request(pod),
-            None if spot.is_steady && spot.node.is_ready() => {
+            None if spot.is_steady && spot.node.is_online() => {
                 let (current, previous) = (hash.clone(), record.current.clone());
                 return write(Record { current, previous, ..moved(record, Phase::Idle, "") });
             }

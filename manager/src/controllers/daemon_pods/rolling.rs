@@ -1,5 +1,7 @@
 //! Which nodes of a rolling update go next.
 
+use bothy_api::heartbeat;
+
 use super::{
     gate, notes,
     placement::Fit,
@@ -50,7 +52,7 @@ pub fn standing<'a>(goal: &Goal, spot: &'a Spot) -> Standing<'a> {
     if spot.fit == Fit::Unwanted || spot.pods.is_empty() && !(is_wanted && spot.is_heard()) {
         return Standing::Outside;
     }
-    if !spot.node.is_ready() {
+    if !spot.node.is_online() {
         let is_failing = |pod: &Pod| !pod.is_ready && !pod.daemon.trouble.is_empty();
         let blamed = if spot.is_heard() { Standing::Changing } else { Standing::Broken };
         return match spot.pod() {
@@ -77,7 +79,9 @@ pub fn standing<'a>(goal: &Goal, spot: &'a Spot) -> Standing<'a> {
 
 fn is_to_blame(pod: &Pod, spot: &Spot) -> bool {
     let Some(ready) = &spot.node.ready else { return false };
-    let Some(lost) = ready.since.as_deref().and_then(seconds) else { return true };
+    let vouched = spot.node.taints.iter().find(|taint| taint.key == heartbeat::TAINT);
+    let lost = vouched.map_or(&ready.since, |taint| &taint.time_added);
+    let Some(lost) = lost.as_deref().and_then(seconds) else { return true };
     let never_arrived = !spot.is_heard() && lost < pod.daemon.created;
     let proved_at = pod.daemon.ready_since.max(pod.daemon.created) + PROBATION_SECONDS;
     !never_arrived && (!pod.daemon.containers_are_ready || lost < proved_at)

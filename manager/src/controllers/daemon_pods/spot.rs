@@ -49,7 +49,8 @@ impl Spot {
 
     /// Whether kubelet reports, if only that the node is not ready.
     pub fn is_heard(&self) -> bool {
-        self.node.ready.as_ref().is_some_and(|ready| ready.status != "Unknown")
+        !self.node.is_vouched_for()
+            && self.node.ready.as_ref().is_some_and(|ready| ready.status != "Unknown")
     }
 }
 

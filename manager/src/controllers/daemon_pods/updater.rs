@@ -212,7 +212,7 @@ impl<'a> Updater<'a> {
         memory: &mut Memory,
     ) -> Result<()> {
         let is_ota = goal.set.strategy == Some(Strategy::Ota);
-        for spot in spots.iter_mut().filter(|spot| spot.node.is_ready()) {
+        for spot in spots.iter_mut().filter(|spot| spot.node.is_online()) {
             let Some(pod) = spot.pod().filter(|pod| pod.is_ready) else { continue };
             let is_gated = spot.record.as_ref().is_some_and(|one| one.phase == Phase::Upgrading);
             let is_on_trial = if is_ota { is_gated } else { goal.is_met_by(pod) };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bothy_api::{heartbeat::TAINT, node_pool::Leader};
+use bothy_api::node_pool::Leader;
 
 use super::Terms;
 use crate::cache::Node;
@@ -14,19 +14,14 @@ pub struct Outcome {
     pub is_offline: bool,
 }
 
-/// A node for which a neighbour vouches is Ready, but has no link to share.
-pub fn is_online(node: &Node) -> bool {
-    node.is_ready() && !node.taints.iter().any(|taint| taint.key == TAINT)
-}
-
 pub fn elect(terms: &Terms, members: &[Arc<Node>], incumbents: &[Leader]) -> Outcome {
-    let is_offline = !members.is_empty() && !members.iter().any(|node| is_online(node));
+    let is_offline = !members.is_empty() && !members.iter().any(|node| node.is_online());
     let leads = |name: &str| incumbents.iter().any(|leader| leader.node_name == name);
     let candidates = members.iter().filter_map(|node| {
         let mut marks = terms.marks.into_iter().flatten();
         let is_marked = marks.all(|(key, value)| node.labels.get(key) == Some(value));
         // An offline site could not hear of a change, and will return with the leaders that it knows.
-        let may_lead = if is_offline { leads(&node.name) } else { is_online(node) };
+        let may_lead = if is_offline { leads(&node.name) } else { node.is_online() };
         let address = node.address.filter(|_| is_marked && may_lead)?.to_string();
         Some(Leader { node_name: node.name.clone(), address })
     });

@@ -6,7 +6,7 @@ use tracing::info;
 
 use super::{
     Fleet, Terms,
-    election::{Outcome, elect, is_online},
+    election::{Outcome, elect},
 };
 use crate::{
     cache::{Node, Pool},
@@ -20,7 +20,7 @@ const TOO_FEW: &str = "TooFewLeaders";
 
 pub async fn act(fleet: &Fleet, workers: u16) {
     let queue = Queue::default();
-    let standing = |node: &Node| (is_online(node), node.address, node.labels.clone());
+    let standing = |node: &Node| (node.is_online(), node.address, node.labels.clone());
     tokio::join!(
         fleet.follow_members(&queue, standing),
         fleet.pools.follow(|_, new| new.iter().for_each(|pool| queue.push(&pool.name))),

@@ -39,7 +39,7 @@ pub fn leaves(node: &Node) -> &str {
 
 /// All of a node that matters to a set.
 pub fn concerns(node: &Node) -> impl PartialEq {
-    (node.is_ready(), leaves(node), talk(&node.annotations))
+    (node.is_online(), leaves(node), talk(&node.annotations))
 }
 
 impl Survey {
@@ -85,7 +85,7 @@ impl Survey {
             let unknown = || Report { phase: Phase::Upgrading, ..Report::default() };
             let report = |text: &String| serde_json::from_str(text).unwrap_or_else(|_| unknown());
             survey.members.push(Member {
-                is_online: node.is_some_and(Node::is_ready),
+                is_online: node.is_some_and(Node::is_online),
                 is_leaving: node
                     .is_some_and(|it| leaves(it).split(',').any(|one| one.trim() == set)),
                 order: annotation(&order_key)

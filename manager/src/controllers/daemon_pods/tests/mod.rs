@@ -6,6 +6,7 @@ mod rolling;
 use std::{sync::Arc, time::Duration};
 
 use bothy_api::daemon_set::{Phase, Record, message};
+use bothy_api::{heartbeat, node_pool::Taint};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{from_value, json};
 
@@ -79,6 +80,12 @@ fn spot(words: &str) -> Spot {
             "lost" => spot.node = self::node("n", "Unknown", 60),
             "lost-before" => spot.node = self::node("n", "Unknown", -60),
             "lost-later" => spot.node = self::node("n", "Unknown", 3600),
+            "vouched" | "vouched-later" => {
+                let since = START + if word == "vouched" { 60 } else { 3600 };
+                let time_added = Some(Timestamp::from_second(since).unwrap().to_string());
+                let taint = Taint { key: heartbeat::TAINT.into(), time_added, ..Taint::default() };
+                Arc::make_mut(&mut spot.node).taints.push(taint);
+            }
             "sick" => spot.node = self::node("n", "False", 60),
             "tainted" => spot.fit = Fit::Barred("gpu".into()),
             "returning" => spot.fit = Fit::Later,
