@@ -130,10 +130,6 @@ rules:
 - apiGroups: [""]
   resources: [pods/status]
   verbs: [patch]
-# The ConfigMap of each pool's leaders.
-- apiGroups: [""]
-  resources: [configmaps]
-  verbs: [update]
 # The heartbeats of nodes for which a neighbour vouches.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]

@@ -1,6 +1,7 @@
 //! The multiplexer port, which only the nodes of the pool get anything from.
 
 use std::{
+    io::ErrorKind,
     net::{IpAddr, SocketAddr},
     sync::Arc,
     time::Duration,
@@ -85,10 +86,15 @@ async fn converse(socket: Socket, from: IpAddr, hub: Arc<Hub>, closed: Cancellat
     let handshake = async {
         let config = tls::server(&hub.proxy.link, settings).map_err(|why| why.to_string())?;
         let accepted = timeout(PATIENCE, TlsAcceptor::from(Arc::new(config)).accept(socket)).await;
-        accepted.map_err(|_| "it took too long")?.map_err(|why| why.to_string())
+        match accepted.map_err(|_| "it took too long")? {
+            // YurtHub probes its leaders by connecting and hanging up.
+            Err(why) if why.kind() == ErrorKind::UnexpectedEof => Ok(None),
+            accepted => accepted.map(Some).map_err(|why| why.to_string()),
+        }
     };
     let stream = match Box::pin(handshake).await {
-        Ok(stream) => stream,
+        Ok(Some(stream)) => stream,
+        Ok(None) => return,
         Err(why) => return hub.reports.refusals.note(Port::Pool, &Refusal::Handshake(from, why)),
     };
     let session = stream.get_ref().1;

@@ -80,7 +80,7 @@ fn what_has_no_effect_earns_one_warning() {
         ("--disable-independent-webhooks=node", "=node has no effect"),
         ("--disable-independent-webhooks=* --webhook-port=1", "no webhook is on"),
         ("--disable-independent-webhooks=* --cert-dir=a", "no webhook is on"),
-        ("--concurrent-hubleader-workers=1", "does not have its controller"),
+        ("--concurrent-hubleaderrbac-workers=1", "does not have its controller"),
         ("--node-servant-image=servant:v1", "no worker pod"),
         ("--controllers=-nodepool-controller --create-default-pool", "nodepool is off"),
         (

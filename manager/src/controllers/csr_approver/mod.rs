@@ -174,7 +174,10 @@ impl Approver {
         if context.events.warn(csr, reason, &format!("Not approved: {message}")) {
             let (name, requester) = (csr.name_any(), &csr.spec.username);
             warn!(csr = name, requester, reason, cause = message, "left a CSR unapproved");
-            self.refused.get_or_create(&[("reason", reason)]).inc();
+            // Only YurtHubs would miss a leader's, and sites often use the same addresses.
+            if !(*reason == decision::BAD_NAME && name.starts_with("bothy-leader-")) {
+                self.refused.get_or_create(&[("reason", reason)]).inc();
+            }
         }
         if *may_pass { Next::LookAgain } else { Next::Rest }
     }

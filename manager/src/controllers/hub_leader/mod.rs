@@ -13,7 +13,12 @@ mod terms;
 mod tests;
 
 use anyhow::{Context as _, Result};
-use bothy_flags::{Error, Kind::Int, common::namespace, flag};
+use bothy_flags::{
+    Error,
+    Kind::{Int, Text},
+    common::namespace,
+    flag,
+};
 use bothy_rest::{Detail, Verb};
 use futures::future::LocalBoxFuture;
 use prometheus_client::registry::Registry;
@@ -42,7 +47,10 @@ pub const ELECTION: Entry = Entry {
 pub const CONFIG: Entry = Entry {
     name: "hubleaderconfig",
     aliases: &["hubleaderconfig-controller"],
-    flags: &[flag("concurrent-hubleaderconfig-workers", Int, "COUNT", "3", "How many pools' ConfigMaps are written at a time.")],
+    flags: &[
+        flag("concurrent-hubleaderconfig-workers", Int, "COUNT", "3", "How many pools' ConfigMaps are written at a time."),
+        flag("hub-namespace", Text, "NAME", "kube-system", "Where those are kept: the hubs' --namespace."),
+    ],
     configure: configure_config,
 };
 
@@ -53,7 +61,7 @@ fn configure_election(given: &Given) -> Result<Box<dyn Controller>, Error> {
 fn configure_config(given: &Given) -> Result<Box<dyn Controller>, Error> {
     Ok(Box::new(Config {
         workers: given.number("concurrent-hubleaderconfig-workers", 1..=100)?,
-        namespace: given.get("working-namespace", namespace)?,
+        namespace: given.get("hub-namespace", namespace)?,
     }))
 }
 
