@@ -41,9 +41,12 @@ impl Draft<'_> {
         let mut spec = self.goal.object["spec"].clone();
         spec["template"] = self.pods();
         if spec["replicas"].is_null() {
-            // A new workload of a topology starts with none, as in OpenYurt 1.3.
-            let first = (Form::of(self.set) == Form::Topology).then_some(0);
-            spec["replicas"] = json!(self.live["spec"]["replicas"].as_i64().or(first));
+            // A workload of a topology has none by default, as in OpenYurt 1.3.
+            let default = i64::from(Form::of(self.set) != Form::Topology);
+            // A number that the set gave it goes when the set no longer does.
+            let others =
+                self.live["spec"]["replicas"].as_i64().filter(|_| earlier.replicas.is_none());
+            spec["replicas"] = others.unwrap_or(default).into();
         }
         json!({"metadata": metadata, "spec": spec})
     }

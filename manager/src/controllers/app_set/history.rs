@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    json::{bare, fields, maps, take},
+    json::{fields, maps, take},
     objects::{Metadata, Set},
     recipe::{Form, Recipe},
     render::{Goal, render},
@@ -24,11 +24,40 @@ pub struct Revision {
     revision: i64,
 }
 
+impl From<Metadata> for Revision {
+    fn from(metadata: Metadata) -> Self {
+        Self { metadata, ..Self::default() }
+    }
+}
+
 impl Revision {
     fn content(&self, form: Form) -> Value {
         let mut content = self.data["spec"][form.revised_field()].clone();
         take(&mut content, "", "$patch");
         content
+    }
+}
+
+/// Without what Go adds to a spec that passes through it. Other empty maps, such as a selector, have
+/// a meaning, and so has everything in a patch.
+pub fn essence(value: &Value) -> Value {
+    const ADDED: [&str; 6] =
+        ["metadata", "resources", "status", "strategy", "tweaks", "updateStrategy"];
+    match value {
+        Value::Array(items) => items.iter().map(essence).collect(),
+        Value::Object(fields) => {
+            let all = fields
+                .iter()
+                .map(|(name, it)| (name, if name == "value" { it.clone() } else { essence(it) }));
+            all.filter(|(name, it)| match it {
+                Value::Null => false,
+                Value::Array(items) => !items.is_empty() || *name == "value",
+                Value::Object(fields) => !(fields.is_empty() && ADDED.contains(&name.as_str())),
+                _ => true,
+            })
+            .collect()
+        }
+        other => other.clone(),
     }
 }
 
@@ -45,17 +74,20 @@ pub fn revise(
     in_use: &BTreeSet<&str>,
 ) -> (String, Vec<(Verb, String, Value)>) {
     let (field, collection) = (recipe.form.revised_field(), collection(set));
-    let content = bare(&set.spec[field]);
+    let content = essence(&set.spec[field]);
     let mut own = Vec::from_iter(all.iter().filter(|it| it.metadata.is_owned_by(set)));
     own.sort_by_key(|it| Reverse(it.revision));
     let last = own.first().map_or(0, |it| it.revision);
-    let at = own.iter().position(|it| bare(&it.content(recipe.form)) == content);
+    let at = own.iter().position(|it| essence(&it.content(recipe.form)) == content);
     let known = at.map(|at| own.remove(at));
     let name = known.map(|it| it.metadata.name.clone()).unwrap_or_else(|| {
         // It has to fit in a label.
         let start = String::from_iter(set.metadata.name.chars().take(52));
         let mark = fingerprint(&json!([set.metadata.uid, content])) >> 24;
-        format!("{}-{mark:010x}", start.trim_end_matches('.'))
+        let mut names = (mark..)
+            .map(|mark| format!("{}-{:010x}", start.trim_end_matches('.'), mark % (1 << 40)));
+        // One that has lost its owner may have the first.
+        names.find(|name| all.iter().all(|it| it.metadata.name != *name)).unwrap_or_default()
     });
     let delete = |Revision { metadata, .. }: &Revision| {
         let uid = json!({"preconditions": {"uid": metadata.uid}});
@@ -79,15 +111,18 @@ pub fn revise(
     (name, writes)
 }
 
-/// Whether the spec for which yurt-manager last wrote `live` asked for the pods of `goal`.
+/// What the spec asked for when yurt-manager last wrote `live`, if that can be told.
 ///
 /// Its pods need not be those: yurt-manager lets edits stand, and its patches cannot remove a field.
-pub fn is_unchanged(set: &Set, pool: &Pool, goal: &Goal, live: &Value, all: &[Revision]) -> bool {
+pub fn earlier_goal(
+    set: &Set,
+    pool: &Pool,
+    goal: &Goal,
+    live: &Value,
+    all: &[Revision],
+) -> Option<Goal> {
     let (form, metadata) = (Form::of(set), &live["metadata"]);
-    let Some(revision) = all.iter().find(|it| metadata["labels"][REVISION] == *it.metadata.name)
-    else {
-        return false;
-    };
+    let revision = all.iter().find(|it| metadata["labels"][REVISION] == *it.metadata.name)?;
     let mut earlier = set.clone();
     earlier.spec[form.revised_field()] = revision.content(form);
     let patch: Value =
@@ -98,11 +133,11 @@ pub fn is_unchanged(set: &Set, pool: &Pool, goal: &Goal, live: &Value, all: &[Re
     let tolerations = items(&live["spec"]["template"]["spec"]["tolerations"]);
     let mut taints = pool.spec.taints.iter().filter(|_| form == Form::Daemon);
     let covers = |field: &Value, value: &str| ["", value].contains(&text(field));
-    taints.all(|taint| {
+    let has_same_taints = taints.all(|taint| {
         tolerations
             .iter()
             .any(|it| covers(&it["key"], &taint.key) && covers(&it["effect"], &taint.effect))
-    }) && Recipe::new(&earlier)
-        .and_then(|recipe| render(&recipe, pool, true))
-        .is_ok_and(|earlier| bare(earlier.pods()) == bare(goal.pods()))
+    });
+    let recipe = Recipe::new(&earlier).ok().filter(|_| has_same_taints)?;
+    render(&recipe, pool, goal.is_from_1_3).ok()
 }

@@ -5,6 +5,7 @@
 //! tells whether a workload is at its goal. `plan`, `draft`, `history` and `status` decide, `witness`
 //! reads past the caches, `round` and `writer` write, and `keeper` puts them in order.
 
+mod defaults;
 mod draft;
 mod history;
 mod json;

@@ -1,6 +1,6 @@
 //! What is kept of sets, daemons and their workloads. Below, "set" stands for a daemon too.
 
-use bothy_api::app_set::{POOL_NAME, REVISION};
+use bothy_api::app_set::{POOL_NAME, REVISION, SET_NAME};
 use bothy_interpreter::text;
 use bothy_policy::select::Labels;
 use serde::Deserialize;
@@ -136,6 +136,8 @@ pub struct Workload {
     pub seal: Option<Seal>,
     /// Whether it still is as it was sealed.
     pub is_intact: bool,
+    /// Whether a yurt-manager made it that had only v1alpha1.
+    pub is_from_1_3: bool,
     pub replicas: i64,
     pub ready_replicas: i64,
     pub is_ready: bool,
@@ -158,6 +160,11 @@ impl Workload {
                 None => first(&spec["template"]["metadata"]["labels"][REVISION], &labels[REVISION]),
             },
             is_intact: seal.as_ref().is_some_and(|seal| seal.fits(object)),
+            is_from_1_3: match &seal {
+                Some(seal) => seal.is_from_1_3,
+                // Later ones add this label, which a change of form may take away.
+                None => !metadata.generate_name.is_empty() && labels[SET_NAME].is_null(),
+            },
             seal,
             replicas: spec["replicas"].as_i64().unwrap_or(0),
             ready_replicas: count("readyReplicas"),

@@ -35,7 +35,6 @@ impl Place {
 pub fn is_settled(set: &Set, goal: &Goal, workload: &Workload) -> bool {
     workload.is_intact
         && workload.metadata.is_owned_by(set)
-        && goal.replicas().is_none_or(|count| count == workload.replicas)
         && workload.seal.as_ref().is_some_and(|seal| seal.goal == Digests::of(goal))
 }
 
@@ -58,7 +57,7 @@ impl Plan {
                 (is_going(it), !is_own(it), &it.metadata.creation_timestamp, &it.metadata.name)
             });
             let workload = best.map(|(at, _)| at).map(|at| rivals.remove(at).clone());
-            let goal = render(recipe, &pool, workload.as_ref().is_some_and(Workload::is_theirs));
+            let goal = render(recipe, &pool, workload.as_ref().is_some_and(|it| it.is_from_1_3));
             // One of the other kind serves until it has a successor.
             if workload.is_none() {
                 rivals.clear();

@@ -5,7 +5,8 @@ use bothy_interpreter::items;
 use serde_json::{Value, json};
 
 use super::{
-    json::{Outcome, bare, fields, list, map, maps, take, tidy},
+    defaults,
+    json::{Outcome, bare, fields, list, map, take, tidy},
     objects::Kind,
     recipe::{Form, Recipe},
     strategic, tweaks,
@@ -25,6 +26,8 @@ pub struct Goal {
     pub object: Value,
     /// What the spec asks for in vain.
     pub ignored: Vec<String>,
+    /// Whether it is for a workload that OpenYurt 1.3 made, which keeps that release's defaults.
+    pub is_from_1_3: bool,
 }
 
 impl Goal {
@@ -38,13 +41,12 @@ impl Goal {
     }
 }
 
-/// `is_theirs` is whether yurt-manager made the pool's workload.
-pub fn render(recipe: &Recipe, pool: &Pool, is_theirs: bool) -> Outcome<Goal> {
+pub fn render(recipe: &Recipe, pool: &Pool, is_from_1_3: bool) -> Outcome<Goal> {
     let (metadata, spec) = (&recipe.template.metadata, &recipe.template.spec);
     let object = json!({"apiVersion": "apps/v1", "kind": recipe.kind.name(), "metadata": metadata, "spec": spec});
-    let mut goal = Goal { object, ignored: Vec::new() };
+    let mut goal = Goal { object, ignored: Vec::new(), is_from_1_3 };
     if recipe.form != Form::Tweaked {
-        begin_as_v1alpha1(recipe, is_theirs, &mut goal)?;
+        begin_as_v1alpha1(recipe, &mut goal)?;
     } else if recipe.kind == Kind::StatefulSet {
         map(&mut goal.object, POD_LABELS)?.extend(fields(&metadata["labels"]));
     }
@@ -64,7 +66,7 @@ pub fn render(recipe: &Recipe, pool: &Pool, is_theirs: bool) -> Outcome<Goal> {
         }
     }
     mark(recipe, &pool.name, &mut goal.object)?;
-    finish(goal)
+    finish(recipe.kind, goal)
 }
 
 /// What ties a workload to its set and its pool, which no patch may take away.
@@ -81,7 +83,7 @@ fn mark(recipe: &Recipe, pool: &str, object: &mut Value) -> Outcome {
     Ok(())
 }
 
-fn begin_as_v1alpha1(recipe: &Recipe, is_theirs: bool, goal: &mut Goal) -> Outcome {
+fn begin_as_v1alpha1(recipe: &Recipe, goal: &mut Goal) -> Outcome {
     let (spec, selector) = (map(&mut goal.object, "spec")?, json!(recipe.claim));
     let own = spec.insert("selector".into(), selector.clone());
     if own.is_some_and(|own| !own.is_null() && bare(&own) != bare(&selector)) {
@@ -90,15 +92,14 @@ fn begin_as_v1alpha1(recipe: &Recipe, is_theirs: bool, goal: &mut Goal) -> Outco
     if recipe.form == Form::Topology {
         spec.entry("revisionHistoryLimit").or_insert(recipe.history_limit().into());
     }
-    // As 1.3's webhook did, or applying the same file again would restart the pods.
-    for container in maps(&mut goal.object, "/spec/template/spec/containers").filter(|_| is_theirs)
-    {
-        container.entry("imagePullPolicy").or_insert("Always".into());
+    if goal.is_from_1_3 {
+        defaults::add_those_of_1_3(&mut goal.object);
     }
     Ok(())
 }
 
-fn place_by_topology(entry: &TopologyPool, Goal { object, ignored }: &mut Goal) -> Outcome {
+fn place_by_topology(entry: &TopologyPool, goal: &mut Goal) -> Outcome {
+    let Goal { object, ignored, is_from_1_3 } = goal;
     let terms =
         list(object, &format!("{POD}.affinity.nodeAffinity.{REQUIRED}"), "nodeSelectorTerms")?;
     if terms.is_empty() {
@@ -111,6 +112,8 @@ fn place_by_topology(entry: &TopologyPool, Goal { object, ignored }: &mut Goal) 
         }
     }
     list(object, POD, "tolerations")?.extend(entry.tolerations.iter().map(|it| json!(it)));
+    // 1.3 ran no pods for an entry without a number, and adoption must start none.
+    let unused = is_from_1_3.then(|| take(object, "/spec", "replicas")).flatten();
     if let Some(replicas) = entry.replicas {
         map(object, "spec")?.insert("replicas".into(), replicas.into());
     }
@@ -121,6 +124,12 @@ fn place_by_topology(entry: &TopologyPool, Goal { object, ignored }: &mut Goal) 
         record = entry.patch.to_string();
     }
     map(object, "metadata.annotations")?.insert(PATCH.into(), record.into());
+    if unused.is_some_and(|count| count != 0) && object["spec"]["replicas"].is_null() {
+        let name = &entry.name;
+        ignored.push(format!(
+            "{name} has no replicas, and as in OpenYurt 1.3 does not get the template's"
+        ));
+    }
     let required = &object["spec"]["template"]["spec"]["affinity"]["nodeAffinity"][REQUIRED];
     if bare(&required["nodeSelectorTerms"]) == json!([{}]) {
         ignored.push(format!("{} has no nodeSelectorTerm, so its pods fit no node", entry.name));
@@ -128,7 +137,7 @@ fn place_by_topology(entry: &TopologyPool, Goal { object, ignored }: &mut Goal) 
     Ok(())
 }
 
-fn place_daemon(pool: &Pool, Goal { object, ignored }: &mut Goal) -> Outcome {
+fn place_daemon(pool: &Pool, Goal { object, ignored, .. }: &mut Goal) -> Outcome {
     if take(object, "/spec/template/spec/affinity/nodeAffinity", REQUIRED).is_some() {
         ignored.push("the template's required node affinity gives way to the pool".into());
     }
@@ -143,7 +152,12 @@ fn place_daemon(pool: &Pool, Goal { object, ignored }: &mut Goal) -> Outcome {
     Ok(())
 }
 
-fn finish(Goal { mut object, mut ignored }: Goal) -> Outcome<Goal> {
+fn finish(kind: Kind, Goal { mut object, mut ignored, is_from_1_3 }: Goal) -> Outcome<Goal> {
+    for (name, own) in [("apiVersion", "apps/v1"), ("kind", kind.name())] {
+        if take(&mut object, "", name).is_none_or(|it| it != own) {
+            ignored.push(format!("a workload's {name} cannot be set"));
+        }
+    }
     take(&mut object, "/metadata/labels", REVISION);
     take(&mut object, "/spec/template/metadata/labels", REVISION);
     take(&mut object, "/metadata/annotations", RENDERED);
@@ -160,7 +174,7 @@ fn finish(Goal { mut object, mut ignored }: Goal) -> Outcome<Goal> {
     let rest = bare(&object);
     let stray = fields(&rest["metadata"]).into_iter().map(|(name, _)| format!("metadata.{name}"));
     let outer = fields(&rest).into_iter().map(|(name, _)| name);
-    let outer = outer.filter(|name| !["apiVersion", "kind", "metadata"].contains(&name.as_str()));
+    let outer = outer.filter(|name| name != "metadata");
     ignored.extend(stray.chain(outer).map(|name| format!("a workload's {name} cannot be set")));
-    Ok(Goal { object: kept, ignored })
+    Ok(Goal { object: kept, ignored, is_from_1_3 })
 }

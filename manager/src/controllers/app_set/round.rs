@@ -160,9 +160,6 @@ impl<'a> Round<'a> {
 }
 
 fn explain(Error { message, .. }: &Error) -> String {
-    if ["field is immutable", "updates to statefulset spec"].iter().any(|it| message.contains(it)) {
-        return format!("undo the change, or delete the workload to have it made anew: {message}");
-    }
     // The API server first repeats the whole object, with its version.
     match message.rsplit_once("strict decoding error: ") {
         Some((_, fields)) => fields.into(),

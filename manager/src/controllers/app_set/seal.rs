@@ -18,9 +18,15 @@ use crate::events::fingerprint;
 pub const RESTARTED: &str = "kubectl.kubernetes.io/restartedAt";
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Seal {
     pub goal: Digests,
     pub live: Digests,
+    /// The pods that the API server makes of the goal. Another spelling of it gives the same.
+    pub rehearsed: String,
+    /// As stored, if the goal names a number. Otherwise an autoscaler may set it.
+    pub replicas: Option<i64>,
+    pub is_from_1_3: bool,
     pub revision: String,
     /// The keys that are the set's. Any others are left alone.
     pub labels: Vec<String>,
@@ -50,6 +56,9 @@ impl Seal {
         let mut seal = Self {
             goal: Digests::of(goal),
             live: Digests::default(),
+            rehearsed: pods(stored),
+            replicas: goal.replicas().and(stored["spec"]["replicas"].as_i64()),
+            is_from_1_3: goal.is_from_1_3,
             revision: revision.into(),
             labels: keys("labels"),
             annotations: keys("annotations"),
@@ -63,10 +72,11 @@ impl Seal {
     }
 
     pub fn fits(&self, object: &Value) -> bool {
-        self.live.pods == pods(object) && self.live.rest == self.rest(object)
+        self.live.pods == pods(object)
+            && self.live.rest == self.rest(object)
+            && self.replicas.is_none_or(|count| object["spec"]["replicas"] == count)
     }
 
-    /// Without `replicas`, which an autoscaler may set.
     fn rest(&self, object: &Value) -> String {
         let (metadata, mut spec) = (&object["metadata"], fields(&object["spec"]));
         spec.retain(|name, _| name != "template" && name != "replicas");

@@ -21,7 +21,12 @@ const MERGED: [&str; 4] = ["labels", "annotations", "matchLabels", "nodeSelector
 /// No workload is as deep, and patches upon patches could exhaust the stack.
 const MAX_STEPS: usize = 32;
 
-pub fn apply(recipe: &Recipe, pool: &Pool, Goal { object, ignored }: &mut Goal) -> Outcome {
+pub fn apply(recipe: &Recipe, pool: &Pool, Goal { object, ignored, .. }: &mut Goal) -> Outcome {
+    for (at, tweak) in recipe.tweaks().iter().enumerate() {
+        if tweak.pools.is_empty() && tweak.nodepool_selector.is_none() {
+            ignored.push(format!("workloadTweaks[{at}] has neither pools nor nodepoolSelector"));
+        }
+    }
     let own = recipe.tweaks().iter().enumerate();
     let own = own.filter(|(_, it)| selects(&it.pools, it.nodepool_selector.as_ref(), pool));
     let own = Vec::from_iter(own.map(|(at, it)| (at, &it.tweaks)));

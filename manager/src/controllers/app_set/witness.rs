@@ -72,15 +72,24 @@ impl Witness<'_> {
             && (plan.surplus.is_empty() || is_installed(self.api, "nodepools.apps.openyurt.io").await?))
     }
 
-    /// With those of an earlier set of this name, whose workloads it may be adopting.
+    /// The namespace's. Only the set's own have their data, and those with its labels: they may be
+    /// of an earlier set of this name, whose workloads it is adopting.
     pub async fn revisions(&self) -> Result<Vec<Revision>> {
-        let pairs =
-            self.recipe.claimed_labels().into_iter().map(|(key, value)| format!("{key}={value}"));
+        let (collection, labels) = (history::collection(self.set), self.recipe.claimed_labels());
+        let is_labelled =
+            |it: &Metadata| labels.iter().all(|(key, value)| it.labels.get(key) == Some(value));
+        let is_wanted = |it: &Metadata| it.is_owned_by(self.set) || is_labelled(it);
+        let (wanted, others): (Vec<_>, Vec<_>) =
+            self.list(&collection).await?.into_iter().partition(is_wanted);
+        let mut all = Vec::from_iter(others.into_iter().map(Revision::from));
+        // Those from before a change of selector, or of form, have other labels.
+        let narrows = wanted.iter().all(is_labelled);
+        let pairs = labels.iter().filter(|_| narrows).map(|(key, value)| format!("{key}={value}"));
         let selector = escape(&Vec::from_iter(pairs).join(",")).to_string();
-        let path = format!("{}?labelSelector={selector}&", history::collection(self.set));
-        let mut all = Vec::new();
+        let path = format!("{collection}?labelSelector={selector}&");
         let listing = self.api.list(&path, Detail::Whole, |object| {
-            all.extend(serde_json::from_str(object.get()).ok());
+            let revision = serde_json::from_str::<Revision>(object.get()).ok();
+            all.extend(revision.filter(|it| is_wanted(&it.metadata)));
             Ok(())
         });
         listing.await?;

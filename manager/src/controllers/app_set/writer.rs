@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use super::{
     draft::{Draft, name},
-    history::{Revision, is_unchanged},
+    history::{Revision, earlier_goal, essence},
     objects::{Kind, Set, Workload},
     render::Goal,
-    seal::{self, Digests, Seal},
+    seal::{self, Digests, RESTARTED, Seal},
 };
 use crate::{cache::Pool, context::Context};
 
@@ -69,25 +69,42 @@ impl Writer<'_> {
         if now.seal != known.seal || new.uid != old.uid || new.controller() != old.controller() {
             return Err(Error { code: 409, ..Error::other("it has changed meanwhile") });
         }
-        let is_same_goal =
-            now.seal.as_ref().is_some_and(|it| it.goal.pods == Digests::of(goal).pods);
+        let sealed = now.seal.as_ref();
+        let is_same_goal = sealed.is_some_and(|it| it.goal.pods == Digests::of(goal).pods);
+        let is_edited = sealed.is_some_and(|it| it.live.pods != seal::pods(&live));
         let revision = if now.revision.is_empty() { self.revision } else { &now.revision };
-        let mut draft = Draft { set, goal, live: &live, keeps_pods: false, revision };
-        draft.keeps_pods =
-            is_same_goal && now.seal.as_ref().is_some_and(|it| it.live.pods == seal::pods(&live));
-        let mut stored = self.rehearse(Verb::Merge, &path, &draft.patch(None)).await?;
+        let mut draft =
+            Draft { set, goal, live: &live, keeps_pods: is_same_goal && !is_edited, revision };
+        let first = self.rehearse(Verb::Merge, &path, &draft.patch(None)).await;
+        let mut stored = first.map_err(|error| self.advise(&now, error))?;
+        let mut rehearsed = match sealed {
+            Some(seal) if draft.keeps_pods => seal.rehearsed.clone(),
+            _ => seal::pods(&stored),
+        };
         // A repair keeps the revision, and so goes back to the pods that were there.
-        if !is_same_goal && seal::pods(&stored) != seal::pods(&live) {
-            let is_adoption = now.seal.is_none() && now.is_theirs();
-            match is_adoption && is_unchanged(set, pool, goal, &live, self.history) {
-                true => draft.keeps_pods = true,
+        if !is_same_goal && rehearsed != seal::pods(&live) {
+            let [asked, done] = [&stored, &live]
+                .map(|it| &it["spec"]["template"]["metadata"]["annotations"][RESTARTED]);
+            let is_unchanged = asked == done
+                && match sealed {
+                    Some(seal) => seal.rehearsed == rehearsed,
+                    None => {
+                        now.is_theirs()
+                            && self.had_asked_for(&rehearsed, pool, &draft, &path).await?
+                    }
+                };
+            match is_unchanged {
+                true => draft.keeps_pods = !is_edited,
                 false => draft.revision = self.revision,
             }
             stored = self.rehearse(Verb::Merge, &path, &draft.patch(None)).await?;
+            if !draft.keeps_pods {
+                rehearsed = seal::pods(&stored);
+            }
         }
-        let seal = Seal::new(goal, draft.revision, &stored);
+        let seal = Seal { rehearsed, ..Seal::new(goal, draft.revision, &stored) };
         let written = self.write(Verb::Merge, &path, &draft.patch(Some(&seal))).await?;
-        if draft.keeps_pods && !is_same_goal {
+        if draft.keeps_pods && sealed.is_none() {
             let text = format!(
                 "The pod template of {} differs from the spec. It stays until it is edited, or the \
                  spec changes for {}",
@@ -109,17 +126,61 @@ impl Writer<'_> {
             .map(drop)
     }
 
+    /// Whether the spec for which yurt-manager last wrote a workload asked for the `rehearsed` pods.
+    async fn had_asked_for(
+        &self,
+        rehearsed: &str,
+        pool: &Pool,
+        draft: &Draft<'_>,
+        path: &str,
+    ) -> Result<bool> {
+        let Some(earlier) = earlier_goal(self.set, pool, draft.goal, draft.live, self.history)
+        else {
+            return Ok(false);
+        };
+        if essence(earlier.pods()) == essence(draft.goal.pods()) {
+            return Ok(true);
+        }
+        // They may differ only in defaults.
+        let patch = Draft { goal: &earlier, ..*draft }.patch(None);
+        match self.rehearse(Verb::Merge, path, &patch).await {
+            Err(Error { code: 400 | 403 | 422, .. }) => Ok(false),
+            stored => Ok(seal::pods(&stored?) == rehearsed),
+        }
+    }
+
     /// An admission webhook may do to a write what it did not do to the dry run.
     async fn reseal(&self, goal: &Goal, seal: &Seal, written: &Value) -> Result<Workload> {
         let workload = Workload::new(self.kind, written);
         if workload.is_intact {
             return Ok(workload);
         }
-        let seal = json!(Seal::new(goal, &seal.revision, written)).to_string();
+        let rehearsed = seal.rehearsed.clone();
+        let seal =
+            json!(Seal { rehearsed, ..Seal::new(goal, &seal.revision, written) }).to_string();
         let version = &workload.metadata.resource_version;
         let patch =
             json!({"metadata": {"resourceVersion": version, "annotations": {RENDERED: seal}}});
         Ok(Workload::new(self.kind, &self.write(Verb::Merge, &workload.path(), &patch).await?))
+    }
+
+    /// Says what to do about a field that cannot be changed.
+    fn advise(&self, workload: &Workload, error: Error) -> Error {
+        let message = &error.message;
+        if !["field is immutable", "updates to statefulset spec"]
+            .iter()
+            .any(|it| message.contains(it))
+        {
+            return error;
+        }
+        let is_renamed = workload.metadata.name != name(self.set, self.kind, &workload.pool);
+        let advice = match self.kind == Kind::StatefulSet && is_renamed {
+            true => {
+                "undo the change, and do not delete this adopted StatefulSet, which would come back under another name with empty volumes"
+            }
+            false => "undo the change, or delete the workload to have it made anew",
+        };
+        Error { message: format!("{advice}: {message}"), ..error }
     }
 
     async fn rehearse(&self, verb: Verb, path: &str, body: &Value) -> Result<Value> {

@@ -43,6 +43,7 @@ async fn a_set_follows_its_pools_and_a_bad_tweak_holds_up_no_other() {
         json!([bad(fen, "/spec/no/where"), bad(moor, "/spec/replicaz"), image_for(quay, "till:2")]);
     let status = set.tweak(tweaks).await["status"].take();
     shop.sees(&paths[2], running("till:2")).await;
+    shop.sees(&paths[2], json!({"spec": {"replicas": 1}})).await;
     shop.sees(&paths[2], json!({"metadata": {"labels": {REVISION: status["currentRevision"]}}}))
         .await;
     set.says("AppUpdated", "False", &format!("{fen}: workloadTweaks[0]: cannot add")).await;
@@ -127,6 +128,23 @@ async fn a_topology_needs_no_node_pool_and_patches_as_kubectl_does() {
     shop.sees(&set.path, json!({"status": status})).await;
     set.says("PoolProvisioned", "True", "").await;
     set.hears("SuccessfulUpdatePool", "Create 1 StatefulSet: a").await;
+
+    // Another selector fits neither the revisions' labels nor a StatefulSet, such as yurt-manager's.
+    let labels = json!({"app": "till", "tier": "b", POOL: "b"});
+    let theirs = json!({"metadata": {"generateName": "till-b-", "labels": labels}, "spec": template("till")["spec"]});
+    shop.api.create(&shop.all("statefulsets"), theirs).await;
+    let pools = ["a", "b"].map(|name| json!({"name": name, "nodeSelectorTerm": in_pool(name)}));
+    let selector = json!({"matchLabels": {"tier": "b"}});
+    let spec =
+        json!({"selector": selector, "revisionHistoryLimit": 1, "topology": {"pools": pools}});
+    let status = set.edit(spec).await["status"].take();
+    set.says("PoolUpdated", "False", "a: undo the change, or delete the workload").await;
+    set.says("PoolUpdated", "False", "b: undo the change, and do not delete").await;
+    eventually("only the present revision", async || {
+        let all = shop.owned("controllerrevisions", "till").await;
+        all.len() == 1 && all[0]["metadata"]["name"] == status["currentRevision"]
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -79,26 +79,41 @@ async fn is_adopted(app: &App<'_>, theirs: &Value) -> String {
 async fn from_1_3(cluster: &Cluster, shop: &Shop) {
     let spec = |app: &str, is_defaulted: bool| {
         let mut base = template(app);
+        base["spec"]["replicas"] = 2.into();
+        let pod = &mut base["spec"]["template"]["spec"];
+        pod["hostNetwork"] = true.into();
+        let till = &mut pod["containers"][0];
+        till["ports"] = json!([{"containerPort": 80}]);
         if is_defaulted {
-            base["spec"]["template"]["spec"]["containers"][0]["imagePullPolicy"] = "Always".into();
+            till["imagePullPolicy"] = "Always".into();
+            till["ports"] = json!([{"containerPort": 80, "hostPort": 80, "protocol": "TCP"}]);
         }
         json!({"selector": base["spec"]["selector"], "workloadTemplate": {"deploymentTemplate": base}})
     };
     let (mut of_set, mut of_daemon) = (spec("old", true), spec("daemon", true));
-    of_set["topology"] =
-        json!({"pools": [{"name": "quay", "replicas": 1, "nodeSelectorTerm": in_pool("quay")}]});
+    of_set["topology"] = json!({"pools": [
+        {"name": "quay", "replicas": 1, "nodeSelectorTerm": in_pool("quay")},
+        {"name": "moor", "nodeSelectorTerm": in_pool("moor")},
+    ]});
     of_daemon["nodepoolSelector"] = shop.selector();
     let set = shop.create("v1alpha1/YurtAppSet", "old", &of_set).await;
     let daemon = shop.create("v1alpha1/YurtAppDaemon", "daemon", &of_daemon).await;
-    let theirs = [deploy(&set, "quay", "till:1").await, deploy(&daemon, "quay", "till:1").await];
+    let theirs =
+        [deploy(&set, "quay", "till:1").await, deploy(&daemon, "quay", "till:by-hand").await];
+    let edited = deploy(&set, "moor", "till:by-hand").await;
+    // The daemon's file is applied before any manager runs, and the set's afterwards.
+    shop.api.patch(&daemon.path, json!({"spec": spec("daemon", false)})).await;
 
     let first = manager(cluster).await;
     is_adopted(&set, &theirs[0]).await;
-    let status = json!({"currentRevision": "old-7c9d5b6f48", "poolReplicas": {"quay": 1}});
+    let status =
+        json!({"currentRevision": "old-7c9d5b6f48", "poolReplicas": {"quay": 1, "moor": 0}});
     shop.sees(&set.path, json!({"status": status})).await;
     // The user's file, without what the webhook had added.
     set.edit(spec("old", false)).await;
     is_adopted(&set, &theirs[0]).await;
+    shop.sees(&is_adopted(&set, &edited).await, json!({"spec": {"replicas": 0}})).await;
+    set.says("Accepted", "False", "moor has no replicas").await;
 
     daemon.says("Accepted", "False", "the NodePool CRD is missing").await;
     daemon.runs_in(["quay"]).await;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{App, POOL, REVISION, in_pool, name};
+use super::{App, POOL, REVISION, each, in_pool, name};
 
 /// With no defaults or rules, and a status that has only this version's fields and needs some. If
 /// there are two versions, the webhook that would convert them is gone.
@@ -70,6 +70,8 @@ pub async fn deploy(app: &App<'_>, pool: &str, image: &str) -> Value {
         let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [in_pool(pool)]}});
         spec["template"]["spec"]["affinity"] = json!({"nodeAffinity": required});
         annotations = json!({"apps.openyurt.io/patch": ""});
+        let entry = each(&set["spec"]["topology"]["pools"]).find(|it| it["name"] == pool).unwrap();
+        spec["replicas"] = entry["replicas"].as_i64().unwrap_or(0).into();
     } else {
         spec["template"]["spec"]["nodeSelector"] = json!({"apps.openyurt.io/nodepool": pool});
     }

@@ -4,6 +4,7 @@ mod patches;
 mod properties;
 mod records;
 mod rendering;
+mod seals;
 
 use std::sync::Arc;
 

@@ -46,6 +46,16 @@ fn no_patch_unties_a_workload_from_its_pool() {
 }
 
 #[test]
+fn a_patch_of_what_cannot_be_set_is_reported() {
+    for (operation, name) in
+        [("replace", "kind"), ("remove", "kind"), ("add", "apiVersion"), ("add", "status")]
+    {
+        let made = patched(operation, &format!("/{name}"), &json!("Job")).unwrap();
+        assert_eq!(made.ignored, [format!("a workload's {name} cannot be set")]);
+    }
+}
+
+#[test]
 fn a_patch_that_cannot_apply_names_its_place_and_the_cause() {
     for (operation, path, cause) in [
         ("add", "", "a path starts with /"),

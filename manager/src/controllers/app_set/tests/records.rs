@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     super::{
-        history::{Revision, is_unchanged, revise},
+        history::{Revision, earlier_goal, essence, revise},
         objects::{Kind, Workload},
         pace::Row,
         plan::Plan,
@@ -86,14 +86,37 @@ fn history_is_bounded_reuses_names_and_keeps_what_is_in_use() {
 }
 
 #[test]
+fn only_what_go_adds_makes_no_new_revision() {
+    for (other, is_same) in [
+        (json!({"metadata": {"creationTimestamp": null}, "strategy": {}, "pools": []}), true),
+        (json!({"nodepoolSelector": {}}), false),
+        (json!({"securityContext": {}}), false),
+        (json!({"value": {"resources": {}}}), false),
+        (json!({"value": []}), false),
+    ] {
+        assert_eq!(essence(&json!([other])) == json!([{}]), is_same, "{other}");
+    }
+    let name = |mut tweak: Value, all: &[Revision]| {
+        tweak["tweaks"] = json!({"replicas": 2});
+        let set = tweaked(json!([tweak]));
+        revise(&set, &Recipe::new(&set).unwrap(), all, &BTreeSet::new()).0
+    };
+    let first = name(json!({}), &[]);
+    assert_ne!(name(json!({"nodepoolSelector": {}}), &[]), first);
+    let orphan = serde_json::from_value(json!({"metadata": {"name": first}})).unwrap();
+    assert_ne!(name(json!({}), &[orphan]), first);
+}
+
+#[test]
 fn yurt_managers_pods_stand_only_if_nothing_has_changed_for_their_pool() {
     let judge = |then: &super::Set, now: &super::Set, name: &str, mut live: Value| {
         let revision = json!([{"metadata": {"name": "r"}, "data": {"spec": then.spec}}]);
         let all: Vec<Revision> = serde_json::from_value(revision).unwrap();
         live["metadata"]["labels"]["apps.openyurt.io/controller-revision-hash"] = "r".into();
         let goal = super::render(&Recipe::new(now).unwrap(), &pool(name), true).unwrap();
-        assert!(!is_unchanged(now, &pool(name), &goal, &live, &[]));
-        is_unchanged(now, &pool(name), &goal, &live, &all)
+        assert_eq!(earlier_goal(now, &pool(name), &goal, &live, &[]), None);
+        earlier_goal(now, &pool(name), &goal, &live, &all)
+            .is_some_and(|it| it.pods() == goal.pods())
     };
     let image = json!([{"name": "till", "targetImage": "till:2"}]);
     let now = tweaked(json!([

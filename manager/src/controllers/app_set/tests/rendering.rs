@@ -41,7 +41,13 @@ fn replicas_and_images_come_before_all_patches() {
     let images =
         ["containers", "initContainers"].map(|list| &moor.pods()["spec"][list][0]["image"]);
     assert_eq!(images, ["till:2", "setup:2"]);
-    assert_eq!(moor.ignored, [r#"workloadTweaks[2]: the template has no container "tlil""#]);
+    assert_eq!(
+        moor.ignored,
+        [
+            "workloadTweaks[3] has neither pools nor nodepoolSelector",
+            r#"workloadTweaks[2]: the template has no container "tlil""#
+        ]
+    );
 }
 
 #[test]
