@@ -14,6 +14,7 @@ mod node_pool;
 pub mod pod_binding;
 mod propagation;
 mod quota;
+mod repairs;
 mod service_isolation;
 mod service_topology;
 mod static_set;

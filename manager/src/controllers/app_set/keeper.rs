@@ -1,9 +1,6 @@
 //! One look at a set: what is read, and in which order the results are written.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    time::Instant,
-};
+use std::{collections::BTreeSet, time::Instant};
 
 use anyhow::{Context as _, Result};
 use bothy_rest::{Detail, Verb};
@@ -15,10 +12,9 @@ use serde_json::json;
 use super::{
     history,
     objects::{Kind, Listed, Set, Workload},
-    pace::Row,
     plan::Plan,
     recipe::{Form, Recipe},
-    round::Round,
+    round::{Repairs, Round},
     status::{Account, NO_POOLS},
     witness::Witness,
     writer::{Writer, is_stale},
@@ -43,7 +39,7 @@ pub struct Memory {
     /// A digest of all that the history depended on when it was last right, and the revision's name.
     history: Option<(u64, String)>,
     /// By pool, or by the UID of a workload that is to be deleted.
-    rows: HashMap<String, Row>,
+    repairs: Repairs,
     /// The set's version after the last write of its status.
     pub status_version: String,
 }
@@ -78,7 +74,7 @@ impl Keeper {
         let witness = Witness { api: &self.context.api, set, recipe: &recipe };
         let (pools, mut workloads) = (self.pools.all(), self.workloads(set));
         let mut plan = Plan::new(set, &recipe, &pools, &workloads);
-        let mut round = Round::new(set, &mut memory.rows, Instant::now());
+        let mut round = Round::new(set, &mut memory.repairs, Instant::now());
         if plan.places.iter().any(|place| place.workload.is_none() && round.is_due(place)) {
             let unknown = witness.unknown_workloads(&workloads).await;
             workloads.extend(unknown.context("cannot list its workloads")?);

@@ -11,7 +11,6 @@ mod history;
 mod json;
 mod keeper;
 mod objects;
-mod pace;
 mod plan;
 mod recipe;
 mod render;

@@ -1,23 +1,25 @@
 //! Gives each pool its turn, so that one's failure holds up no other.
 
-use std::{collections::HashMap, time::Instant};
+use std::time::Instant;
 
 use bothy_rest::{Error, Result};
 use serde_json::json;
 
 use super::{
     objects::{Set, Workload},
-    pace::Row,
     plan::{Place, Plan},
     recipe::Form,
     status::{Action, some},
     writer::{Writer, is_stale},
 };
-use crate::events::fingerprint;
+use crate::{controllers::repairs, events::fingerprint};
+
+/// Few follow at once, since each may restart pods.
+pub type Repairs = repairs::Repairs<5>;
 
 pub struct Round<'a> {
     set: &'a Set,
-    rows: &'a mut HashMap<String, Row>,
+    repairs: &'a mut Repairs,
     began: Instant,
     tally: Tally,
 }
@@ -33,9 +35,8 @@ pub struct Tally {
 }
 
 impl<'a> Round<'a> {
-    pub fn new(set: &'a Set, rows: &'a mut HashMap<String, Row>, began: Instant) -> Self {
-        rows.retain(|_, row| !row.is_over(began));
-        Self { set, rows, began, tally: Tally::default() }
+    pub fn new(set: &'a Set, repairs: &'a mut Repairs, began: Instant) -> Self {
+        Self { set, repairs, began, tally: Tally::default() }
     }
 
     pub fn is_due(&self, place: &Place) -> bool {
@@ -57,8 +58,12 @@ impl<'a> Round<'a> {
         })
     }
 
-    fn pause(&self, key: &str, aim: u64) -> Option<&Row> {
-        self.rows.get(key).filter(|row| row.holds_back(aim, self.began))
+    /// Why this write has to wait, if it has to.
+    fn pause(&self, key: &str, aim: u64) -> Option<&str> {
+        let contested = "something keeps changing its workload, so repairs are slowed";
+        self.repairs
+            .pause(key, aim, self.began)
+            .map(|_| self.repairs.refusal(key).unwrap_or(contested))
     }
 
     /// Leaves in `plan` what there is afterwards. It fails only if the API server gives no answer.
@@ -112,17 +117,13 @@ impl<'a> Round<'a> {
         write: impl Future<Output = Result<T>>,
     ) -> Result<Option<T>> {
         let cause = match self.pause(key, aim) {
-            Some(row) => {
-                let contested = "something keeps changing its workload, so repairs are slowed";
-                Some(row.refusal.clone().unwrap_or(contested.into()))
-            }
+            Some(cause) => Some(cause.into()),
             None => match write.await {
                 Err(error @ Error { code: 0 | 429, .. }) => return Err(error),
                 Err(error) if is_stale(&error) => None,
                 answer => {
                     let refusal = answer.as_ref().err().map(explain);
-                    let row = Row::after(self.rows.get(key), aim, refusal.clone(), Instant::now());
-                    self.rows.insert(key.into(), row);
+                    self.repairs.note(key, aim, refusal.clone(), Instant::now());
                     if let Ok(written) = answer {
                         self.tally.done.push((action, pool.into()));
                         return Ok(Some(written));

@@ -8,7 +8,6 @@ mod guard;
 mod keeper;
 mod membership;
 mod outfitter;
-mod repairs;
 mod review;
 mod status;
 #[cfg(test)]

@@ -6,9 +6,10 @@ use anyhow::{Context as _, Result};
 use bothy_rest::{self as rest, escape};
 use serde_json::{Map, Value, json};
 
-use super::{attributes, keeper::Keeper, membership, repairs::Repairs, review::Review};
+use super::{attributes, keeper::Keeper, membership, review::Review};
 use crate::{
     cache::Node,
+    controllers::repairs::Repairs,
     events::fingerprint,
     queue::Queue,
     reconcile::{Next, unless_stale},
@@ -18,7 +19,8 @@ pub struct Outfitter<'a> {
     keeper: &'a Keeper,
     /// Of nodes.
     queue: &'a Queue,
-    repairs: RefCell<Repairs>,
+    /// Each crosses a node's link.
+    repairs: RefCell<Repairs<10>>,
 }
 
 impl<'a> Outfitter<'a> {
@@ -87,7 +89,7 @@ impl<'a> Outfitter<'a> {
         }
         patch["metadata"]["resourceVersion"] = json!(node.version);
         self.keeper.patch(&format!("/api/v1/nodes/{}", escape(&node.name)), patch).await?;
-        self.repairs.borrow_mut().note(row, goal, Instant::now());
+        self.repairs.borrow_mut().note(row, goal, None, Instant::now());
         Ok(())
     }
 

@@ -1,9 +1,6 @@
-//! Plans, history, status and pace.
+//! Plans, history and status.
 
-use std::{
-    collections::BTreeSet,
-    time::{Duration, Instant},
-};
+use std::collections::BTreeSet;
 
 use bothy_rest::Verb;
 use serde_json::{Value, json};
@@ -12,7 +9,6 @@ use super::{
     super::{
         history::{Revision, earlier_goal, essence, revise},
         objects::{Kind, Workload},
-        pace::Row,
         plan::Plan,
         recipe::Recipe,
         status::{Account, Action},
@@ -179,23 +175,5 @@ fn a_status_is_written_once_and_a_failure_goes_when_it_is_over() {
             )
         });
         assert_eq!(Vec::from_iter(conditions).join(" "), expected);
-    }
-}
-
-#[test]
-fn refusals_and_fights_are_slowed_but_another_aim_is_not() {
-    for (refusal, expected) in
-        [(Some("no"), [1, 2, 4, 8, 16, 32, 60, 60]), (None, [0, 0, 0, 0, 1, 2, 4, 8])]
-    {
-        let (mut row, mut now) = (None, Instant::now());
-        let pauses = [(); 8].map(|()| {
-            let next = Row::after(row.as_ref(), 1, refusal.map(Into::into), now);
-            assert!(!next.holds_back(2, now));
-            let pause =
-                (0..100).find(|it| !next.holds_back(1, now + Duration::from_secs(*it))).unwrap();
-            (row, now) = (Some(next), now + Duration::from_secs(pause));
-            pause
-        });
-        assert_eq!(pauses, expected);
     }
 }
