@@ -56,8 +56,9 @@ impl Site {
 impl Node {
     async fn doctor(&self) -> Vec<Check> {
         let mut checks = connection(&self.link, self.certificates.iter().map(|it| &it.1)).await;
-        checks.push(rights::of_node(&self.link, &self.namespace).await);
-        checks.extend(self.hub.neighbours().as_deref().map(neighbours));
+        let neighbours = self.hub.check_neighbours().await;
+        checks.push(rights::of_node(&self.link, &self.namespace, neighbours.is_some()).await);
+        checks.extend(neighbours);
         checks
     }
 }
@@ -94,20 +95,6 @@ async fn connection(link: &Link, certificates: impl Iterator<Item = &Monitor>) -
         None => Check::skipped("credentials", "the link is not up"),
     });
     checks
-}
-
-fn neighbours(all: &[(String, Option<String>)]) -> Check {
-    let mut faults =
-        all.iter().filter_map(|(node, why)| Some(format!("{node}: {}", why.as_ref()?)));
-    let Some(first) = faults.next() else {
-        return Check::ok("neighbours", format!("{} answered when last asked", all.len()));
-    };
-    let detail = format!("{} of {} do not answer, such as {first}", faults.count() + 1, all.len());
-    Check::warning(
-        "neighbours",
-        detail,
-        "open --multiplexer-port between the pool's nodes, and give all the same",
-    )
 }
 
 fn clock(exams: &[Exam], certificates: &[Condition], now: i64) -> Check {

@@ -1,6 +1,6 @@
 //! Asks the API servers whether the agent may do what it needs to.
 
-use bothy_api::{names::execution_namespace, status::Check};
+use bothy_api::{heartbeat, names::execution_namespace, status::Check};
 use bothy_link::Link;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
@@ -33,8 +33,8 @@ fn optional<'a>(verbs: &'a [&'a str], resource: &'a str) -> Right<'a> {
     Right { optional: true, ..right(verbs, resource) }
 }
 
-pub async fn of_node(link: &Link, namespace: &str) -> Check {
-    let rights = [
+pub async fn of_node(link: &Link, namespace: &str, has_neighbours: bool) -> Check {
+    let mut rights = vec![
         right(READ, "services"),
         right(READ, "endpointslices.discovery.k8s.io"),
         optional(&["create"], CSRS),
@@ -42,6 +42,8 @@ pub async fn of_node(link: &Link, namespace: &str) -> Check {
         optional(READ, "yurtstaticsets.apps.openyurt.io"),
         Right { namespace, name: "yurt-hub-cfg", ..optional(READ, "configmaps") },
     ];
+    let leases = optional(&["get"], "leases.coordination.k8s.io");
+    rights.extend(has_neighbours.then_some(Right { namespace: heartbeat::NAMESPACE, ..leases }));
     over(link, &rights, "run `bothy init` at the centre").await
 }
 

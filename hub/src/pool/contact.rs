@@ -46,6 +46,11 @@ impl Contact {
         self.met && self.heard.is_some() && self.fault.is_none()
     }
 
+    /// A YurtHub does not answer either, but is no fault.
+    pub fn fails(&self) -> bool {
+        self.fault.as_ref().is_some_and(|(fault, _)| *fault != Fault::Foreign)
+    }
+
     pub fn has(&self) -> u64 {
         self.pods.as_ref().map_or(0, |(_, digest)| *digest)
     }

@@ -68,23 +68,7 @@ async fn keep_in_touch(cache: &Cache, node: &str) {
         (cache.filters.inputs.subscribe(), cache.pool.contacts.subscribe());
     loop {
         let was_apart = is_apart(cache);
-        let outcome = Box::pin(trade(cache, node, &mut connection)).await;
-        let (answered, now) = (outcome.is_ok(), Instant::now());
-        update(cache, node, |contact| match outcome {
-            Ok(report) => {
-                if contact.fault.take().is_some() {
-                    info!(node, "a neighbour answers");
-                }
-                contact.met = true;
-                contact.hear(report, now);
-            }
-            Err(fault) => {
-                if contact.fault.is_none() {
-                    warn!(node, "a neighbour does not answer: {fault}");
-                }
-                contact.fail(fault, now, cache.link.is_up());
-            }
-        });
+        let (answered, now) = (greet(cache, node, &mut connection).await.is_ok(), Instant::now());
         if !was_apart {
             connection = None;
         }
@@ -96,17 +80,54 @@ async fn keep_in_touch(cache: &Cache, node: &str) {
             continue;
         }
         let is_back = |all: &Contacts| all.get(node).is_some_and(|it| it.heard > Some(now));
+        let is_in_doubt = |all: &Contacts| all.get(node).is_some_and(|it| it.fault.is_some());
         tokio::select! {
-            () = sleep(if answered { GREETING } else { backoff.next_delay() }) => {}
-            () = cache.link.unreachable() => {}
-            _ = async { inputs.wait_for(|inputs| !inputs.pods.is_empty()).await.map(drop) } => {}
-            // The pause keeps two hubs that only one way can reach from prompting each other.
-            () = async {
-                let _ = contacts.wait_for(is_back).await.map(drop);
-                sleep(ROUND).await;
-            }, if !answered => {}
-        }
+                    () = sleep(if answered { GREETING } else { backoff.next_delay() }) => {}
+                    () = cache.link.unreachable() => {}
+                    _ = async { inputs.wait_for(|inputs| !inputs.pods.is_empty()).await.map(drop) } => {}
+                    // The pause keeps two hubs that only one way can reach from prompting each other.
+                    () = async {
+                        let is_news = |all: &Contacts| if answered { is_in_doubt(all) } else { is_back(all) };
+        let _ = contacts.wait_for(is_news).await.map(drop);
+                        sleep(ROUND).await;
+                    } => {}
+                }
     }
+}
+
+/// Notes that a neighbour was found out of reach, which the next greeting could be slow to show.
+pub(super) fn doubt(cache: &Cache, node: &str, fault: &Fault) {
+    if matches!(fault, Fault::Unreachable(_)) {
+        update(cache, node, |contact| {
+            contact.fail(fault.clone(), Instant::now(), cache.link.is_up())
+        });
+    }
+}
+
+/// Trades reports once, and notes what came of it.
+pub(super) async fn greet(
+    cache: &Cache,
+    node: &str,
+    open: &mut Option<Neighbour>,
+) -> Result<(), Fault> {
+    let outcome = Box::pin(trade(cache, node, open)).await;
+    let (result, now) = (outcome.as_ref().map(drop).map_err(Fault::clone), Instant::now());
+    update(cache, node, |contact| match outcome {
+        Ok(report) => {
+            if contact.fault.take().is_some() {
+                info!(node, "a neighbour answers");
+            }
+            contact.met = true;
+            contact.hear(report, now);
+        }
+        Err(fault) => {
+            if contact.fault.is_none() {
+                warn!(node, "a neighbour does not answer: {fault}");
+            }
+            contact.fail(fault, now, cache.link.is_up());
+        }
+    });
+    result
 }
 
 async fn trade(cache: &Cache, node: &str, open: &mut Option<Neighbour>) -> Result<Report, Fault> {
@@ -150,7 +171,7 @@ async fn conclude(cache: &Cache, settings: &PoolSettings, mut stored: BTreeSet<S
         let all =
             all.iter().filter(|(node, _)| roster.is_some() && **node != cache.settings.node_name);
         metrics.answering.set(all.clone().filter(|it| it.1.answers()).count() as i64);
-        metrics.unanswered.set(all.clone().filter(|it| it.1.fault.is_some()).count() as i64);
+        metrics.unanswered.set(all.clone().filter(|it| it.1.fails()).count() as i64);
         metrics.dead.set(verdicts.iter().filter(|it| it.1 == Elsewhere::Dead).count() as i64);
         cache.filters.update(Input::Pods, |inputs| {
             for (node, _) in verdicts.iter().filter(|it| it.1 == Elsewhere::Dead) {

@@ -7,7 +7,7 @@ use http::{Request, header::ACCEPT};
 use tokio::time::{Instant, timeout};
 use tracing::warn;
 
-use super::{Fault, Neighbour, contact, serve::NEWEST};
+use super::{Fault, Neighbour, contact, exchange, serve::NEWEST};
 use crate::{
     cache::Cache,
     upstream::Incoming,
@@ -87,8 +87,8 @@ impl Cache {
                     return;
                 };
                 if place == 0 && probes.logged.replace(fault.clone()).as_ref() != Some(&fault) {
-                    let view = key.collection.path();
-                    warn!(view, leader, "cannot follow the pool's leader: {fault}");
+                    let (view, form) = (key.collection.path(), key.representation.word());
+                    warn!(view, form, leader, "cannot follow a neighbour: {fault}");
                 }
             }
         }
@@ -101,8 +101,9 @@ impl Cache {
         view: &View,
         options: &str,
     ) -> Result<(Incoming, u64), Fault> {
-        let (neighbour, is_watch) =
-            (Neighbour::dial(self, leader).await?, options.starts_with("watch="));
+        let neighbour = Neighbour::dial(self, leader).await;
+        let neighbour = neighbour.inspect_err(|fault| exchange::doubt(self, leader, fault))?;
+        let is_watch = options.starts_with("watch=");
         let accept = view.key.representation.header(!is_watch);
         let newest = view.state().replica.as_ref().filter(|_| is_watch).map_or(0, Replica::newest);
         neighbour

@@ -2,6 +2,7 @@
 
 mod contact;
 mod dial;
+mod doctor;
 mod exchange;
 mod leaders;
 mod port;
@@ -26,8 +27,8 @@ pub(crate) use dial::{Fault, Neighbour};
 pub(crate) use leaders::Probes;
 pub(crate) use serve::PULSE;
 
-use crate::{Hub, Own, cache::Cache, request::Resource};
-use contact::{Contact, Contacts};
+use crate::{Hub, cache::Cache, request::Resource};
+use contact::Contacts;
 use roster::Roster;
 
 /// How a hub works with the others of its pool.
@@ -114,17 +115,6 @@ impl Cache {
 
     pub fn is_cut_off(&self) -> bool {
         matches!(*self.link.state().borrow(), Doubtful | Down(_))
-    }
-}
-
-impl Own {
-    /// Each neighbour that has been asked, with why it did not answer. None if the hub is on its own.
-    pub fn neighbours(&self) -> Option<Vec<(String, Option<String>)>> {
-        self.0.pool.roster()?;
-        let contacts = self.0.pool.contacts.borrow();
-        let asked = contacts.iter().filter(|(_, it)| it.answers() || it.fault.is_some());
-        let fault = |it: &Contact| it.fault.as_ref().map(|(fault, _)| fault.to_string());
-        Some(asked.map(|(node, contact)| (node.clone(), fault(contact))).collect())
     }
 }
 

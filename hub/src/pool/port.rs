@@ -15,6 +15,7 @@ use bothy_link::{Certificate, Timestamp, passport::node_of};
 use bothy_wire::Status;
 use http::{Method, Request};
 use hyper::body::Incoming;
+use nix::sys::socket::{setsockopt, sockopt};
 use serde::de::DeserializeOwned;
 use tokio::{
     net::TcpListener,
@@ -39,6 +40,9 @@ use crate::{
 
 /// One address may hold a sixteenth of the port's connections.
 const SHARES: usize = 16;
+
+/// A follower that has lost power would otherwise keep its watches for a quarter of an hour.
+const UNACKNOWLEDGED_MS: u32 = 30_000;
 
 /// Who is at the other end.
 pub(super) struct Visitor {
@@ -76,6 +80,7 @@ async fn listen(hub: &Arc<Hub>, address: SocketAddr) {
             hub.reports.refusals.note(Port::Pool, &Refusal::Full(Source::Address(from)));
             return None;
         };
+        let _ = setsockopt(&stream, sockopt::TcpUserTimeout, &UNACKNOWLEDGED_MS);
         Some(Box::pin(converse(Socket::new(stream, seat), from, hub.clone(), closed.clone())))
     })
     .await;

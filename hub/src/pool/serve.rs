@@ -7,12 +7,12 @@ use std::{
 };
 
 use bothy_daemon::lock;
-use bothy_wire::Status;
-use futures::StreamExt;
-use http::{HeaderMap, request::Parts};
+use bothy_wire::{Encoding, Status};
+use futures::{StreamExt, stream};
+use http::{HeaderMap, StatusCode, request::Parts};
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::port::Visitor;
 use crate::{
@@ -34,6 +34,8 @@ pub(super) const NEWEST: &str = "bothy-newest";
 pub(crate) const PULSE: Duration = Duration::from_secs(2);
 /// How long a request waits for a leader to become current, as when it takes over from another.
 const TAKE_OVER: Duration = Duration::from_secs(3);
+/// How long a YurtHub is left with a watch that has no events, before it asks again.
+const SILENT_WATCH: Duration = Duration::from_secs(5);
 const REVIEWS: &str = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
 
 /// Upstream's recent verdicts, by the question.
@@ -46,12 +48,25 @@ pub(super) async fn answer(
     head: Parts,
 ) -> Result<Response, Status> {
     let call = Call::new(head, Caller::Node(cache.identity.clone()))?;
+    match serve(cache, visitor, &call).await {
+        // YurtHub serves the list from its cache only once it has a watch to go with it.
+        Err(refusal) if refusal.code == 503 && call.verb == Verb::Watch && !visitor.is_hub => {
+            let encoding =
+                if call.accept.takes(Encoding::Json) { Encoding::Json } else { Encoding::Protobuf };
+            let silence = stream::pending().take_until(sleep(SILENT_WATCH));
+            Ok(answer::typed(StatusCode::OK, encoding.stream_type(), answer::streamed(silence)))
+        }
+        answer => answer,
+    }
+}
+
+async fn serve(cache: &Arc<Cache>, visitor: &Visitor, call: &Call) -> Result<Response, Status> {
     let read = call.resource().filter(|_| matches!(call.verb, Verb::List | Verb::Watch));
     let Some(resource) = read.filter(|read| cache.pool.shares(read)) else {
         let only = "this port only lists and watches the pool's poolScopeMetadata";
         return Err(Status::new(403, "Forbidden", only));
     };
-    let asked = call.accept.best().and_then(|best| ViewKey::of(&call, best));
+    let asked = call.accept.best().and_then(|best| ViewKey::of(call, best));
     let selection = asked.as_ref().filter(|_| call.query.page.is_empty()).and_then(Selection::of);
     let Some((asked, selection)) = asked.zip(selection) else {
         let why = "this port does not serve that representation, selector or parameter";
@@ -92,7 +107,7 @@ pub(super) async fn answer(
     let view = view?;
     let watched = cache.views.get(&view.name).filter(|view| seat.holds(view)).ok_or_else(stale)?;
     let version = view.cursor().unwrap_or(0);
-    let mut response = proxy::for_neighbour(cache, &call, view, selection).await;
+    let mut response = proxy::for_neighbour(cache, call, view, selection).await;
     response.headers_mut().insert(VERSION, version.into());
     if call.verb == Verb::List {
         return Ok(response);

@@ -45,8 +45,10 @@ async fn the_port_serves_only_the_pools_resources_to_its_nodes_with_their_own_ri
     let handshakes = r#"bothy_hub_refusals_total{port="multiplexer",reason="handshake"}"#;
     leader.metric_reaches(handshakes, |count| count >= 2.0).await;
 
+    // What makes a YurtHub turn to its own cache.
     leader.go_offline().await;
     member.is_refused("get", &path, "EOF").await;
+    assert_eq!(member.raw("get", &format!("{path}?watch=true")).await.unwrap(), "");
     leader.go_online().await;
     eventually("a list", async || member.raw("get", &path).await).await;
 

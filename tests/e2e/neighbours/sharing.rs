@@ -10,8 +10,11 @@ use serde_json::json;
 use super::{LED, Pool, slices, write_slice};
 use crate::{
     filters::support::{grant_nodes, shared},
-    hub::support::{Events, PREFER_PROTOBUF, list, with},
+    hub::support::{Events, PREFER_PROTOBUF, Site, list, with},
 };
+
+/// The least that one [flicker](Pool::flicker) costs a link.
+const FLICKER_BYTES: u64 = 50_000;
 
 impl Pool<'_> {
     /// Opens a watch of the first hub's slices on each hub.
@@ -27,7 +30,10 @@ impl Pool<'_> {
     /// Makes, changes and deletes a slice, which no relist would show.
     async fn flicker(&self, name: &str) -> [String; 3] {
         let home = &self.hubs[0];
-        let many = Vec::from_iter((1..250).map(|n| json!({"addresses": [format!("10.1.0.{n}")]})));
+        let many =
+            Vec::from_iter((1..250).map(
+                |n| json!({"addresses": [format!("10.1.0.{n}")], "nodeName": "n".repeat(120)}),
+            ));
         write_slice(home, name, json!([])).await;
         write_slice(home, name, many.into()).await;
         home.upstream.delete(&format!("{}/{name}", slices(home))).await;
@@ -164,6 +170,35 @@ async fn a_follower_never_steps_back_unless_the_control_plane_has() {
 }
 
 #[tokio::test]
+async fn an_outage_that_the_leader_notices_first_is_made_up_for_once() {
+    let pool = Pool::start(shared().await, 2, Site::usual_timeout).await;
+    let [leader, follower] = &pool.hubs[..] else { unreachable!() };
+    pool.configure(json!({})).await;
+    pool.acquainted().await;
+    let mut watches = pool.watches().await;
+    in_some_round("the follower to wait for its leader", async |round| {
+        pool.follows(1, 0).await;
+        eventually("an answer to record", async || {
+            follower.get("/version").await.header("bothy-source").is_empty()
+        })
+        .await;
+        follower.link.cut();
+        leader.go_offline().await;
+        let (name, before) = (format!("round-{round}"), follower.link.traffic().down);
+        let events = pool.flicker(&name).await;
+        // The link is in doubt, and comes back before it is given up.
+        assert_eq!(follower.get("/version").await.header("bothy-source"), "cache");
+        follower.go_online().await;
+        leader.go_online().await;
+        for watch in &mut watches {
+            watch.expect(&events.each_ref().map(String::as_str)).await;
+        }
+        follower.link.traffic().down - before < FLICKER_BYTES
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn what_a_pool_shares_is_not_read_by_its_followers() {
     let pool = Pool::start(shared().await, 2, |agent| agent).await;
     let (follower, classes) = (&pool.hubs[1], "/apis/node.k8s.io/v1/runtimeclasses");
@@ -179,7 +214,7 @@ async fn what_a_pool_shares_is_not_read_by_its_followers() {
     list(&follower.hub, &with(&slices(follower), "resourceVersion=0"), PREFER_PROTOBUF).await;
 
     let readers = |resource: &str| {
-        let reads = |hub: &&crate::hub::support::Site| {
+        let reads = |hub: &&Site| {
             let (user, all) =
                 (format!("system:node:{}", hub.name), pool.cluster.audit_with(&hub.name));
             all.iter()

@@ -58,6 +58,13 @@ impl Feed<'_> {
                 Box::pin(self.follow_leaders(leaders)).await;
             }
             let was_online = cache.link.is_up() && cache.may_record();
+            // The leader may only have noticed an outage first. Nothing is lost by giving up a resume.
+            let may_wait =
+                was_online && self.need == Need::Check && !cache.leaders(&view.key).is_empty();
+            let outage = async {
+                cache.link.unreachable().await;
+                view.state().phase != Phase::Live
+            };
             let direct = async {
                 cache.online().await;
                 if was_online { Some(self.follow().await) } else { None }
@@ -70,10 +77,14 @@ impl Feed<'_> {
                 outcome = direct => match outcome {
                     Some(outcome) => {
                         leaders.due = outcome.is_err();
+                        if !cache.link.is_up() {
+                            leaders.online_since = Instant::now();
+                        }
                         return outcome;
                     }
                     None => leaders.online_since = Instant::now(),
                 },
+                true = outage, if may_wait => leaders.online_since = Instant::now(),
                 () = leader => view.change(|state| state.phase = Phase::Syncing),
             }
             leaders.due = true;
@@ -139,13 +150,13 @@ impl Feed<'_> {
             state.phase = Phase::Syncing;
             std::mem::take(&mut state.led)
         });
-        let path = view.key.collection.path();
+        let (path, form) = (view.key.collection.path(), view.key.representation.word());
         if was_led {
             self.led_until = Some(Instant::now());
             cache.checkpoint(view);
-            info!(view = path, leader, "no longer following a neighbour: {why}");
+            info!(view = path, form, leader, "no longer following a neighbour: {why}");
         } else {
-            debug!(view = path, leader, "cannot follow a neighbour: {why}");
+            debug!(view = path, form, leader, "cannot follow a neighbour: {why}");
         }
         (was_led, why)
     }
@@ -168,11 +179,16 @@ impl Feed<'_> {
         loop {
             if !view.state().led && view.cursor() >= Some(latest) {
                 view.change(|state| (state.phase, state.led) = (Phase::Live, true));
-                info!(view = view.key.collection.path(), leader, "following a neighbour");
+                let (path, form) = (view.key.collection.path(), view.key.representation.word());
+                info!(view = path, form, leader, "following a neighbour");
             }
             let chunk =
                 timeout(SILENCE, watch.chunks.next()).await.map_err(|_| Fault::silence())?;
-            let Some(chunk) = chunk.transpose().map_err(Failure::from)? else { return Ok(()) };
+            let Some(chunk) =
+                chunk.transpose().map_err(|_| Fault::Broken("it broke off".into()))?
+            else {
+                return Ok(());
+            };
             self.apply(frames.push(&chunk).map_err(Failure::from)?, &mut Replay::default())?;
         }
     }

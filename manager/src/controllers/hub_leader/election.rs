@@ -1,11 +1,15 @@
 //! Who leads a pool. The same facts give the same leaders, so that two managers agree.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bothy_api::node_pool::Leader;
+use k8s_openapi::jiff::Timestamp;
 
 use super::Terms;
 use crate::cache::Node;
+
+/// The nodes of a site that is cut off are missed within this many seconds of each other.
+const SPREAD: i64 = 20;
 
 pub struct Outcome {
     /// In the order of their names.
@@ -30,4 +34,17 @@ pub fn elect(terms: &Terms, members: &[Arc<Node>], incumbents: &[Leader]) -> Out
     leaders.truncate(terms.seats);
     leaders.sort_by(|a, b| a.node_name.cmp(&b.node_name));
     Outcome { leaders, is_offline }
+}
+
+/// How long to wait before a leader that has just been missed is replaced. The others may follow it.
+pub fn pause(members: &[Arc<Node>], incumbents: &[Leader], now: Timestamp) -> Option<Duration> {
+    let leaders =
+        members.iter().filter(|node| incumbents.iter().any(|it| it.node_name == node.name));
+    let silent =
+        leaders.filter_map(|node| node.ready.as_ref().filter(|ready| ready.status == "Unknown"));
+    let since = silent.filter_map(|ready| ready.since.as_ref()?.parse::<Timestamp>().ok());
+    let left = since.map(|since| since.as_second() + SPREAD - now.as_second());
+    left.filter(|left| (1..=2 * SPREAD).contains(left))
+        .max()
+        .map(|left| Duration::from_secs(left.unsigned_abs()))
 }

@@ -1,12 +1,13 @@
 //! Keeps each pool's leaders in its status.
 
 use anyhow::Result;
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Map, Value, json};
 use tracing::info;
 
 use super::{
     Fleet, Terms,
-    election::{Outcome, elect},
+    election::{Outcome, elect, pause},
 };
 use crate::{
     cache::{Node, Pool},
@@ -24,14 +25,20 @@ pub async fn act(fleet: &Fleet, workers: u16) {
     tokio::join!(
         fleet.follow_members(&queue, standing),
         fleet.pools.follow(|_, new| new.iter().for_each(|pool| queue.push(&pool.name))),
-        reconcile::work(&fleet.context, &queue, workers, async |name| hold(fleet, name).await),
+        reconcile::work(&fleet.context, &queue, workers, async |name| hold(fleet, &queue, name)
+            .await),
     );
 }
 
-async fn hold(fleet: &Fleet, name: &str) -> Result<Next> {
+async fn hold(fleet: &Fleet, queue: &Queue, name: &str) -> Result<Next> {
     let Some(pool) = fleet.pools.get(name) else { return Ok(Next::Rest) };
     let (terms, members) = (Terms::of(&pool.spec), fleet.nodes.group(name));
     let outcome = elect(&terms, &members, &pool.status.leader_endpoints);
+    let pause = pause(&members, &pool.status.leader_endpoints, Timestamp::now());
+    if let Some(pause) = pause.filter(|_| !outcome.is_offline) {
+        queue.push_after(name, pause);
+        return Ok(Next::Rest);
+    }
     let verdict = verdict(&terms, &outcome);
     // A new pool has yet to get its nodes.
     if let Some((_, TOO_FEW, message)) = verdict.as_ref().filter(|_| !members.is_empty()) {

@@ -3,7 +3,11 @@ use std::sync::Arc;
 use bothy_api::{heartbeat::TAINT, node_pool::Leader};
 use serde_json::{Value, json};
 
-use super::{Terms, election::elect, elector, objects};
+use super::{
+    Terms,
+    election::{elect, pause},
+    elector, objects,
+};
 use crate::cache::{Node, Pool};
 
 /// Each is a letter, and then `-` if not Ready, `!` if cut off, `?` with no address, `*` if marked.
@@ -141,5 +145,26 @@ fn mending_settles_an_object_and_keeps_what_others_added() {
         assert_eq!(objects::content(&bare), objects::content(&map));
         assert_eq!(objects::mended(json!({"immutable": true}), &map), None);
         assert_eq!(objects::mended(json!({"roleRef": {"name": "other"}}), &binding), None);
+    }
+}
+
+#[test]
+fn a_leader_that_has_just_been_missed_waits_for_the_rest_of_its_site() {
+    let now = "2030-01-01T00:01:00Z".parse().unwrap();
+    for (nodes, since, leads, seconds) in [
+        ("a- b", "00:00:55", "a", Some(15)),
+        ("a- b", "00:00:40", "a", None),
+        ("a- b", "09:00:00", "a", None),
+        ("a- b", "00:00:55", "b", None),
+        ("a! b", "00:00:55", "a", None),
+    ] {
+        let mut members = members(nodes);
+        Arc::make_mut(&mut members[0]).ready.as_mut().unwrap().since =
+            Some(format!("2030-01-01T{since}Z"));
+        assert_eq!(
+            pause(&members, &leaders(leads), now).map(|it| it.as_secs()),
+            seconds,
+            "{nodes} {since}"
+        );
     }
 }
