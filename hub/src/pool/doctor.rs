@@ -22,12 +22,9 @@ fn judge(all: &[(Result<(), Fault>, String)]) -> Check {
     let faults = all.iter().filter_map(|(outcome, node)| Some((node, outcome.as_ref().err()?)));
     let (foreign, faults): (Vec<_>, Vec<_>) = faults.partition(|it| *it.1 == Fault::Foreign);
     let Some((node, fault)) = faults.first() else {
-        let others = if foreign.is_empty() {
-            String::new()
-        } else {
-            format!(", and {} run YurtHub", foreign.len())
-        };
-        return Check::ok(NAME, format!("{} answer{others}", all.len() - foreign.len()));
+        let others = if foreign.is_empty() { "" } else { "; YurtHub runs on the rest" };
+        let answering = all.len() - foreign.len();
+        return Check::ok(NAME, format!("{answering} of {} answer{others}", all.len()));
     };
     let remedy = match fault {
         Fault::Closed => "run the agent there, with the same --multiplexer-port",
@@ -51,7 +48,7 @@ mod tests {
     #[test]
     fn the_remedy_fits_the_fault_and_a_yurthub_is_none() {
         for (fault, words) in [
-            (Fault::Foreign, "1 answer, and 1 run YurtHub"),
+            (Fault::Foreign, "1 of 2 answer; YurtHub runs on the rest"),
             (Fault::Closed, "run the agent there"),
             (Fault::Untrusted(String::new()), "client certificates"),
             (Fault::Unreachable(String::new()), "firewall"),
