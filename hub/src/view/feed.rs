@@ -221,13 +221,15 @@ impl Feed<'_> {
         let opened = *self.watching.insert(Instant::now());
         let due = opened + Duration::from_secs(seconds);
         let (mut chunks, mut frames) = (watch.chunks, FrameSplitter::new(watch.encoding));
-        let mut live = false;
+        let (key, mut live) = (&self.view.key, false);
         let mut replay = Replay { until: if resumed { latest } else { 0 }, ..Replay::default() };
         let items = self.view.state().replica.as_ref().map_or(0, |replica| replica.items.len());
         loop {
             if self.view.cursor() >= Some(replay.until) {
                 replay = Replay::default();
             } else if replay.repeated_bytes > MAX_REPEATED_BYTES + items * METADATA_BYTES_PER_ITEM {
+                let (view, form) = (key.collection.path(), key.representation.word());
+                tracing::info!(view, form, "much was missed; fetching only the difference");
                 self.need = Need::Leap;
                 return Ok(());
             }

@@ -1,6 +1,6 @@
 //! Followers take their views from a leader, and from the next best when it fails.
 
-use bothy_tests::{Cluster, Reflector, Style, eventually, in_some_round};
+use bothy_tests::{Reflector, Style, eventually, in_some_round};
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{LED, Pool, slices, write_slice};
 use crate::{
-    filters::support::{grant_nodes, shared},
+    filters::support::{furnished, shared},
     hub::support::{Events, PREFER_PROTOBUF, Site, list, with},
 };
 
@@ -27,7 +27,8 @@ impl Pool<'_> {
         watches
     }
 
-    /// Makes, changes and deletes a slice, which no relist would show.
+    /// Makes, changes and deletes a slice, which no relist would show. A hub that misses two of these leaps over them, so
+    /// the cluster must be the test's own.
     async fn flicker(&self, name: &str) -> [String; 3] {
         let home = &self.hubs[0];
         let many =
@@ -50,7 +51,8 @@ impl Pool<'_> {
 
 #[tokio::test]
 async fn a_follower_moves_from_leader_to_leader_to_the_centre_to_its_store_and_loses_no_event() {
-    let pool = Pool::start(shared().await, 3, |agent| agent).await;
+    let cluster = furnished().await;
+    let pool = Pool::start(&cluster, 3, |agent| agent).await;
     let [first, second, third] = &pool.hubs[..] else { unreachable!() };
     pool.configure(json!({"leaders": pool.addresses(&[0, 1])})).await;
     pool.acquainted().await;
@@ -93,8 +95,7 @@ async fn a_follower_moves_from_leader_to_leader_to_the_centre_to_its_store_and_l
 
 #[tokio::test]
 async fn a_follower_never_steps_back_unless_the_control_plane_has() {
-    let cluster = Cluster::builder().audit().without_watch_cache().start().await;
-    grant_nodes(&cluster).await;
+    let cluster = furnished().await;
     let pool = Pool::start(&cluster, 2, |agent| agent).await;
     let [leader, follower] = &pool.hubs[..] else { unreachable!() };
     pool.configure(json!({})).await;
@@ -171,7 +172,8 @@ async fn a_follower_never_steps_back_unless_the_control_plane_has() {
 
 #[tokio::test]
 async fn an_outage_that_the_leader_notices_first_is_made_up_for_once() {
-    let pool = Pool::start(shared().await, 2, Site::usual_timeout).await;
+    let cluster = furnished().await;
+    let pool = Pool::start(&cluster, 2, Site::usual_timeout).await;
     let [leader, follower] = &pool.hubs[..] else { unreachable!() };
     pool.configure(json!({})).await;
     pool.acquainted().await;
@@ -196,6 +198,20 @@ async fn an_outage_that_the_leader_notices_first_is_made_up_for_once() {
         follower.link.traffic().down - before < FLICKER_BYTES
     })
     .await;
+
+    // When much was missed the leader takes only the difference, and so does the follower's client.
+    let client = Reflector::start(&follower.hub, &slices(leader), PREFER_PROTOBUF, Style::Plain);
+    client.converges(&leader.upstream).await;
+    for hub in &pool.hubs {
+        hub.go_offline().await;
+    }
+    for round in 0..10 {
+        pool.flicker(&format!("missed-{round}")).await;
+    }
+    write_slice(leader, "lasting", json!([])).await;
+    leader.go_online().await;
+    leader.agent.logs("much was missed").await;
+    client.converges(&leader.upstream).await;
 }
 
 #[tokio::test]

@@ -19,7 +19,7 @@ pub async fn grant_nodes(cluster: &Cluster) {
 }
 
 /// With the pools' CRDs, and the objects that filters know by name.
-async fn furnished() -> Cluster {
+pub async fn furnished() -> Cluster {
     let cluster = Cluster::builder().audit().without_watch_cache().start().await;
     for plural in ["nodepools", "nodebuckets"] {
         cluster.deploy(&format!("crds/{plural}.apps.openyurt.io.yaml")).await;
@@ -56,6 +56,8 @@ async fn furnished() -> Cluster {
     cluster
 }
 
+/// Every hub reads every test's Services and EndpointSlices. A test that churns those, or counts what they cost, takes
+/// a [`furnished`] cluster of its own.
 pub async fn shared() -> &'static Cluster {
     static SHARED: OnceCell<Cluster> = OnceCell::const_new();
     SHARED.get_or_init(furnished).await
