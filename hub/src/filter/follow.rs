@@ -3,7 +3,6 @@
 use std::{sync::Arc, time::Duration};
 
 use bothy_daemon::Backoff;
-use bothy_link::State::{Doubtful, Down};
 use bothy_wire::Encoding;
 use tokio::time::sleep;
 
@@ -73,7 +72,7 @@ impl<'a> Source<'a> {
         let (mut changes, mut link) = (view.changes(), cache.link.state());
         let mut shown: Option<(u64, Position)> = None;
         loop {
-            let cut_off = matches!(*link.borrow_and_update(), Doubtful | Down(_));
+            let cut_off = link.borrow_and_update().is_unreachable();
             let may_serve = cache.may_serve();
             {
                 let state = view.state();

@@ -18,7 +18,6 @@ use std::{
     time::Duration,
 };
 
-use bothy_link::State::{Doubtful, Down};
 use rustls::{SupportedProtocolVersion, sign::CertifiedKey};
 use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
@@ -114,7 +113,7 @@ impl Cache {
     }
 
     pub fn is_cut_off(&self) -> bool {
-        matches!(*self.link.state().borrow(), Doubtful | Down(_))
+        self.link.state().borrow().is_unreachable()
     }
 }
 

@@ -112,7 +112,7 @@ pub(super) async fn run(cache: &Arc<Cache>, view: &View, start: Version) -> End 
         node_pods,
     };
     let mut backoff = Backoff::new(FIRST_DELAY, MAX_DELAY);
-    let mut leaders = led::Leaders::new(cache);
+    let mut leaders = led::Leaders::new();
     loop {
         let outcome = if cache.could_be_led(&view.key) {
             Box::pin(feed.follow_either(&mut leaders)).await

@@ -123,6 +123,13 @@ pub enum State {
     Down(Arc<str>),
 }
 
+impl State {
+    /// Whether it is doubtful or down.
+    pub fn is_unreachable(&self) -> bool {
+        matches!(self, Self::Doubtful | Self::Down(_))
+    }
+}
+
 /// Whose credentials a request goes out with. Each has a connection of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Credential {
@@ -198,6 +205,11 @@ impl Link {
         *self.pool.state.borrow() == State::Up
     }
 
+    /// How long ago the link came back from being doubtful or down, or else was made.
+    pub fn back_for(&self) -> Duration {
+        bothy_daemon::lock(&self.pool.back_since).elapsed()
+    }
+
     /// Whether the link is down, and a server has rejected its present credentials or shown a
     /// certificate that they do not trust.
     pub fn is_refused(&self) -> bool {
@@ -212,7 +224,7 @@ impl Link {
 
     /// Resolves once the link is doubtful or down, which is when a cache should answer instead.
     pub async fn unreachable(&self) {
-        self.until(|state| matches!(state, State::Doubtful | State::Down(_))).await;
+        self.until(State::is_unreachable).await;
     }
 
     /// Resolves once the link is down.

@@ -7,7 +7,10 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bothy_daemon::lock;
-use tokio::{sync::watch, time::sleep};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -30,6 +33,8 @@ pub(crate) struct Pool {
     dialer: Mutex<Option<Arc<Dialer>>>,
     reason: Mutex<Reason>,
     pub state: watch::Sender<State>,
+    /// When the link last stopped being unreachable, or was made.
+    pub back_since: Mutex<Instant>,
     open: Mutex<Open>,
     /// Held while dialling, so that a burst of requests opens one connection and not one each.
     dialling: tokio::sync::Mutex<()>,
@@ -55,6 +60,7 @@ impl Pool {
             dialer: Mutex::default(),
             reason: Mutex::default(),
             state: watch::Sender::new(State::Connecting),
+            back_since: Mutex::new(Instant::now()),
             open: Mutex::default(),
             dialling: Default::default(),
         }
@@ -100,6 +106,7 @@ impl Pool {
         drop(open);
         lock(&self.reason).logged.clear();
         self.metrics.up.set(1);
+        self.note_return();
         self.state.send_replace(State::Up);
     }
 
@@ -156,7 +163,16 @@ impl Pool {
     }
 
     pub fn set_state(&self, new: State) {
+        if !new.is_unreachable() {
+            self.note_return();
+        }
         self.state.send_if_modified(|state| std::mem::replace(state, new.clone()) != new);
+    }
+
+    fn note_return(&self) {
+        if self.state.borrow().is_unreachable() {
+            *lock(&self.back_since) = Instant::now();
+        }
     }
 
     /// The primary connection, once there is one or the attempt has failed.

@@ -27,13 +27,11 @@ pub(super) struct Leaders {
     probes: Probes,
     /// Whether they are to be tried before the control plane.
     due: bool,
-    /// When the link last came up, or the hub started.
-    online_since: Instant,
 }
 
 impl Leaders {
-    pub fn new(cache: &Cache) -> Self {
-        Self { probes: Probes::default(), due: true, online_since: cache.started }
+    pub fn new() -> Self {
+        Self { probes: Probes::default(), due: true }
     }
 }
 
@@ -74,17 +72,11 @@ impl Feed<'_> {
                 cache.leader_answers(view, &mut leaders.probes).await;
             };
             tokio::select! {
-                outcome = direct => match outcome {
-                    Some(outcome) => {
-                        leaders.due = outcome.is_err();
-                        if !cache.link.is_up() {
-                            leaders.online_since = Instant::now();
-                        }
-                        return outcome;
-                    }
-                    None => leaders.online_since = Instant::now(),
+                outcome = direct => if let Some(outcome) = outcome {
+                    leaders.due = outcome.is_err();
+                    return outcome;
                 },
-                true = outage, if may_wait => leaders.online_since = Instant::now(),
+                true = outage, if may_wait => {}
                 () = leader => view.change(|state| state.phase = Phase::Syncing),
             }
             leaders.due = true;
@@ -110,8 +102,7 @@ impl Feed<'_> {
                     failed = (!matches!(fault, Fault::Refused(..))).then(|| leader.clone());
                     break;
                 }
-                let (online_for, is_empty) =
-                    (leaders.online_since.elapsed(), view.cursor().is_none());
+                let (online_for, is_empty) = (cache.link.back_for(), view.cursor().is_none());
                 again |=
                     !cache.is_cut_off() && is_coming(&fault, online_for, since.elapsed(), is_empty);
             }
