@@ -93,11 +93,15 @@ async fn serve(cache: &Arc<Cache>, visitor: &Visitor, call: &Call) -> Result<Res
         if let Version::Exact(version) = call.query.version {
             check_version(cache, &view, version).await?;
         }
-        let (newest, mut changes) = (number(&call.head.headers, NEWEST), view.changes());
-        while view.cursor() < Some(newest) && changes.changed().await.is_ok() {}
+        view.reached(number(&call.head.headers, NEWEST)).await;
         Ok::<Lease, Status>(view)
     };
-    let Ok(view) = timeout(TAKE_OVER, opened).await else {
+    let opened = tokio::select! {
+        biased;
+        () = cache.link.unreachable() => return Err(stale()),
+        opened = timeout(TAKE_OVER, opened) => opened,
+    };
+    let Ok(view) = opened else {
         let view = cache.views.get(&key.name());
         let is_filling =
             view.is_none_or(|it| matches!(it.state().phase, Phase::Loading | Phase::Syncing));

@@ -196,9 +196,5 @@ async fn take_in_latest(cache: &Cache, view: &View) {
 }
 
 pub(super) async fn reaches(view: &View, version: u64) -> bool {
-    let mut changes = view.changes();
-    let reached = || view.state().replica.as_ref().is_some_and(|replica| replica.cursor >= version);
-    timeout(IN_FLIGHT, async { while !reached() && changes.changed().await.is_ok() {} })
-        .await
-        .is_ok()
+    timeout(IN_FLIGHT, view.reached(version)).await.is_ok()
 }

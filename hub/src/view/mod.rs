@@ -88,6 +88,17 @@ impl View {
         self.changed.subscribe()
     }
 
+    /// Resolves once the state is as `wanted`.
+    pub async fn until(&self, wanted: impl Fn(&State) -> bool) {
+        let mut changes = self.changes();
+        while !wanted(&self.state()) && changes.changed().await.is_ok() {}
+    }
+
+    /// Resolves once the cursor is at `version` or past it.
+    pub async fn reached(&self, version: u64) {
+        self.until(|state| state.replica.as_ref().is_some_and(|it| it.cursor >= version)).await;
+    }
+
     fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let result = change(&mut self.state());
         self.changed.send_replace(());

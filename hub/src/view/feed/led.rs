@@ -211,11 +211,8 @@ impl Feed<'_> {
 
 /// A leader that answers and is then of no use must not break off a slow list again and again.
 async fn live_or_cut_off(cache: &Cache, view: &View) {
-    let mut changes = view.changes();
-    let live =
-        async { while view.state().phase != Phase::Live && changes.changed().await.is_ok() {} };
     tokio::select! {
-        () = live => {}
+        () = view.until(|state| state.phase == Phase::Live) => {}
         () = cache.link.unreachable() => {}
     }
 }
