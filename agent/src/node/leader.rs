@@ -5,6 +5,7 @@
 
 use std::{net::IpAddr, sync::Arc};
 
+use bothy_daemon::with_each;
 use bothy_enrol::{Metrics, Monitor, Renewal};
 use bothy_link::Settings;
 use tokio::sync::watch;
@@ -23,24 +24,14 @@ pub struct Leader {
 
 impl Leader {
     /// Keeps a certificate for whatever address the node leads at. The file outlasts the term.
-    pub async fn run(self, mut leads_at: watch::Receiver<Option<IpAddr>>) {
-        loop {
-            let address = *leads_at.borrow_and_update();
-            let changed = async {
-                // The hub stops before this does.
-                if leads_at.wait_for(|now| *now != address).await.is_err() {
-                    std::future::pending::<()>().await;
-                }
-            };
-            match address {
-                Some(address) => tokio::select! {
-                    () = changed => {}
-                    () = self.renewal(address).run() => {}
-                },
-                None => changed.await,
-            }
+    pub async fn run(self, leads_at: watch::Receiver<Option<IpAddr>>) {
+        let keep = async |address: Option<IpAddr>| {
             self.port.send_replace(None);
-        }
+            if let Some(address) = address {
+                Box::pin(self.renewal(address).run()).await;
+            }
+        };
+        with_each(leads_at, |address| Some(*address), keep).await;
     }
 
     fn renewal(&self, address: IpAddr) -> Renewal {

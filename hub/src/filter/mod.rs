@@ -23,7 +23,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use bothy_daemon::lock;
+use bothy_daemon::{lock, with_each};
 use tokio::sync::{Notify, watch};
 
 pub(crate) use elsewhere::{Elsewhere, Pods};
@@ -185,15 +185,10 @@ impl Cache {
         work: impl Fn(Option<String>) -> F,
     ) {
         self.follow(Input::Pool);
-        let mut inputs = self.filters.inputs.subscribe();
-        loop {
-            let settled = inputs.wait_for(|inputs| inputs.settled.contains(&Input::Pool)).await;
-            let Ok(pool) = settled.map(|inputs| inputs.pool.clone()) else { return };
-            tokio::select! {
-                () = work(pool.clone()) => {}
-                _ = async { inputs.wait_for(|inputs| inputs.pool != pool).await.map(drop) } => {}
-            }
-        }
+        let pool = |inputs: &Arc<Inputs>| {
+            inputs.settled.contains(&Input::Pool).then(|| inputs.pool.clone())
+        };
+        with_each(self.filters.inputs.subscribe(), pool, work).await;
     }
 
     pub fn follow(self: &Arc<Self>, part: Input) {

@@ -18,6 +18,7 @@ use std::{
     time::Duration,
 };
 
+use bothy_daemon::with_each;
 use rustls::{SupportedProtocolVersion, sign::CertifiedKey};
 use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
@@ -86,22 +87,7 @@ impl Pool {
         pick: impl Fn(&Roster) -> Option<T>,
         work: impl Fn(T) -> F,
     ) {
-        let mut rosters = self.roster.subscribe();
-        let pick = |roster: &Option<Arc<Roster>>| roster.as_deref().and_then(&pick);
-        loop {
-            let picked = pick(&rosters.borrow_and_update());
-            let work = async {
-                if let Some(picked) = picked.clone() {
-                    // Boxed, so that a hub that is on its own keeps no room for it.
-                    Box::pin(work(picked)).await;
-                }
-                std::future::pending().await
-            };
-            tokio::select! {
-                () = work => {}
-                _ = async { rosters.wait_for(|new| pick(new) != picked).await.map(drop) } => {}
-            }
-        }
+        with_each(self.roster.subscribe(), |roster| roster.as_deref().and_then(&pick), work).await;
     }
 }
 

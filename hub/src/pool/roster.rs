@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    future::pending,
     net::IpAddr,
     sync::Arc,
 };
@@ -106,7 +105,6 @@ pub(super) async fn follow(cache: &Arc<Cache>, settings: &PoolSettings) {
                 Some(pool) => Box::pin(follow_pool(cache, settings, &pool)).await,
                 None => drop(cache.pool.loading.send_replace(false)),
             }
-            pending().await
         })
         .await;
 }

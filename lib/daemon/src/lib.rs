@@ -1,6 +1,7 @@
 //! What every Bothy daemon needs: logs, an HTTP listener, metrics, backoff, election and shutdown.
 
 mod allocator;
+mod anew;
 mod apart;
 mod backoff;
 pub mod cpu;
@@ -18,6 +19,7 @@ use std::{
 };
 
 pub use allocator::Allocator;
+pub use anew::with_each;
 pub use apart::apart;
 pub use backoff::Backoff;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
