@@ -33,6 +33,8 @@ pub struct Keeper {
     pub stateful_sets: Cache<Listed<true>>,
 }
 
+const MAX_HELD_ROUNDS: u8 = 5;
+
 /// What spares requests. Nothing is lost with it.
 #[derive(Default)]
 pub struct Memory {
@@ -42,6 +44,17 @@ pub struct Memory {
     repairs: Repairs,
     /// The set's version after the last write of its status.
     pub status_version: String,
+    /// How many rounds in a row have had a write overtaken.
+    overtaken: u8,
+}
+
+impl Memory {
+    /// Whether the status waits for another round, in which an overtaken pool has its turn. A
+    /// workload that never stops changing must not silence it.
+    fn holds_status(&mut self, is_overtaken: bool) -> bool {
+        self.overtaken = if is_overtaken { self.overtaken.saturating_add(1) } else { 0 };
+        (1..=MAX_HELD_ROUNDS).contains(&self.overtaken)
+    }
 }
 
 impl Keeper {
@@ -120,7 +133,7 @@ impl Keeper {
             }
         }
         // `observedGeneration` says that every pool has had its turn.
-        if is_superseded() {
+        if is_superseded() || memory.holds_status(tally.is_overtaken) {
             return Ok(Next::LookAgain);
         }
         let (faults, revision) = (&tally.faults, Some(&*revision));
@@ -188,5 +201,20 @@ impl Keeper {
         let written = written
             .map(|set| memory.status_version = set.metadata.resource_version.as_str().into());
         unless_stale(written).context("cannot write its status")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_overtaken_write_holds_the_status_for_a_few_rounds_in_a_row() {
+        let mut memory = Memory::default();
+        let held = |memory: &mut Memory| (0..300).filter(|_| memory.holds_status(true)).count();
+        assert!(!memory.holds_status(false));
+        assert_eq!(held(&mut memory), 5);
+        assert!(!memory.holds_status(false));
+        assert_eq!(held(&mut memory), 5);
     }
 }

@@ -29,6 +29,8 @@ pub struct Tally {
     pub faults: Vec<(Action, String)>,
     /// Whether a write is left for later.
     pub is_unfinished: bool,
+    /// Whether one was, because its workload had changed since it was read.
+    pub is_overtaken: bool,
     /// That of the last workload that was written.
     pub version: String,
     done: Vec<(Action, String)>,
@@ -132,6 +134,7 @@ impl<'a> Round<'a> {
                 }
             },
         };
+        self.tally.is_overtaken |= cause.is_none();
         self.tally.faults.extend(cause.map(|cause| (action, format!("{pool}: {cause}"))));
         self.tally.is_unfinished = true;
         Ok(None)

@@ -16,6 +16,7 @@ pub async fn is_repaired_and_no_other_pool_restarts(cluster: &Cluster, shop: &Sh
 
     // Neither an autoscaler nor a restart is drift, and both outlast a repair.
     shop.api.patch(&format!("{moor}/scale"), json!({"spec": {"replicas": 4}})).await;
+    assert_eq!(set.rollouts(&moor).await, 1);
     let target = format!("deployment/{}", name(&shop.api.get(&moor).await));
     cluster.kubectl().run(&["rollout", "restart", "--namespace", &shop.namespace, &target]).await;
     assert_eq!(set.rollouts(&moor).await, 2);
