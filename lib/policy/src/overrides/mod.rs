@@ -11,6 +11,7 @@ use bothy_interpreter::set_field;
 use serde_json::Value;
 
 use self::limits::Budget;
+pub use self::patch::{edit, find};
 use crate::{
     Member,
     select::{Closeness, Subject, closeness, mismatch},

@@ -52,7 +52,8 @@ pub fn apply(root: &mut impl Tree, operator: Operator, path: &str, value: &Value
         .map_err(|cause| format!("cannot {verb} {}: {cause}", quoted(path)))
 }
 
-fn edit<T: Tree>(root: &mut T, operator: Operator, path: &str, value: &Value) -> Outcome {
+/// Makes one change. The error is the bare cause.
+pub fn edit<T: Tree>(root: &mut T, operator: Operator, path: &str, value: &Value) -> Outcome {
     check_pointer(path)?;
     if operator != Operator::Remove {
         check_depth(path.matches('/').count() + depth(value))?;
@@ -94,7 +95,8 @@ pub fn text_at<'a>(object: &'a mut Value, path: &str) -> Outcome<&'a mut String>
     }
 }
 
-fn find<'a, T: Tree>(mut node: &'a mut T, path: &str) -> Outcome<&'a mut T> {
+/// What `path` points at.
+pub fn find<'a, T: Tree>(mut node: &'a mut T, path: &str) -> Outcome<&'a mut T> {
     let mut walked = 0;
     for token in path.split('/').skip(1) {
         walked += 1 + token.len();

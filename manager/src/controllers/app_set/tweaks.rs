@@ -4,6 +4,7 @@ use bothy_api::{
     app_set::{ContainerImage, PLACEHOLDER, Patch},
     policy::Operator,
 };
+use bothy_policy::overrides;
 use serde_json::{Value, json};
 
 use super::{
@@ -42,7 +43,7 @@ pub fn apply(recipe: &Recipe, pool: &Pool, Goal { object, ignored, .. }: &mut Go
     add_empty_maps(recipe.kind, object)?;
     for (at, tweaks) in own {
         for Patch { operation, path, value } in &tweaks.patches {
-            edit(object, *operation, path, named(value, &pool.name)).map_err(|cause| {
+            edit(object, *operation, path, &named(value, &pool.name)).map_err(|cause| {
                 let verb = format!("{operation:?}").to_lowercase();
                 format!("workloadTweaks[{at}]: cannot {verb} {path:?}: {cause}")
             })?;
@@ -86,47 +87,22 @@ fn named(value: &Value, pool: &str) -> Value {
     }
 }
 
-/// As in yurt-manager, `replace` also sets a field that is missing, and -1 is a list's last place.
-fn edit(object: &mut Value, operation: Operator, path: &str, value: Value) -> Outcome {
+/// As in yurt-manager, `replace` also sets a field that is missing, and some maps are merged.
+fn edit(object: &mut Value, operation: Operator, path: &str, value: &Value) -> Outcome {
     let (above, last) =
         path.rsplit_once('/').filter(|_| path.starts_with('/')).ok_or("a path starts with /")?;
     if path.matches('/').count() > MAX_STEPS {
         return Err(format!("a path has at most {MAX_STEPS} steps"));
     }
-    let unescape = |step: &str| step.replace("~1", "/").replace("~0", "~");
-    let parent = above.split('/').skip(1).try_fold(object, |node, step| match node {
-        Value::Array(items) => place(step, items.len()).and_then(|at| items.get_mut(at)),
-        other => other.get_mut(unescape(step)),
-    });
-    match (parent, operation) {
-        (Some(Value::Object(fields)), Operator::Remove) => {
-            fields.remove(&unescape(last)).ok_or("it does not exist")?;
-        }
-        (Some(Value::Object(fields)), _) => {
-            match (fields.entry(unescape(last)).or_insert(Value::Null), value) {
-                (Value::Object(old), Value::Object(new)) if MERGED.contains(&last) => {
-                    old.extend(new)
-                }
-                (field, value) => *field = value,
-            }
-        }
-        (Some(Value::Array(items)), _) => {
-            let (length, is_added) = (items.len(), operation == Operator::Add);
-            let at = place(
-                if is_added && last == "-" { "-1" } else { last },
-                length + usize::from(is_added),
-            );
-            let at = at.ok_or_else(|| format!("no such place in a list of {length}"))?;
-            let new = (operation != Operator::Remove).then_some(value);
-            items.splice(at..at + usize::from(!is_added), new);
-        }
-        _ => return Err(format!("there is no map or list at {above:?}")),
+    let parent = overrides::find(object, above)?;
+    if operation == Operator::Remove || !parent.is_object() {
+        return overrides::edit(object, operation, path, value);
     }
-    Ok(())
-}
-
-fn place(step: &str, places: usize) -> Option<usize> {
-    let number: isize = step.parse().ok()?;
-    let at = usize::try_from(number).ok().or_else(|| places.checked_add_signed(number));
-    at.filter(|at| *at < places)
+    if let (Some(Value::Object(old)), Value::Object(new)) = (parent.get_mut(last), value)
+        && MERGED.contains(&last)
+    {
+        old.extend(new.clone());
+        return Ok(());
+    }
+    overrides::edit(object, Operator::Add, path, value)
 }

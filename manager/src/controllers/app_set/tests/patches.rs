@@ -61,7 +61,7 @@ fn a_patch_that_cannot_apply_names_its_place_and_the_cause() {
         ("add", "", "a path starts with /"),
         ("add", "spec/replicas", "a path starts with /"),
         ("add", &"/a".repeat(33), "a path has at most 32 steps"),
-        ("add", "/spec/nothing/here", r#"there is no map or list at "/spec/nothing""#),
+        ("add", "/spec/nothing/here", r#""/spec/nothing" does not exist"#),
         ("remove", "/spec/paused", "it does not exist"),
         ("replace", &format!("{TILL}/args/2"), "no such place in a list of 2"),
         ("remove", &format!("{TILL}/args/-"), "no such place in a list of 2"),
