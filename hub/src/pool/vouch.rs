@@ -1,6 +1,6 @@
 //! Heartbeats by way of a neighbour: the node that is cut off, and the one that vouches for it.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bothy_api::heartbeat::{self, Beat, LeaseState};
@@ -90,12 +90,14 @@ pub(super) async fn run(cache: &Arc<Cache>, settings: &PoolSettings) {
 
 /// Each heartbeat goes to the next neighbour, so that none can swallow them all.
 async fn beat(cache: &Cache, settings: &PoolSettings) {
-    let (mut pause, mut turn, mut worked) = (FIRST_PAUSE, fastrand::usize(..1 << 16), None);
+    let (mut pause, mut turn) = (FIRST_PAUSE, fastrand::usize(..1 << 16));
+    // What was last logged of each neighbour.
+    let mut logged = BTreeMap::new();
     loop {
         let is_alive = lock(&cache.pool.kubelet).is_some_and(|heard| cache.is_recent(heard));
         let online = contact::online(&cache.pool.contacts.borrow(), Instant::now());
         let Some(voucher) = online.get(turn % online.len().max(1)).filter(|_| is_alive) else {
-            if worked.take().is_some() {
+            if !std::mem::take(&mut logged).is_empty() {
                 let why = if is_alive { "no neighbour is online" } else { "kubelet is silent" };
                 warn!("nobody vouches for this node any longer: {why}");
             }
@@ -105,12 +107,11 @@ async fn beat(cache: &Cache, settings: &PoolSettings) {
         };
         turn += 1;
         let sent = Box::pin(send(cache, voucher)).await;
-        match (&sent, worked.replace(sent.is_ok())) {
-            (Ok(()), None | Some(false)) => info!(voucher, "a neighbour vouches for this node"),
-            (Err(fault), None | Some(true)) => {
-                warn!(voucher, "a neighbour does not vouch for this node: {fault}")
+        if logged.insert(voucher.clone(), sent.clone()).as_ref() != Some(&sent) {
+            match &sent {
+                Ok(()) => info!(voucher, "a neighbour vouches for this node"),
+                Err(fault) => warn!(voucher, "a neighbour does not vouch for this node: {fault}"),
             }
-            _ => {}
         }
         cache.metrics.pool.heartbeats_sent.inc_by(sent.is_ok().into());
         sleep(if sent.is_ok() { pause } else { pause.min(FIRST_PAUSE * 2) }).await;

@@ -48,14 +48,15 @@ async fn a_neighbour_vouches_only_for_a_node_whose_kubelet_is_alive() {
     .await;
     assert_eq!([&beat.node, &beat.lease.challenge], [&node.name; 2]);
     assert_eq!(beat.lease.version, lease["metadata"]["resourceVersion"]);
+    node.metric_reaches(SENT, |sent| sent >= 1.0).await;
 
     // Other programs' requests are no sign of life.
     eventually("the heartbeats to stop", async || {
         node.client("kubectl").request("GET", &own).send().await;
-        node.agent.log().contains("kubelet is silent")
+        let log = node.agent.log();
+        log.lines().rfind(|line| line.contains(" for this node"))?.find("kubelet is silent")
     })
     .await;
-    assert!(node.metric(SENT).await >= 1.0);
 
     let forged = serde_json::to_string(&Beat { node: voucher.name.clone(), ..beat }).unwrap();
     let words =
