@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::ensure;
 use bothy_api::{heartbeat::DELEGATED, hub_leader, pools::NODE_POOL};
-use bothy_tests::{Api, ControllerManager, Meter, Node, Site, WebPod, eventually};
+use bothy_tests::{Api, ControllerManager, Meter, Node, Site, WebPod, eventually, in_some_round};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
@@ -226,7 +226,9 @@ async fn a_pool_of_three_nodes_acts_as_one_site() {
     let first = start("first").await;
     let mut meters = vec![Meter::on(&first)];
     leader_of(&api, 1).await;
-    let alone = Box::pin(sharing::link_bytes(&[&first], &meters)).await;
+    let alone =
+        in_some_round("the whole churn", async |_| sharing::link_bytes(&[&first], &meters).await)
+            .await;
     let (second, third) = tokio::join!(start("second"), start("third"));
     meters.extend([&second, &third].map(Meter::on));
     let (mut nodes, leader) = ([&first, &second, &third], leader_of(&api, 3).await);

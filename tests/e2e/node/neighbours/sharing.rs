@@ -1,6 +1,6 @@
 //! One stream over the link: its bytes, its survival of the leader, and who may have it.
 
-use anyhow::ensure;
+use anyhow::{Result, ensure};
 use bothy_tests::decode::{Events, PREFER_PROTOBUF};
 use bothy_tests::{Api, Meter, Node, User, eventually, in_some_round};
 use futures::future::join_all;
@@ -43,26 +43,23 @@ impl<'a> Watcher<'a> {
         Self(node, node.inside(Events::after_list(&hub(), EVERYWHERE, PREFER_PROTOBUF)).await)
     }
 
-    /// The next changes of the churned slice must be just these.
-    async fn gets(&mut self, versions: &[String]) {
-        for version in versions {
-            let event = loop {
-                let event = self.1.take(1).await.remove(0);
-                if event.object.name == "churn" {
-                    break event;
-                }
-            };
-            assert_eq!(event.object.version, *version, "on {}", self.0.name());
+    /// The versions of the churned slice that it is told of, up to the last of `versions`.
+    async fn told(&mut self, versions: &[String]) -> Vec<String> {
+        let mut told = Vec::new();
+        while told.last() != versions.last() {
+            let object = self.1.take(1).await.remove(0).object;
+            told.extend((object.name == "churn").then_some(object.version));
         }
+        told
     }
 }
 
 /// Opens a watch on each node, and returns once all have caught up.
 async fn watchers<'a>(nodes: &[&'a Node<'a>]) -> Vec<Watcher<'a>> {
     let mut all = join_all(nodes.iter().map(|node| Watcher::on(node))).await;
-    let mark = churn(&nodes[0].cluster().admin(), 1).await.remove(0);
-    for Watcher(_, events) in &mut all {
-        while events.take(1).await[0].object.version != mark {}
+    let mark = churn(&nodes[0].cluster().admin(), 1).await;
+    for watcher in &mut all {
+        watcher.told(&mark).await;
     }
     all
 }
@@ -71,14 +68,16 @@ pub async fn create_slice(api: &Api) {
     api.create(SLICES, json!({"metadata": {"name": "churn"}, "addressType": "IPv4"})).await;
 }
 
-/// What crosses these nodes' links while the churn reaches all of them.
-pub async fn link_bytes(nodes: &[&Node<'_>], meters: &[Meter]) -> u64 {
+/// What crosses these nodes' links while the churn reaches all of them. It fails if a hub leapt over a
+/// part, as one rightly does after a busy machine has taken its link down.
+pub async fn link_bytes(nodes: &[&Node<'_>], meters: &[Meter]) -> Result<u64> {
     let bytes = || meters.iter().map(Meter::bytes).sum::<u64>();
     let mut watchers = watchers(nodes).await;
     let before = bytes();
     let versions = churn(&nodes[0].cluster().admin(), CHANGES).await;
-    join_all(watchers.iter_mut().map(|watcher| watcher.gets(&versions))).await;
-    bytes() - before
+    let told = join_all(watchers.iter_mut().map(|watcher| watcher.told(&versions))).await;
+    ensure!(told.iter().all(|told| *told == versions), "{told:?} of {versions:?}");
+    Ok(bytes() - before)
 }
 
 pub async fn three_nodes_cost_the_link_little_more_than(
@@ -88,7 +87,7 @@ pub async fn three_nodes_cost_the_link_little_more_than(
 ) {
     // A follower rightly turns to the control plane while a busy machine holds up its leader.
     in_some_round("one stream for the pool", async |_| {
-        let three = link_bytes(nodes, meters).await;
+        let three = link_bytes(nodes, meters).await?;
         let ratio = three as f64 / one as f64;
         println!(
             "link bytes for the churn: {one} with one node, {three} with three: {ratio:.3} times"
@@ -126,5 +125,7 @@ pub async fn the_leaders_death_loses_no_event(leader: &Node<'_>, followers: &[&N
     // Some of those are still on their way, and no follower is told.
     leader.power_off();
     versions.extend(churn(&api, 10).await);
-    join_all(watchers.iter_mut().map(|watcher| watcher.gets(&versions))).await;
+    for watcher in &mut watchers {
+        assert_eq!(watcher.told(&versions).await, versions, "on {}", watcher.0.name());
+    }
 }
