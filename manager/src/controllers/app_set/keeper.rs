@@ -125,7 +125,7 @@ impl Keeper {
 
         let (context, kind) = (&self.context, recipe.kind);
         let writer = Writer { context, set, kind, revision: &revision, history: &revisions };
-        let tally = round.run(&writer, &mut plan, is_superseded).await?;
+        let mut tally = round.run(&writer, &mut plan, is_superseded).await?;
         if !tally.version.is_empty() {
             match kind {
                 Kind::Deployment => self.deployments.reaches(&tally.version).await,
@@ -133,9 +133,10 @@ impl Keeper {
             }
         }
         // `observedGeneration` says that every pool has had its turn.
-        if is_superseded() || memory.holds_status(tally.is_overtaken) {
+        if is_superseded() || memory.holds_status(!tally.overtaken.is_empty()) {
             return Ok(Next::LookAgain);
         }
+        tally.faults.append(&mut tally.overtaken);
         let (faults, revision) = (&tally.faults, Some(&*revision));
         let account = Account { set, recipe: Ok(&recipe), plan: &plan, faults, revision };
         if let Some(ignored) = account.ignored() {

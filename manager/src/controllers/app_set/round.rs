@@ -29,8 +29,8 @@ pub struct Tally {
     pub faults: Vec<(Action, String)>,
     /// Whether a write is left for later.
     pub is_unfinished: bool,
-    /// Whether one was, because its workload had changed since it was read.
-    pub is_overtaken: bool,
+    /// The writes whose workloads had changed since they were read. Most pass at the next try.
+    pub overtaken: Vec<(Action, String)>,
     /// That of the last workload that was written.
     pub version: String,
     done: Vec<(Action, String)>,
@@ -134,8 +134,13 @@ impl<'a> Round<'a> {
                 }
             },
         };
-        self.tally.is_overtaken |= cause.is_none();
-        self.tally.faults.extend(cause.map(|cause| (action, format!("{pool}: {cause}"))));
+        let (list, cause) = match &cause {
+            Some(cause) => (&mut self.tally.faults, cause.as_str()),
+            None => {
+                (&mut self.tally.overtaken, "its workload keeps changing before it can be written")
+            }
+        };
+        list.push((action, format!("{pool}: {cause}")));
         self.tally.is_unfinished = true;
         Ok(None)
     }
