@@ -43,18 +43,23 @@ async fn a_neighbour_vouches_only_for_a_node_whose_kubelet_is_alive() {
         let mut annotations = metadata["annotations"].as_object()?.iter();
         let (_, beat) = annotations.find(|(name, _)| name.starts_with(BEAT_PREFIX))?;
         assert_eq!(metadata["labels"][WATCHED], "true");
-        serde_json::from_str::<Beat>(beat.as_str()?).ok()
+        let is_counted = node.metric(SENT).await >= 1.0;
+        serde_json::from_str::<Beat>(beat.as_str()?).ok().filter(|_| is_counted)
     })
     .await;
     assert_eq!([&beat.node, &beat.lease.challenge], [&node.name; 2]);
     assert_eq!(beat.lease.version, lease["metadata"]["resourceVersion"]);
-    node.metric_reaches(SENT, |sent| sent >= 1.0).await;
 
     // Other programs' requests are no sign of life.
     eventually("the heartbeats to stop", async || {
         node.client("kubectl").request("GET", &own).send().await;
         let log = node.agent.log();
-        log.lines().rfind(|line| line.contains(" for this node"))?.find("kubelet is silent")
+        let last = log.lines().rfind(|line| line.contains(" for this node"))?;
+        // A stalled voucher has ended them first, so they must begin again.
+        if last.contains("no neighbour is online") {
+            kubelet.request("PUT", &own).json(&lease).send().await;
+        }
+        last.find("kubelet is silent")
     })
     .await;
 

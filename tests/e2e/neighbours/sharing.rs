@@ -198,13 +198,22 @@ async fn an_outage_that_the_leader_notices_first_is_made_up_for_once() {
         follower.link.traffic().down - before < FLICKER_BYTES
     })
     .await;
+}
 
-    // When much was missed the leader takes only the difference, and so does the follower's client.
+#[tokio::test]
+async fn when_much_was_missed_the_pool_takes_only_the_difference() {
+    let cluster = furnished().await;
+    let pool = Pool::start(&cluster, 2, |agent| agent).await;
+    let [leader, follower] = &pool.hubs[..] else { unreachable!() };
+    pool.configure(json!({})).await;
+    pool.acquainted().await;
+    // Keeps the leader's view open through the outage.
+    let _watches = pool.watches().await;
     let client = Reflector::start(&follower.hub, &slices(leader), PREFER_PROTOBUF, Style::Plain);
     client.converges(&leader.upstream).await;
-    for hub in &pool.hubs {
-        hub.go_offline().await;
-    }
+    // In this order the leader is never led. For a while after that it would not leap.
+    follower.go_offline().await;
+    leader.go_offline().await;
     for round in 0..10 {
         pool.flicker(&format!("missed-{round}")).await;
     }
